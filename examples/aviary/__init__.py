@@ -1,0 +1,1 @@
+"""Five NATS agents that hear birds, name them and record sightings."""

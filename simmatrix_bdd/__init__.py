@@ -1,0 +1,1 @@
+"""simmatrix-bdd."""

@@ -1,0 +1,207 @@
+"""The seam between SimFleet and the places where a fleet can run.
+
+A backend starts, stops, links and observes, and no more. Its methods act and return: they never wait for an
+agent. Readiness, settling, time limits and verdicts belong to SimFleet, which is written once. A backend raises
+CannotTell when its own machinery fails. Abilities that not every backend has are the protocols at the end.
+"""
+
+import random
+import sys
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from os import environ
+from pathlib import Path
+from typing import Any, Protocol, runtime_checkable
+
+from ..contract import Contract
+from ..contract.placeholders import PlaceholderError, fill_text
+from ..database import CaseDatabase
+from ..errors import CannotTell
+from .journal import Journal, Subscription
+from .wire import Publish
+
+
+@dataclass(frozen=True)
+class Addresses:
+    """Where things are, as one instance sees them. The fields are placeholders."""
+
+    nats_url: str
+    db_path: str
+    db_url: str
+    case_dir: str
+    llm_url: str = ""
+
+
+@dataclass(frozen=True)
+class Launch:
+    """One instance and how to run it. Exactly one of `python`, `command` and `service` is set."""
+
+    name: str
+    agent: str
+    host: int
+    python: str | None = None
+    """module:function. A stand-in has this on every backend, and runs beside the harness."""
+    command: tuple[str, ...] = ()
+    service: str | None = None
+    stand_in: Callable[[Mapping[str, Any]], dict[str, str]] | None = None
+    """For a stand-in: makes the variables that tell it what to play, from the placeholders."""
+
+    def placeholders(self, contract: Contract, addresses: Addresses) -> dict[str, Any]:
+        own = {"agent": self.agent, "instance": self.name, "host": self.host}
+        return fixed_placeholders(contract) | vars(addresses) | own
+
+    def variables(self, contract: Contract, addresses: Addresses) -> dict[str, str]:
+        """The variables that the contract gives this instance, filled in."""
+        values = self.placeholders(contract, addresses)
+        templates = contract.env | contract.agents[self.agent].env
+        filled = {key: self._fill(text, values) for key, text in templates.items()}
+        return filled | self.stand_in(values) if self.stand_in else filled
+
+    def arguments(self, contract: Contract, addresses: Addresses) -> list[str]:
+        values = self.placeholders(contract, addresses)
+        return [self._fill(argument, values) for argument in self.command]
+
+    def _fill(self, text: str, values: Mapping[str, Any]) -> str:
+        try:
+            return fill_text(text, values)
+        except PlaceholderError as error:
+            raise CannotTell(f"{self.name}: {error}") from None
+
+
+def fixed_placeholders(contract: Contract) -> dict[str, Any]:
+    return {"python": sys.executable, "contract_dir": str(contract.folder), "env": environ, "window": contract.window}
+
+
+def private_home(case_dir: Path) -> dict[str, str]:
+    """The variables that keep an agent out of the caller's home. The folder `HOME` is made here."""
+    home = case_dir / "home"
+    home.mkdir(exist_ok=True)
+    folders = {"CONFIG": ".config", "CACHE": ".cache", "DATA": ".local/share", "STATE": ".local/state"}
+    return {"HOME": str(home)} | {f"XDG_{kind}_HOME": f"{home}/{folder}" for kind, folder in folders.items()}
+
+
+@dataclass(frozen=True)
+class CaseSetup:
+    hosts: int
+    """Hosts are numbered from 1. Each has a broker, and all are linked."""
+    launches: Sequence[Launch]
+    """Every instance that the case is known to start, now or later. `start` may still be given another."""
+    seed: str
+    journal: Journal = field(default_factory=Journal)
+    restore: Path | None = None
+    """A folder written by `Saving.save`, to start from in place of an empty database."""
+    llm_port: int | None = None
+    """The loopback port of the scripted model, which agents reach through `Addresses.llm_url`."""
+
+
+class World(Protocol):
+    """One case's brokers, database and instances. It opens with the brokers up and no instance started."""
+
+    @property
+    def database(self) -> CaseDatabase: ...
+
+    @property
+    def tick(self) -> float:
+        """How often, in seconds, it is worth reading the database while waiting for it to come to rest."""
+
+    @property
+    def addresses(self) -> Addresses:
+        """The placeholders for a signal's payload."""
+
+    def now(self) -> float:
+        """Seconds since the case began, on the clock that the journal uses."""
+
+    def wall_clock(self) -> datetime:
+        """The time of day, in UTC, as the agents see it."""
+
+    def advance(self, seconds: float) -> None:
+        """Let at most `seconds` pass. Return early when there may be something new to see."""
+
+    def start(self, launch: Launch) -> None:
+        """Start an instance, or start it again after it ended."""
+
+    def terminate(self, instance: str) -> None:
+        """Send SIGTERM."""
+
+    def kill(self, instance: str) -> None:
+        """Send SIGKILL."""
+
+    def exit_status(self, instance: str) -> int | None:
+        """`None` while it runs. Negative for a signal."""
+
+    def output(self, instance: str) -> str:
+        """All that it wrote to stdout and stderr, over all its starts."""
+
+    def subscriptions(self, instance: str) -> Collection[Subscription]:
+        """What the broker of the instance's own host shows for it now; nothing once its connections are gone."""
+
+    def unlinked(self) -> str | None:
+        """What has yet to happen until every link and every subscription has reached all brokers that it should."""
+
+    def cut(self, host: int) -> None:
+        """Cut a host's broker from all others. What crosses the cut is lost, not delayed."""
+
+    def reconnect(self, host: int) -> None: ...
+
+    def publish(self, host: int, subject: str, payload: bytes) -> None:
+        """Publish as the harness, on that host's broker."""
+
+    def close(self) -> None:
+        """Kill and remove all that the case made. Safe to call twice."""
+
+
+class Backend(Protocol):
+    """What lasts for a run: templates, images and support services. Built as `Backend(contract)`."""
+
+    def open(self, setup: CaseSetup) -> World: ...
+
+    def close(self) -> None: ...
+
+
+@runtime_checkable
+class Pausing(Protocol):
+    def pause(self, instance: str) -> None:
+        """Freeze it, as SIGSTOP does. Its connections stay open."""
+
+    def resume(self, instance: str) -> None: ...
+
+
+@runtime_checkable
+class RestartingBrokers(Protocol):
+    def restart_broker(self, host: int) -> None:
+        """Kill that broker and start it again at the same address. Its clients have to reconnect by themselves."""
+
+
+@runtime_checkable
+class Delivering(Protocol):
+    def deliver(self, instance: str, subject: str, payload: bytes) -> bool:
+        """Hand a message to this instance alone. False when it has no plain subscription that matches."""
+
+
+class Outlet(Protocol):
+    """The way from one connection of an instance to its broker."""
+
+    @property
+    def random(self) -> random.Random: ...
+
+    def send(self, message: Publish) -> None:
+        """Pass a message on, and record it as published. Does nothing once the connection is gone."""
+
+    def later(self, seconds: float, action: Callable[[], None]) -> None: ...
+
+
+Tamperer = Callable[[Publish, Outlet], None]
+"""Gets each message that an instance publishes, in place of the broker, and decides what the broker gets."""
+
+
+@runtime_checkable
+class Tampering(Protocol):
+    def tamper(self, instance: str, tamperer: Tamperer | None) -> None:
+        """Route this instance's messages through `tamperer`, over reconnects and restarts, until it is `None`."""
+
+
+@runtime_checkable
+class Saving(Protocol):
+    def save(self, folder: Path) -> None:
+        """Write the database and the case's files into the empty `folder`, in a form that every backend restores."""

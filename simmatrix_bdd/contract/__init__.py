@@ -1,0 +1,19 @@
+"""The contract: what `simmatrix.yaml` may say, and how it is read and checked."""
+
+from .load import CONTRACT_FILE, find_contract, load_contract
+from .model import BACKENDS, Agent, BackendName, Contract, Handler, Pending
+from .problems import ContractError, did_you_mean
+
+__all__ = [
+    "BACKENDS",
+    "CONTRACT_FILE",
+    "Agent",
+    "BackendName",
+    "Contract",
+    "ContractError",
+    "Handler",
+    "Pending",
+    "did_you_mean",
+    "find_contract",
+    "load_contract",
+]

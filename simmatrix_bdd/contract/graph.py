@@ -1,0 +1,78 @@
+"""Checks that the handlers form a graph whose outcomes can be predicted."""
+
+from collections.abc import Iterator
+from graphlib import CycleError, TopologicalSorter
+from itertools import combinations
+
+from . import subjects
+from .model import Contract, Handler
+from .problems import Problem, did_you_mean
+
+
+def check_inputs(contract: Contract) -> Iterator[Problem]:
+    """Checks that only make sense when no part of the graph was cut out for another mistake."""
+    for handler in contract.handlers:
+        for index, pattern in enumerate(handler.consumes):
+            if not any(subjects.covers(pattern, subject) for subject in contract.subjects):
+                others = [subject for subject in contract.subjects if subject not in handler.produces]
+                message = f'nothing produces "{pattern}"; {did_you_mean(pattern, others)}'
+                yield Problem((*handler.where, "consumes", index), message)
+    for name in (None, *contract.signals):
+        subject = contract.signal_named(name).subject
+        if not contract.listeners[subject] and (name is None or subject != contract.signal.subject):
+            heard = [pattern for handler in contract.handlers for pattern in handler.consumes]
+            where = ("signals", name, "subject") if name else ("signal", "subject")
+            yield Problem(where, f'no agent consumes "{subject}"; {did_you_mean(subject, heard)}')
+    if not any(handler.produces or handler.stores or handler.window for handler in contract.handlers):
+        yield Problem(("agents",), "there is nothing to assert; wanted a handler with produces, stores or a window")
+
+
+def check_graph(contract: Contract) -> Iterator[Problem]:
+    yield from _cycles(contract)
+    yield from _correlator(contract)
+    for handler in contract.handlers:
+        yield from _subjects(contract, handler)
+
+
+def _cycles(contract: Contract) -> Iterator[Problem]:
+    try:
+        TopologicalSorter({handler: contract.followers(handler) for handler in contract.handlers}).prepare()
+    except CycleError as error:
+        ring = error.args[1][::-1]
+        path = " -> ".join(handler.agent for handler in ring)
+        yield Problem((*ring[0].where, "produces"), f"a cycle between handlers: {path}; wanted a flow that ends")
+
+
+def _correlator(contract: Contract) -> Iterator[Problem]:
+    first = contract.correlator
+    if first is None:
+        return
+    for other in contract.handlers:
+        if other.window and other is not first:
+            yield Problem((*other.where, "window"), f"a second correlator; {first.agent} is one, and one is the most")
+    agent, where = contract.agents[first.agent], ("agents", first.agent)
+    if agent.instances != (1,):
+        yield Problem((*where, "instances"), f"got {list(agent.instances)}, wanted [1]: the correlator runs once")
+    if agent.stand_in:
+        yield Problem((*where, "stand_in"), "the correlator cannot be a stand-in: its decisions are what is tested")
+    downstream = contract.downstream(first)
+    for handler in contract.handlers:
+        if handler.trigger != "each" and (handler is first or handler in downstream):
+            message = f'got "{handler.trigger}", wanted each: in and after the correlator, messages have no one origin'
+            yield Problem((*handler.where, "trigger"), message)
+
+
+def _subjects(contract: Contract, handler: Handler) -> Iterator[Problem]:
+    where = (*handler.where, "consumes")
+    for one, other in combinations(handler.consumes, 2):
+        if subjects.overlap(one, other):
+            yield Problem(where, f'"{one}" and "{other}" overlap, so one message would count twice; wanted one of them')
+    for index, pattern in enumerate(handler.consumes):
+        if handler.trigger == "all" and subjects.has_wildcard(pattern):
+            yield Problem((*where, index), f'the wildcard "{pattern}" under trigger all; wanted each subject by name')
+    for index, subject in enumerate(handler.produces):
+        where = (*handler.where, "produces", index)
+        if subject in handler.produces[:index]:
+            yield Problem(where, f'"{subject}" is listed twice; wanted each subject once')
+        if subjects.any_covers(contract.bus.ignore, subject):
+            yield Problem(where, f'"{subject}" falls under bus.ignore and would never be counted; narrow bus.ignore')

@@ -1,0 +1,149 @@
+"""Checks across keys: names that must exist, keys that need each other, files and placeholders."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import PurePath
+from typing import Any
+
+from . import placeholders
+from .model import Agent, Contract, HandlerKeys
+from .problems import Problem, Where, did_you_mean
+
+
+def check_meaning(contract: Contract, declared: Collection[str]) -> Iterator[Problem]:
+    """`declared` has every agent in the file, also those left out of `contract` for a mistake of their own."""
+    for name, agent in contract.agents.items():
+        yield from _agent(contract, name, agent, declared)
+        yield from _handlers(contract, name, agent, declared)
+    for index, entry in enumerate(contract.pending):
+        yield from _known(("pending", index, "down"), entry.down, declared)
+    for name, signal in contract.signals.items():
+        yield from _known(("signals", name, "dropped_by"), signal.dropped_by, declared)
+    yield from _database(contract)
+    yield from _files(contract)
+    yield from _placeholders(contract)
+
+
+def _known(where: Where, names: Iterable[str], declared: Collection[str]) -> Iterator[Problem]:
+    for index, name in enumerate(names):
+        if name not in declared:
+            yield Problem((*where, index), f'unknown agent "{name}"; {did_you_mean(name, declared)}')
+
+
+def _agent(contract: Contract, name: str, agent: Agent, declared: Collection[str]) -> Iterator[Problem]:
+    where = ("agents", name)
+    if name == "agents":
+        yield Problem(where, '"agents" means the whole fleet in steps; wanted another name')
+    if (numbered := re.fullmatch(r"(.+)-[1-9]\d*", name)) and numbered[1] in declared:
+        yield Problem(where, f'"{name}" is also the name of an instance of {numbered[1]}; wanted another name')
+    if agent.group == "agents":
+        yield Problem((*where, "group"), '"agents" always means the whole fleet; wanted another plural noun')
+    if agent.group in ("ci", "matrix", "pending", "chaos", "wip", "process", "in-process", "docker", "backend-copy"):
+        yield Problem((*where, "group"), f'"{agent.group}" is a tag with a meaning of its own; wanted another noun')
+    if len(set(agent.instances)) < len(agent.instances):
+        yield Problem((*where, "instances"), f"got {list(agent.instances)}, wanted each count once")
+    if agent.durable and not contract.bus.jetstream:
+        yield Problem((*where, "durable"), "a durable agent needs bus.jetstream: true")
+    if agent.durable and max(agent.instances) > 1 and not agent.queue:
+        yield Problem((*where, "durable"), "several instances of a durable agent share its consumer; add queue: true")
+    if agent.service and not contract.docker:
+        yield Problem((*where, "service"), f'"{agent.service}" needs a docker section that names the compose files')
+    if len(agent.command) == 1 and " " in (program := agent.command[0]) and not set(program) & set("/{"):
+        yield Problem(
+            (*where, "command"), f'got "{program}", wanted a list of arguments: [{", ".join(program.split())}]'
+        )
+    if agent.stand_in and not agent.stand_in.origin and any(h.trigger != "each" for h in contract.handlers_of[name]):
+        message = 'with trigger any or all, a stand-in must tell origins apart; add origin: "{{ input.<shared id> }}"'
+        yield Problem((*where, "stand_in"), message)
+
+
+def _handlers(contract: Contract, name: str, agent: Agent, declared: Collection[str]) -> Iterator[Problem]:
+    where: Where = ("agents", name)
+    direct = [key for key in HandlerKeys.model_fields if key in agent.model_fields_set]
+    if agent.handlers:
+        for key in direct:
+            yield Problem((*where, key), f'"{key}" stands beside handlers; wanted it inside one of them')
+    elif not agent.consumes and (set(direct) - {"needs"} or not agent.serves):
+        yield Problem(where, "nothing triggers this agent; wanted consumes, handlers, or serves alone")
+    listed: list[tuple[Where, HandlerKeys]] = [((*where, "handlers", i), keys) for i, keys in enumerate(agent.handlers)]
+    for place, keys in listed:
+        if not keys.consumes:
+            yield Problem(place, "nothing triggers this handler; wanted consumes")
+    for place, keys in [(where, agent), *listed]:
+        yield from _known((*place, "needs"), keys.needs, declared)
+        for index, needed in enumerate(keys.needs):
+            if needed in contract.agents and not contract.agents[needed].serves:
+                yield Problem((*place, "needs", index), f'"{needed}" answers no requests; wanted an agent with serves')
+
+
+def _database(contract: Contract) -> Iterator[Problem]:
+    database, docker = contract.database, contract.docker
+    needed = {"entities": "the correlator", "evidence": "the correlator"} if contract.correlator else {}
+    needed |= {"records": f"{h.agent}, which stores," for h in contract.handlers if h.stores}
+    for query, user in needed.items():
+        if query not in database.queries:
+            yield Problem(("database", "queries"), f'{user} needs the query "{query}"')
+    if database.server and "file" in database.model_fields_set:
+        yield Problem(("database", "server"), "both file and server are given; wanted one of them")
+    if database.server and not re.match(r"postgres(ql)?(\+\w+)?://|\{", database.server):
+        yield Problem(("database", "server"), "wanted a URL that starts with postgresql://")
+    file = PurePath(database.file)
+    if file.is_absolute() or ".." in file.parts or not file.name:
+        yield Problem(("database", "file"), f'got "{database.file}", wanted a file name under the case\'s folder')
+    if docker and docker.data_dir and docker.database:
+        yield Problem(("docker", "database"), "both data_dir and database are given; wanted one of them")
+    for label, columns in contract.labels.items():
+        if not columns or not all(columns.values()):
+            yield Problem(("labels", label), "an empty test; wanted columns, each with the values that count")
+
+
+def _files(contract: Contract) -> Iterator[Problem]:
+    for index, folder in enumerate(contract.pythonpath):
+        if not (contract.folder / folder).is_dir():
+            yield Problem(("pythonpath", index), f'there is no folder "{folder}" beside the contract')
+    schema = contract.database.schema_file
+    if schema and "{" not in schema and not (contract.folder / schema).is_file():
+        yield Problem(("database", "schema"), f'there is no file "{schema}" beside the contract')
+
+
+def _placeholders(contract: Contract) -> Iterator[Problem]:
+    database = contract.database
+    uses: list[tuple[Where, Any, tuple[str, ...]]] = [
+        (("env",), contract.env, placeholders.AGENT),
+        (("signal", "payload"), contract.signal.payload, placeholders.PAYLOAD),
+        (("database", "setup"), database.setup, placeholders.PLACES),
+        (("database",), {"file": database.file, "server": database.server}, ("env", "contract_dir")),
+        (("database", "schema"), database.schema_file, ("env", "contract_dir")),
+        *((("signals", name, "payload"), s.payload, placeholders.PAYLOAD) for name, s in contract.signals.items()),
+    ]
+    for name, agent in contract.agents.items():
+        uses.append((("agents", name), {"env": agent.env, "command": agent.command}, placeholders.AGENT))
+        uses.append((("agents", name, "probe"), agent.probe, ("python", "contract_dir", "env", "agent")))
+        if agent.stand_in:
+            uses.append((("agents", name, "stand_in"), agent.stand_in.model_dump(), placeholders.STAND_IN))
+    for where, value, known in uses:
+        for place, text in _strings(where, value):
+            yield from _template(contract, place, text, known)
+
+
+def _template(contract: Contract, where: Where, text: str, known: tuple[str, ...]) -> Iterator[Problem]:
+    try:
+        names = placeholders.names_in(text)
+    except placeholders.PlaceholderError as error:
+        yield Problem(where, str(error))
+        return
+    for name in sorted(names):
+        if name not in known:
+            yield Problem(where, f'unknown placeholder "{name}"; {did_you_mean(name, known)}')
+        elif name == "window" and not contract.correlator:
+            yield Problem(where, 'the placeholder "window" needs a handler with a window')
+        elif name == "llm_url" and not contract.llm:
+            yield Problem(where, 'the placeholder "llm_url" needs an llm section')
+
+
+def _strings(where: Where, value: Any) -> Iterator[tuple[Where, str]]:
+    if isinstance(value, str):
+        yield where, value
+    elif isinstance(value, dict | list | tuple):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _strings((*where, key), item)

@@ -1,0 +1,167 @@
+"""From a YAML file to plain data that remembers its lines."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, events, nodes
+from ruamel.yaml.error import MarkedYAMLError
+from ruamel.yaml.reader import ReaderError
+
+from . import limits
+from .problems import ContractError, Problem, Where
+
+_TAG = "tag:yaml.org,2002:"
+_JSON_TAGS = {_TAG + kind for kind in ("str", "int", "float", "bool", "null", "seq", "map", "merge")}
+_VERBATIM_KEYS = {"env", "command", "setup", "probe", "fleet", "description", "reason", "text"}
+_JSON_KEYS = {"payload", "arguments", "settings"}
+
+
+@dataclass(frozen=True)
+class Document:
+    data: Any
+    root: nodes.Node
+    problems: list[Problem]
+
+    def line(self, where: Where) -> int:
+        """The line of that key or item, or of the nearest one above it that is in the file."""
+        node, line = self.root, self.root.start_mark.line
+        for part in where:
+            if isinstance(node, nodes.MappingNode):
+                entries = [(key, value) for key, value in node.value if key.value == part]
+                if entries:
+                    line, node = entries[-1][0].start_mark.line, entries[-1][1]
+            elif isinstance(node, nodes.SequenceNode) and isinstance(part, int) and part < len(node.value):
+                node = node.value[part]
+                line = node.start_mark.line
+        return int(line) + 1
+
+
+def read_document(file: Path) -> Document:
+    def refusal(message: str, line: int | None = None) -> ContractError:
+        return ContractError(file, [Problem((), message, line)])
+
+    try:
+        with file.open("rb") as stream:
+            raw = stream.read(limits.FILE_BYTES + 1)
+    except OSError as error:
+        raise refusal(f"cannot be read: {error.strerror}") from None
+    if len(raw) > limits.FILE_BYTES:
+        raise refusal(f"the file is larger than the limit of {limits.FILE_BYTES // 1024} KB")
+    try:
+        problems = _survey(raw)
+        yaml = YAML(typ="safe", pure=True)
+        yaml.allow_duplicate_keys = True  # _survey names them all; the library stops at the first, or misses it by `<<`
+        root = yaml.compose(raw)
+        if root is None:
+            raise refusal("the file is empty; wanted a contract with version, fleet, signal and agents", 1)
+        _keep_text(root, problems)
+        return Document(yaml.constructor.construct_document(root), root, problems)
+    except _PastLimit as error:
+        raise refusal(*error.args) from None
+    except ReaderError as error:
+        raise refusal(
+            f"not UTF-8 text ({error.reason}); save it as UTF-8", raw[: error.position].count(b"\n") + 1
+        ) from None
+    except MarkedYAMLError as error:
+        mark = error.problem_mark or error.context_mark
+        if "\\t" in error.problem or b"\t" in b"".join(raw.splitlines()[mark.line : mark.line + 1])[: mark.column + 1]:
+            raise refusal("a tab; YAML is indented and separated with spaces", mark.line + 1) from None
+        context = f" ({error.context}, from line {error.context_mark.line + 1})" if error.context_mark else ""
+        raise refusal(f"not valid YAML: {error.problem}{context}", mark.line + 1) from None
+    except (ValueError, KeyError) as error:
+        raise refusal(f"a value does not fit its YAML type: {error}") from None
+
+
+class _PastLimit(Exception):
+    pass
+
+
+@dataclass
+class _Open:
+    """A mapping or list whose end has not been read yet."""
+
+    start: Any
+    values_before: int
+    depth: int = 1
+    children: int = 0
+    last_key: str = ""
+    keys: dict[str, int] = field(default_factory=dict)
+
+
+def _survey(raw: bytes) -> list[Problem]:
+    """Find duplicate keys, and stop at the first limit passed, before anything is built."""
+    problems, values = [], 0
+    stack: list[_Open] = []
+    anchors: dict[str, tuple[int, int]] = {}
+    for event in YAML(typ="safe", pure=True).parse(raw):
+        line, depth = event.start_mark.line + 1, 0
+        if isinstance(event, events.CollectionEndEvent):
+            closed = stack.pop()
+            anchors[closed.start.anchor] = values - closed.values_before, closed.depth
+            depth = closed.depth
+        elif isinstance(event, events.NodeEvent):
+            if stack:
+                problems += _note_child(stack, event, line)
+            if isinstance(event, events.AliasEvent):
+                if any(item.start.anchor == event.anchor for item in stack):
+                    raise _PastLimit(f"the alias *{event.anchor} stands inside itself, so it expands without end", line)
+                size, depth = anchors.get(event.anchor, (1, 0))
+                values += size
+            else:
+                if isinstance(event, events.CollectionStartEvent):
+                    stack.append(_Open(event, values))
+                values += 1
+        if stack:
+            stack[-1].depth = max(stack[-1].depth, depth + 1)
+        if len(stack) + depth > limits.NESTING:
+            raise _PastLimit(f"nested deeper than the limit of {limits.NESTING} levels", line)
+        if values > limits.VALUES:
+            raise _PastLimit(f"more than the limit of {limits.VALUES:,} values, once each alias is expanded", line)
+    return problems
+
+
+def _note_child(stack: list[_Open], event: Any, line: int) -> list[Problem]:
+    parent = stack[-1]
+    parent.children += 1
+    is_key = isinstance(parent.start, events.MappingStartEvent) and parent.children % 2
+    if not is_key or not isinstance(event, events.ScalarEvent):
+        return []
+    parent.last_key = event.value
+    if event.value in parent.keys:
+        return [Problem((), f'duplicate key "{event.value}"; it is already on line {parent.keys[event.value]}', line)]
+    parent.keys[event.value] = line
+    if len(stack) == 2 and stack[0].last_key == "agents" and len(parent.keys) > limits.AGENTS:
+        raise _PastLimit(f"more than the limit of {limits.AGENTS} agents", line)
+    return []
+
+
+def _keep_text(node: nodes.Node, problems: list[Problem], *, verbatim: bool = False, in_json: bool = False) -> None:
+    """Keys, dates, variables and arguments stay as typed: `007` is not 7, and `true` is not `True`."""
+    line = node.start_mark.line + 1
+    if isinstance(node, nodes.ScalarNode):
+        if not node.tag.startswith(_TAG):
+            problems.append(Problem((), f"unknown YAML tag {node.tag}; wanted a plain value", line))
+        if node.tag not in _JSON_TAGS or (verbatim and node.tag not in (_TAG + "null", _TAG + "merge")):
+            node.tag = _TAG + "str"
+    elif node.tag not in _JSON_TAGS:
+        raise _PastLimit(f"unknown YAML tag {node.tag}; wanted a plain mapping or list", line)
+    elif isinstance(node, nodes.SequenceNode):
+        for item in node.value:
+            _keep_text(item, problems, verbatim=verbatim, in_json=in_json)
+    else:
+        for key, value in node.value:
+            if not isinstance(key, nodes.ScalarNode):
+                raise _PastLimit('a key that is not text; a value that starts with {{ needs quotes: "{{ name }}"', line)
+            if key.tag != _TAG + "merge":
+                key.tag = _TAG + "str"
+            is_agent = isinstance(value, nodes.MappingNode) and any(
+                inner.value in ("consumes", "handlers", "serves") for inner, _ in value.value
+            )
+            special = not in_json and not is_agent
+            _keep_text(
+                value,
+                problems,
+                verbatim=verbatim or (special and key.value in _VERBATIM_KEYS),
+                in_json=in_json or (special and key.value in _JSON_KEYS),
+            )

@@ -1,0 +1,92 @@
+"""The kinds of value in a contract. Each refuses a bad one by saying what was wanted."""
+
+import re
+from typing import Annotated, Any, TypeVar
+
+from pydantic import AfterValidator, BeforeValidator, Field, GetPydanticSchema, WithJsonSchema
+
+from . import limits, subjects
+
+NAME = r"[\w.-]+"
+DURATION = r"\d+(?:\.\d+)? ?(?:ms|s|m|h)"
+_UNITS = {"ms": 0.001, "s": 1.0, "m": 60.0, "h": 3600.0}
+
+T = TypeVar("T")
+
+
+def seconds(text: object) -> float:
+    if not isinstance(text, str) or not re.fullmatch(DURATION, text):
+        raise ValueError("a duration with a unit, such as 250ms, 3s or 2m")
+    number = text.rstrip("msh ")
+    return float(number) * _UNITS[text.removeprefix(number).strip()]
+
+
+def _positive(duration: float) -> float:
+    if duration <= 0:
+        raise ValueError("a duration above zero")
+    return duration
+
+
+def _name(text: str) -> str:
+    if not re.fullmatch(NAME, text):
+        raise ValueError("a name of letters, digits, '_', '.' and '-', which survives a Gherkin table")
+    if text == "none":
+        raise ValueError('another name: in steps "none" is the empty list')
+    return text
+
+
+def _pattern(text: str) -> str:
+    if not subjects.is_valid(text):
+        raise ValueError("a NATS subject: tokens joined by dots, without spaces, and '>' only at the end")
+    return text
+
+
+def _subject(text: str) -> str:
+    if subjects.has_wildcard(_pattern(text)):
+        raise ValueError("a subject without wildcards, because messages are published on it")
+    return text
+
+
+def _entry_point(text: str) -> str:
+    module, _, function = text.partition(":")
+    if not all(part.isidentifier() for part in (*module.split("."), *function.split("."))):
+        raise ValueError("module:function, such as shop.billing:main")
+    return text
+
+
+def _regex(text: str) -> str:
+    try:
+        re.compile(text)
+    except re.error as error:
+        raise ValueError(f"a regular expression ({error})") from None
+    return text
+
+
+def _step_text(text: str) -> str:
+    text = text.strip()
+    if len(text.splitlines()) != 1:
+        raise ValueError("the text of one step, on one line")
+    return re.sub(r"^(Then|And) ", "", text)
+
+
+def _as_tuple(value: Any) -> Any:
+    return tuple(value) if isinstance(value, list) else (value,)
+
+
+def _list_or_item(schema: Any, handler: Any) -> Any:
+    listed = handler(schema)
+    return {"anyOf": [listed, listed["items"]]}
+
+
+Many = Annotated[tuple[T, ...], BeforeValidator(_as_tuple), GetPydanticSchema(get_pydantic_json_schema=_list_or_item)]
+Duration = Annotated[float, BeforeValidator(seconds), WithJsonSchema({"type": "string", "pattern": f"^{DURATION}$"})]
+PositiveDuration = Annotated[Duration, AfterValidator(_positive)]
+Name = Annotated[str, AfterValidator(_name)]
+Pattern = Annotated[str, AfterValidator(_pattern)]
+Subject = Annotated[str, AfterValidator(_subject)]
+EntryPoint = Annotated[str, AfterValidator(_entry_point)]
+Regex = Annotated[str, AfterValidator(_regex)]
+StepText = Annotated[str, AfterValidator(_step_text)]
+InstanceCount = Annotated[int, Field(ge=1, le=limits.INSTANCES)]
+Verbatim = Annotated[str, WithJsonSchema({"type": ["string", "number", "boolean"]})]
+"""Text that may look like a number or a boolean. The reader keeps it as it was typed."""
