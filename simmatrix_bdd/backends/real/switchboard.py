@@ -1,0 +1,76 @@
+"""The thread that serves a case's listening sockets, so that traffic flows whatever the harness is doing."""
+
+import asyncio
+import threading
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from .recorder import Recorder
+
+T = TypeVar("T")
+Stream = tuple[asyncio.StreamReader, asyncio.StreamWriter]
+
+
+class Switchboard:
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+        self._servers: list[asyncio.Server] = []
+        self._writers: set[asyncio.StreamWriter] = set()
+        self.loop = asyncio.SelectorEventLoop()
+        self.loop.set_exception_handler(lambda _, context: self._broke(context.get("exception", context["message"])))
+        self._thread = threading.Thread(target=self.loop.run_forever, name="simmatrix-switchboard", daemon=True)
+        self._thread.start()
+
+    def call(self, work: Coroutine[Any, Any, T]) -> T:
+        return asyncio.run_coroutine_threadsafe(work, self.loop).result()
+
+    def forward(self, address: str, port: Callable[[], int], serve: Callable[[Stream, Stream], Awaitable[None]]) -> int:
+        """Listen on an ephemeral port of `address`. `serve` gets each caller, and a connection to the loopback `port`."""
+
+        async def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+            writers = [writer]
+            self._writers.add(writer)
+            try:
+                with suppress(OSError, asyncio.CancelledError):
+                    onward = await asyncio.open_connection("127.0.0.1", port())
+                    writers.append(onward[1])
+                    self._writers.add(onward[1])
+                    await serve((reader, writer), onward)
+            except Exception as error:
+                self._broke(error)
+            finally:
+                for each in writers:
+                    each.close()
+
+        self._servers.append(self.call(asyncio.start_server(accept, address, 0)))
+        return int(self._servers[-1].sockets[0].getsockname()[1])
+
+    def _broke(self, error: object) -> None:
+        if not isinstance(error, OSError):
+            self._recorder.fail(f"the harness failed to pass traffic on: {error!r}")
+
+    async def _hang_up(self) -> None:
+        for server in self._servers:
+            for listener in server.sockets:
+                self.loop.remove_reader(listener.fileno())
+        # A connection that was only just accepted takes a few turns to get as far as `accept`.
+        for _ in range(4):
+            await asyncio.sleep(0)
+        tasks = asyncio.all_tasks() - {asyncio.current_task()}
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        for writer in self._writers:
+            if writer.transport.get_write_buffer_size():
+                writer.transport.abort()
+            with suppress(OSError):
+                await writer.wait_closed()
+        for server in self._servers:
+            server.close()
+
+    def close(self) -> None:
+        self.call(self._hang_up())
+        self.loop.call_soon_threadsafe(self.loop.stop)
+        self._thread.join()
+        self.loop.close()
