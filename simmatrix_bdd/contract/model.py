@@ -12,7 +12,6 @@ from .llm import Llm
 from .problems import Where
 from .section import Section
 from .values import (
-    Duration,
     EntryPoint,
     InstanceCount,
     Many,

@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+READY := .venv/ready
+export PATH := $(BIN):$(PATH)
+
+.PHONY: test lint pytest test-bdd sim-matrix sim-matrix-ci sim-matrix-docker
+
+test: lint pytest test-bdd
+
+$(READY): pyproject.toml
+	$(PYTHON) -m venv .venv
+	"$(BIN)/pip" install --quiet --editable '.[dev]'
+	touch $@
+
+lint: $(READY)
+	"$(BIN)/ruff" check .
+	"$(BIN)/ruff" format --check .
+	"$(BIN)/mypy"
+	"$(BIN)/lint-imports"
+	"$(BIN)/simmatrix" generate --check
+
+pytest: $(READY)
+	"$(BIN)/pytest" -q -n 3 --dist loadfile
+
+test-bdd: $(READY)
+	"$(BIN)/behave" --tags=@ci
+
+sim-matrix: $(READY)
+	"$(BIN)/simmatrix" generate
+
+sim-matrix-ci: sim-matrix
+	"$(BIN)/behave" --tags=@matrix
+
+sim-matrix-docker: sim-matrix
+	"$(BIN)/behave" --tags=@docker

@@ -1,0 +1,122 @@
+"""One instance's event loop. It has no selector: it runs until it is idle and hands control back.
+
+An instance that is never given another turn is dead in the way that SIGKILL makes it: no `finally` runs.
+"""
+
+import asyncio
+import contextvars
+import sys
+import threading
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from .clock import Clock
+from .worker import Worker
+
+if TYPE_CHECKING:
+    from .instance import Instance
+
+NEVER = float("inf")
+
+
+class AgentLoop(asyncio.BaseEventLoop):
+    _ready: Any
+    _stopping: bool
+
+    def __init__(self, instance: "Instance", clock: Clock) -> None:
+        super().__init__()
+        self._selector = self
+        self._instance, self._clock = instance, clock
+        self._clock_resolution = 1e-7
+        self._wake_at: float | None = None
+        self._workers: dict[object, Worker] = {}
+        self._in_thread: list[asyncio.Future[Any]] = []
+        self._posted = threading.Event()
+        self.tasks: list[asyncio.Task[Any]] = []
+
+    def turn(self) -> float | None:
+        """Run until idle, and return when the next timer is due; `None` if the agent stopped the loop itself."""
+        self._wake_at = None
+        self.run_forever()
+        return self._wake_at
+
+    def select(self, timeout: float | None) -> tuple[()]:
+        if timeout is not None and timeout <= 0:
+            return ()
+        self._in_thread = [future for future in self._in_thread if not future.done()]
+        if self._in_thread:  # time stands still while aiosqlite's thread works
+            while not self._ready:
+                self._posted.wait()
+                self._posted.clear()
+        else:
+            self._wake_at = NEVER if timeout is None else self._clock.now + timeout
+            self._stopping = True
+        return ()
+
+    def time(self) -> float:
+        return self._clock.now
+
+    def _process_events(self, events: object) -> None:
+        pass
+
+    def _write_to_self(self) -> None:
+        self._posted.set()
+
+    def create_future(self) -> asyncio.Future[Any]:
+        future = super().create_future()
+        if self._instance.uses_aiosqlite and sys._getframe(1).f_globals["__name__"] == "aiosqlite.core":
+            self._in_thread.append(future)
+        return future
+
+    def create_task(self, coro: Any, **options: Any) -> asyncio.Task[Any]:
+        task: asyncio.Task[Any] = super().create_task(coro, **options)
+        self.tasks.append(task)
+        task.add_done_callback(self.tasks.remove)
+        return task
+
+    def call_exception_handler(self, context: dict[str, Any]) -> None:
+        if self._instance.status is None:
+            super().call_exception_handler(context)
+
+    def add_signal_handler(self, sig: int, callback: Callable[..., object], *args: Any) -> None:
+        context = contextvars.copy_context()
+        self._instance.handlers[sig] = lambda *_: self.call_soon(callback, *args, context=context)
+
+    def remove_signal_handler(self, sig: int) -> bool:
+        return self._instance.handlers.pop(sig, None) is not None
+
+    def run_in_executor(self, executor: Any, func: Callable[..., Any], *args: Any) -> asyncio.Future[Any]:
+        """The job runs at once, in a real thread, while all else waits. It is done as late as its sleeps say."""
+        if isinstance(executor, ProcessPoolExecutor):
+            self._instance.refuse("uses a process pool")
+        if executor not in self._workers:
+            self._workers[executor] = Worker()
+        future, began = super().create_future(), self._clock.now
+        result, error = self._workers[executor].run(func, args)
+        ended, self._clock.now = self._clock.now, began
+
+        def finish() -> None:
+            if not future.done():
+                future.set_exception(error) if error else future.set_result(result)
+
+        self.call_at(ended, finish)
+        return future
+
+    async def create_connection(self, protocol_factory: Any, host: Any = None, port: Any = None, **options: Any) -> Any:  # type: ignore[override]
+        protocol = protocol_factory()
+        return self._instance.connect(protocol, host, port), protocol
+
+    def _other_sockets(self, *args: Any, **options: Any) -> NoReturn:
+        self._instance.refuse("uses a socket other than its NATS connection")
+
+    def _child_processes(self, *args: Any, **options: Any) -> NoReturn:
+        self._instance.refuse("starts another program")
+
+    create_server = create_unix_server = create_unix_connection = create_datagram_endpoint = _other_sockets
+    getaddrinfo = sock_connect = start_tls = add_reader = add_writer = connect_read_pipe = _other_sockets
+    subprocess_exec = subprocess_shell = _child_processes
+
+    def end_workers(self) -> None:
+        for worker in self._workers.values():
+            worker.end()

@@ -1,0 +1,25 @@
+"""The `simmatrix` command. Each subcommand is the function of that name in the module of that name."""
+
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+
+import typer
+
+from ..contract import ContractError
+from ..errors import CannotTell
+
+_COMMANDS = ("init", "discover", "check", "plan", "generate", "run", "merge", "explain", "doctor", "clean", "schema")
+
+
+def main() -> None:
+    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+    app.callback(help="Derive a NATS fleet's failure matrix from its contract, and run it.")(lambda: None)
+    for name in _COMMANDS:
+        if find_spec(f"{__name__}.{name}"):
+            app.command(name)(getattr(import_module(f"{__name__}.{name}"), name))
+    try:
+        app(prog_name="simmatrix")
+    except (ContractError, CannotTell) as error:
+        print(error, file=sys.stderr)
+        sys.exit(2)

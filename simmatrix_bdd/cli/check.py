@@ -1,0 +1,11 @@
+from ..contract import BACKENDS, load_contract
+from .options import ContractOption
+
+
+def check(file: ContractOption = None) -> None:
+    """Validate the contract."""
+    contract = load_contract(file)
+    print(f"{contract.file.name} is valid: {contract.fleet}, with {len(contract.agents)} agents.")
+    for backend in BACKENDS:
+        if backend == contract.backend and (obstacle := contract.obstacle(backend)):
+            print(f"But its default backend, {backend}, cannot run it: {obstacle}.")

@@ -1,0 +1,32 @@
+import os
+from typing import Annotated
+
+import typer
+
+from ..contract import load_contract
+from ..generate.files import pending_changes
+from .options import ContractOption
+
+
+def generate(
+    file: ContractOption = None,
+    check: Annotated[bool, typer.Option("--check", help="Write nothing; exit 1 if the features are stale.")] = False,
+) -> None:
+    """Write the features."""
+    contract = load_contract(file)
+    changes = pending_changes(contract)
+    if not check:
+        changes.apply()
+    for verb, paths in (("wrote", changes.write), ("removed", changes.remove)):
+        for path in paths:
+            print("stale:" if check else verb, os.path.relpath(path))
+    if not changes.write and not changes.remove:
+        print("The features are up to date.")
+    elif check:
+        print("Run `simmatrix generate`.")
+        raise typer.Exit(1)
+    hooks = contract.features_folder / "environment.py"
+    if b"simmatrix" not in hooks.read_bytes():
+        print(
+            f"{os.path.relpath(hooks)} is yours and was left alone. It has to call the hooks of simmatrix_bdd.environment."
+        )

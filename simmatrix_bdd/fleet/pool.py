@@ -1,0 +1,33 @@
+"""One backend for each contract, kept for the whole run, so that templates and images are made once."""
+
+import atexit
+from contextlib import ExitStack
+
+from ..backends import make_backend
+from ..backends.base import Backend
+from ..contract import BackendName, Contract
+from ..errors import CannotTell
+
+_open: dict[tuple[Contract, BackendName], Backend | CannotTell] = {}
+
+
+def backend_for(contract: Contract, name: BackendName) -> Backend:
+    if (contract, name) not in _open:
+        try:
+            if obstacle := contract.obstacle(name):
+                raise CannotTell(f"the {name} backend cannot run this fleet: {obstacle}")
+            _open[contract, name] = make_backend(name, contract)
+        except CannotTell as error:  # a build that failed once is not tried again for every row
+            _open[contract, name] = error
+    backend = _open[contract, name]
+    if isinstance(backend, CannotTell):
+        raise CannotTell(*backend.args)
+    return backend
+
+
+@atexit.register
+def close_backends() -> None:
+    with ExitStack() as closing:
+        while _open:
+            if not isinstance(backend := _open.popitem()[1], CannotTell):
+                closing.callback(backend.close)

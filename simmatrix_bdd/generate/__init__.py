@@ -1,0 +1,1 @@
+"""From a contract to feature files."""

@@ -1,0 +1,110 @@
+"""Which cases the features show, under which rule, name and tags."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import combinations
+
+from ..contract import BackendName, Contract
+from ..matrix.case import ONE_HOST, SIGNAL, CaseBuilder
+from ..matrix.frontier import Probe
+from ..matrix.pending import entry_for
+from ..matrix.rows import Row
+from .outlines import Example
+from .script import Script, row_script
+
+_PAIRS_SHOWN = 12
+# For each kind of probe: its rule, the scenario's name, its block and its tags.
+_KINDS = {
+    "healthy": ("down", "With <down> down, {ending}", "The healthy fleet", ("healthy",)),
+    "one-down": ("down", "With <down> down, {ending}", "One agent down", ("n-1",)),
+    "two-down": ("down", "With <down> down, {ending}", "Two agents down", ("n-2",)),
+    "signal": ("signals", "After the signal <signal>, {ending}", "Other kinds of signal", ("signal",)),
+    "restart": ("restart", "<agent> is stopped for one signal and started again", "Restarts", ("restart",)),
+    "correlator-down": ("correlator", "With <down> down, {ending}", "The correlator down", ("correlator-down",)),
+    "group-down": ("all_down", "With the {about} down, {ending}", "The {about} down", ("all-down",)),
+    "inputs-down": ("all_down", "With all that feeds {about} down, {ending}", "No input for {about}", ("all-down",)),
+    "together": ("together", "With <multiplied> x<instances> on one host, {ending}", "Side by side", ("single-host",)),
+    "spread": ("spread", "With <multiplied> on <hosts> hosts, {ending}", "Spread over hosts", ("multi-host",)),
+    "one-killed": ("one_killed", "With <agent> killed, {ending}", "One of a queue group lost", ("queue",)),
+    "one-host": ("placement", "On <hosts>, {ending}", "All together", ("single-host",)),
+    "host-each": ("placement", "On <hosts>, {ending}", "All apart", ("multi-host",)),
+    "cut": ("cut", "The host of <agent> is cut off for one signal and reconnected", "Cuts", ("multi-host", "cut-off")),
+}
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def further_probes(contract: Contract, frontier: list[Probe]) -> list[Probe]:
+    """Cases off the frontier that the readable files show too: one host, and a screenful of pairs down."""
+    known = {probe.case.id for probe in frontier}
+    agents = contract.agents
+    names = [probe.about for probe in frontier if probe.kind == "one-down"]
+    pairs = sorted(
+        combinations(names, 2), key=lambda p: not agents[p[0]].group or agents[p[0]].group != agents[p[1]].group
+    )
+    probes = [
+        Probe("two-down", "", CaseBuilder(contract).take_down(pair).then(SIGNAL)) for pair in pairs[: 2 * _PAIRS_SHOWN]
+    ]
+    one_host = Probe("one-host", "", CaseBuilder(contract).place(ONE_HOST).then(SIGNAL))
+    return [one_host, *[probe for probe in probes if probe.case.id not in known][:_PAIRS_SHOWN]]
+
+
+def by_rule(
+    contract: Contract, tagged: Iterable[tuple[Probe, tuple[str, ...]]], backend: BackendName | None
+) -> dict[str, list[Example]]:
+    rules: dict[str, list[Example]] = defaultdict(list)
+    for probe, extra_tags in sorted(tagged, key=lambda pair: list(_KINDS).index(pair[0].kind)):
+        rule, name, block, tags = _KINDS[probe.kind]
+        script = Script(contract, probe.case)
+        if probe.kind == "healthy" or script.case.down:
+            script.say_down(probe.about if probe.kind == "group-down" else "agents")
+        script.say_arrangement(probe.arranged)
+        script.say_timeline()
+        if probe.kind == "group-down":
+            tags = (*tags, probe.about)
+        elif probe.kind == "one-down" and (group := contract.agents[probe.about].group):
+            block, tags = f"One of the {group} down", (*tags, group)
+        words = {"ending": script.ending, "about": probe.about}
+        example = Example(name.format(**words), block.format(**words), (*tags, *extra_tags), script)
+        rules[rule].append(_marked_if_pending(example, backend))
+    return rules
+
+
+def _marked_if_pending(example: Example, backend: BackendName | None) -> Example:
+    entry = entry_for(example.script.contract, example.script.case, backend)
+    if entry is None:
+        return example
+    where = f" on {entry.backend}" if entry.backend else ""
+    return replace(
+        example, block=f"{example.block}. Pending{where}: {one_line(entry.reason)}", tags=(*example.tags, "pending")
+    )
+
+
+def open_questions(contract: Contract, frontier_ids: set[str]) -> Iterator[Example]:
+    """One scenario for each pending entry that has steps of its own."""
+    for entry in contract.pending:
+        if entry.then:
+            script = Script(contract, CaseBuilder(contract).take_down(entry.down).then(SIGNAL).build())
+            script.say_down()
+            script.say_event(SIGNAL)
+            script.say_verbatim(entry.then)
+            tags: tuple[str, ...] = ("ci",) * (script.case.id in frontier_ids)
+            if entry.backend not in (None, contract.backend):
+                tags = (str(entry.backend),)
+            yield Example(
+                "With <down> down, an open question", f"Pending: {one_line(entry.reason)}", ("pending", *tags), script
+            )
+
+
+def row_example(contract: Contract, row: Row, frontier_ids: set[str]) -> Example:
+    script = row_script(contract, row)
+    counts = "".join(
+        f", {column.removesuffix(' count')} x<{column}>" for column in script.cells if column.endswith(" count")
+    )
+    name = f"<down> down{', on <hosts>' * contract.topology}{counts}{', signal <signal>' * bool(row.signal)}: {script.ending}"
+    if script.case.id in frontier_ids:
+        return _marked_if_pending(Example(name, "On the frontier", (), script), None)
+    return _marked_if_pending(Example(name, "Derived", ("matrix-derived",), script), None)

@@ -1,0 +1,74 @@
+"""The frontier: the few cases, derived from the graph, in which each kind of trouble shows on its own."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ..contract import Contract
+from .case import HOST_EACH, SIGNAL, Case, CaseBuilder, Event
+from .oracle import predict
+
+_MOST_HOSTS = 8
+
+
+@dataclass(frozen=True)
+class Probe:
+    """A case, why it is of interest, and the words in which it was arranged."""
+
+    kind: str
+    about: str
+    arranged: CaseBuilder
+
+    @property
+    def case(self) -> Case:
+        return self.arranged.build()
+
+
+def frontier(contract: Contract) -> list[Case]:
+    """The cases tagged `@ci`."""
+    return [probe.case for probe in frontier_probes(contract)]
+
+
+def frontier_probes(contract: Contract) -> list[Probe]:
+    chosen: dict[str, Probe] = {}
+    for probe in _candidates(contract):
+        case = probe.case
+        if case.id not in chosen and not predict(contract, case)[-1].chance:
+            chosen[case.id] = probe
+    return list(chosen.values())
+
+
+def _candidates(contract: Contract) -> Iterator[Probe]:
+    def new() -> CaseBuilder:
+        return CaseBuilder(contract)
+
+    fallible = [name for name, agent in contract.agents.items() if agent.can_fail]
+    yield Probe("healthy", "", new().then(SIGNAL))
+    for name in contract.signals:
+        yield Probe("signal", name, new().then(Event("signal", name)))
+    for name in fallible:
+        correlating = contract.correlator and contract.correlator.agent == name
+        yield Probe("correlator-down" if correlating else "one-down", name, new().take_down([name]).then(SIGNAL))
+    for group, members in contract.groups.items():
+        if down := [name for name in members if name in fallible]:
+            yield Probe("group-down", group, new().take_down(down).then(SIGNAL))
+    for handler in contract.handlers:
+        inputs = {other.agent for other in contract.handlers if handler in contract.followers(other)} - {handler.agent}
+        if handler.trigger == "any" and inputs and inputs <= set(fallible):
+            down = [name for name in fallible if name in inputs]
+            yield Probe("inputs-down", handler.agent, new().take_down(down).then(SIGNAL))
+    for name, agent in contract.agents.items():
+        for count in agent.instances[1:]:
+            yield Probe("together", name, new().run(name, count).then(SIGNAL))
+        for count in agent.instances[1:] if contract.topology else ():
+            hosts = max((k for k in range(2, _MOST_HOSTS + 1) if count % k == 0), default=count)
+            yield Probe("spread", name, new().run(name, count // hosts, hosts).then(SIGNAL))
+        if agent.queue and agent.can_fail and (count := min((n for n in agent.instances if n > 1), default=0)):
+            yield Probe("one-killed", name, new().run(name, count).then(Event("kill", f"{name}-1"), SIGNAL))
+    if contract.topology and len(contract.agents) > 1:
+        yield Probe("host-each", "", new().place(HOST_EACH).then(SIGNAL))
+        for name in fallible:
+            yield Probe(
+                "cut", name, new().place(HOST_EACH).then(Event("cut", name), SIGNAL, Event("reconnect", name), SIGNAL)
+            )
+    for name in fallible:
+        yield Probe("restart", name, new().then(SIGNAL, Event("stop", name), SIGNAL, Event("start", name), SIGNAL))

@@ -1,0 +1,32 @@
+"""Which of the contract's open questions a case is about."""
+
+from collections.abc import Sequence
+
+from ..contract import BackendName, Contract, Pending
+from .case import Case
+from .state import FleetState
+
+
+def absences(contract: Contract, case: Case) -> set[frozenset[str]]:
+    """For each signal, the agents that are down, stopped or cut off when it is sent."""
+    state, found = FleetState(contract, case), set()
+    for event in case.timeline:
+        state.apply(event)
+        if event.kind == "signal":
+            found.add(state.absent())
+    return found
+
+
+def entry_for(contract: Contract, case: Case, backend: BackendName | None, steps: Sequence[str] = ()) -> Pending | None:
+    """The entry that makes a scenario with these steps pending on `backend`; for `None`, on any backend."""
+    if not contract.pending:
+        return None
+    absent = absences(contract, case)
+    matching = [
+        entry
+        for entry in contract.pending
+        if frozenset(entry.down) in absent
+        and (backend is None or entry.backend in (None, backend))
+        and all(text in steps for text in entry.then)
+    ]
+    return max(matching, key=lambda entry: len(entry.then), default=None)

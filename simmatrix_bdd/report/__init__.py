@@ -1,0 +1,1 @@
+"""What a run found: records of scenarios, and what is made of them."""

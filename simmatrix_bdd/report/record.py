@@ -1,0 +1,43 @@
+"""What is kept of a scenario once its fleet is gone. It is attached to behave's scenario, as `simmatrix`."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from ..backends.journal import Journal
+from ..matrix.case import Case
+
+Verdict = Literal["passed", "failed", "error", "skipped"]
+
+
+@dataclass(frozen=True)
+class ValidatorResult:
+    name: str
+    outcome: Verdict
+    message: str = ""
+
+
+@dataclass
+class Evidence:
+    """Kept only where something did not pass."""
+
+    journal: Journal
+    outputs: dict[str, str]
+    title: str = ""
+    items: list[tuple[str, Any, Any]] = field(default_factory=list)
+    """Each item that the failed check compared: its name, what was expected and what was found."""
+
+
+@dataclass
+class Record:
+    backend: str
+    seed: int
+    case: Case | None = None
+    """`None` when the Given steps do not make one."""
+    message: str = ""
+    """Why it failed, broke or was skipped, when one of our steps or hooks knows."""
+    pending: str | None = None
+    """The reason of the pending entry that it falls under."""
+    validators: list[ValidatorResult] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    """What went unchecked."""
+    evidence: Evidence | None = None

@@ -1,0 +1,71 @@
+"""`@pending` scenarios: they run, a failed assertion skips them, and an entry that holds fails the run."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from behave.matchers import Match
+from behave.parser import parse_file
+
+from ..contract import BackendName, Contract
+from ..matrix.case import Case
+from ..matrix.pending import entry_for
+from ..report.record import Record
+from .session import Session, planned_case
+
+
+def pending_reason(contract: Contract, scenario: Any, case: Case | None, backend: BackendName) -> str | None:
+    """Why a scenario is pending on this backend. A hand-written one that no entry matches is its own entry."""
+    if "pending" not in scenario.effective_tags or case is None:
+        return None
+    steps = [step.name for step in scenario.all_steps]
+    if entry := entry_for(contract, case, backend, steps):
+        return " ".join(entry.reason.split())
+    return None if entry_for(contract, case, None, steps) else f'"{scenario.name}" is tagged @pending'
+
+
+def excuse_failures(session: Session, reason: str) -> None:
+    """Make every step of this scenario, a project's own too, skip it where an assertion fails.
+
+    That has to happen inside the step: once behave has seen the failure, the run exits 1 whatever hooks do.
+    """
+    registry = session.context._runner.step_registry
+    find_match = registry.find_match
+
+    class Excused(Match):  # type: ignore[misc]
+        def run(self, context: Any) -> None:
+            try:
+                super().run(context)
+            except AssertionError:
+                session.skip(f"pending: {reason}")
+
+    def find_excused(step: Any) -> Any:
+        match = find_match(step)
+        return Excused(match.func, match.arguments) if type(match) is Match else match
+
+    session.record.pending = reason
+    registry.find_match = find_excused
+    session.context.add_cleanup(vars(registry).pop, "find_match")
+
+
+def no_longer_pending(contract: Contract, results: Iterable[tuple[Record, bool]]) -> Iterator[str]:
+    """A complaint for each entry of which every scenario ran and passed. `results` says which records passed."""
+    passed: dict[tuple[str, Any], set[str]] = defaultdict(set)
+    still_open = set()
+    for record, has_passed in results:
+        if record.pending and record.case and has_passed:
+            passed[record.pending, record.backend].add(record.case.id)
+        elif record.pending:
+            still_open.add(record.pending)
+    for (reason, backend), cases in passed.items():
+        if reason not in still_open and cases >= set(_cases_of(contract, reason, backend)):
+            yield f"no longer pending: {reason} Every scenario of it passed on {backend}; remove the entry or the tag."
+
+
+def _cases_of(contract: Contract, reason: str, backend: BackendName) -> Iterator[str]:
+    for file in contract.features_folder.rglob("*.feature"):
+        if b"@pending" in file.read_bytes() and (feature := parse_file(str(file))):
+            for scenario in feature.walk_scenarios():
+                case = planned_case(contract, scenario) if "pending" in scenario.effective_tags else None
+                if case and pending_reason(contract, scenario, case, backend) == reason:
+                    yield case.id

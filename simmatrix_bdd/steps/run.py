@@ -1,0 +1,116 @@
+"""One behave run: its contract and settings, the current scenario, and what is said at the end."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from ..contract import BackendName, ContractError, find_contract, load_contract
+from ..errors import CannotTell, FleetFailure
+from ..fleet.pool import close_backends
+from ..report.record import Record
+from .pending import excuse_failures, no_longer_pending, pending_reason
+from .phrases import ours, use_fleet_names
+from .selection import Selection
+from .session import HOOKS_MISSING, Session, planned_case
+
+
+class Run:
+    def __init__(self, config: Any) -> None:
+        """`-D part=1` says that this is one part of a bigger run, whose owner judges the whole."""
+        self.scenario: Any = None
+        self.session: Session | None = None
+        self._config = config
+        self._executed = 0
+        self._remarks: Counter[str] = Counter()
+        self._pending: list[tuple[Record, bool]] = []
+        self._unusable: str | None = None
+        data = config.userdata
+        try:
+            self.contract = load_contract(data.get("contract") or find_contract(Path(config.base_dir)))
+            self.selection = Selection(config, self.contract)
+            if not str(data.get("seed", "0")).removeprefix("-").isdecimal():
+                raise CannotTell(f'the seed is "{data["seed"]}"; wanted a whole number')
+        except (ContractError, CannotTell) as error:
+            self._unusable = str(error)
+        else:
+            use_fleet_names(
+                frozenset({"agents", "first", "second", "third", *self.contract.agents, *self.contract.groups})
+            )
+
+    def begin(self, context: Any, scenario: Any) -> None:
+        self.scenario = scenario
+        if not any(map(ours, scenario.all_steps)):
+            return
+        self._require_contract(context)
+        if reason := self.selection.reason_to_skip(scenario.effective_tags):
+            backend = self.selection.backend(scenario.effective_tags)
+            scenario.simmatrix = Record(backend, self._seed, planned_case(self.contract, scenario), reason)
+            scenario.mark_skipped(reason)
+            return
+        session = self.open_session(context)
+        if "pending" in scenario.effective_tags:
+            case = planned_case(self.contract, scenario)
+            if reason := pending_reason(self.contract, scenario, case, session.backend):
+                excuse_failures(session, reason)
+
+    @property
+    def _seed(self) -> int:
+        return int(self._config.userdata.get("seed", 0))
+
+    def _require_contract(self, context: Any) -> None:
+        if self._unusable:
+            context.abort()
+            raise CannotTell(f"\n{self._unusable}")
+
+    def open_session(self, context: Any) -> Session:
+        self._require_contract(context)
+        tags = self.scenario.effective_tags
+        tagged: BackendName | None = self.selection.tagged(tags)
+        options = [f"--tags=@{tagged}"] if tagged else []
+        options += [
+            f"-D{key}={value}" for key in ("backend", "seed", "contract") if (value := self._config.userdata.get(key))
+        ]
+        self.session = context.simmatrix = Session(
+            context, self.contract, self.selection.backend(tags), self._seed, options
+        )
+        context.add_cleanup(self._close_forgotten)
+        return self.session
+
+    def _close_forgotten(self) -> None:
+        if session := self.session:
+            self.session = None
+            session.close()
+            if not session.context.aborted:
+                raise CannotTell(HOOKS_MISSING)
+
+    def end(self, scenario: Any) -> None:
+        session, self.session = self.session, None
+        record: Record | None = getattr(scenario, "simmatrix", None)
+        skipped = scenario.status.name == "skipped"
+        self._executed += not skipped or bool(record and record.pending)
+        if session:
+            try:
+                self._conclude(session)
+            finally:
+                session.close()
+        if record:
+            self._remarks.update([f"skipped: {record.message}"] if skipped and record.message else [])
+            self._remarks.update(record.notes)
+            if record.pending:
+                self._pending.append((record, scenario.status.name == "passed"))
+
+    def _conclude(self, session: Session) -> None:
+        session.record.case = session.record.case or planned_case(self.contract, session.scenario)
+        if session.scenario.status.has_failed():
+            session.keep_evidence()
+
+    def finish(self, context: Any) -> None:
+        if self._config.userdata.get("part"):
+            return
+        close_backends()
+        for remark, times in self._remarks.items():
+            print(f"simmatrix: {remark} ({times} scenario{'s' * (times > 1)})")
+        if complaints := self._pending and list(no_longer_pending(self.contract, self._pending)):
+            raise FleetFailure("\n".join(complaints))
+        if not self._executed and not context.aborted:
+            raise CannotTell("no scenario ran, so nothing was checked. Is a tag or a name mistyped?")

@@ -1,0 +1,153 @@
+"""One scenario's state, and the way from a step to the fleet and from a failure to its report."""
+
+import shlex
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from ..contract import BackendName, Contract
+from ..errors import CannotTell, FleetFailure
+from ..fleet import SimFleet, checks
+from ..fleet.diagnosis import printable
+from ..fleet.snapshot import Snapshot
+from ..matrix.case import Case, CaseBuilder, Event
+from ..report.record import Evidence, Record
+from .phrases import Role, ours
+
+T = TypeVar("T")
+HOOKS_MISSING = (
+    "simmatrix's hooks did not run. features/environment.py needs `from simmatrix_bdd.environment import *`; "
+    "or its own before_all, before_scenario, after_scenario and after_all have to call those of that module"
+)
+
+
+def planned_case(contract: Contract, scenario: Any) -> Case | None:
+    """The case that a scenario's steps describe, before any of them runs. `None` if they contradict the contract."""
+    builder = CaseBuilder(contract)
+    try:
+        for phrase, arguments in filter(None, map(ours, scenario.all_steps)):
+            if phrase.role == "arrangement":
+                phrase.action(builder, **arguments)
+            elif phrase.role == "event":
+                builder.then(phrase.action(**arguments))
+        return builder.build()
+    except CannotTell:
+        return None
+
+
+class Session:
+    """A project's own steps reach it as `context.simmatrix`, and the running fleet as `context.simmatrix.fleet`."""
+
+    def __init__(
+        self, context: Any, contract: Contract, backend: BackendName, seed: int, rerun_options: list[str]
+    ) -> None:
+        self.context, self.scenario = context, context.scenario
+        self.contract, self.backend, self.seed = contract, backend, seed
+        self.record = self.scenario.simmatrix = Record(backend, seed)
+        self.arranged = CaseBuilder(contract)
+        self.aliases: dict[str, str] = {}
+        """Further names for agents, such as `first`."""
+        self.restore: Path | None = None
+        self.before_start: list[Callable[[SimFleet], None]] = []
+        """Called with the fleet once its case is known, before anything is started."""
+        self.failure: Exception | None = None
+        self.started: SimFleet | None = None
+        self._rerun_options = rerun_options
+        self._states: dict[type, object] = {}
+        self._cleanup = ExitStack()
+
+    def state(self, kind: type[T]) -> T:
+        """This scenario's one instance of a class in which a steps module keeps what it needs."""
+        if kind not in self._states:
+            self._states[kind] = kind()
+        return cast("T", self._states[kind])
+
+    @property
+    def fleet(self) -> SimFleet:
+        """Started by the first step that needs it."""
+        if self.started is None:
+            events = [
+                (p, arguments) for p, arguments in filter(None, map(ours, self.scenario.all_steps)) if p.role == "event"
+            ]
+            self.arranged.timeline = [phrase.action(**self.resolve(arguments)) for phrase, arguments in events]
+            self.record.case = self.arranged.build()
+            self.started = SimFleet(
+                self.contract, self.record.case, backend=self.backend, seed=self.seed, restore=self.restore
+            )
+            for prepare in self.before_start:
+                prepare(self.started)
+            self._cleanup.enter_context(self.started)
+        return self.started
+
+    @property
+    def snapshot(self) -> Snapshot:
+        return self.fleet.snapshot
+
+    def require_unstarted(self) -> None:
+        if self.started:
+            raise CannotTell("the fleet is already running; describe it before the first When")
+
+    def resolve(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        resolved = dict(arguments)
+        if "agent" in arguments:
+            resolved["agent"] = self.aliases.get(arguments["agent"], arguments["agent"])
+        if "agents" in arguments:
+            resolved["agents"] = tuple(self.aliases.get(name, name) for name in arguments["agents"])
+        return resolved
+
+    def undergo(self, event: Event) -> None:
+        self.fleet.apply(event)
+
+    def skip(self, reason: str) -> None:
+        """Skip the rest of the scenario, from inside a step."""
+        self.record.message = reason
+        self.scenario.skip(reason)
+
+    def note_unchecked_records(self) -> None:
+        if types := sorted(checks.unchecked_types(self.snapshot)):
+            note = f"the stored records of {', '.join(types)} went unchecked on {self.backend}: stand-ins do not store"
+            self.record.notes = [*dict.fromkeys([*self.record.notes, note])]
+
+    def report(self, failure: Exception) -> str:
+        self.failure = failure
+        text = self.started.explain(failure) if self.started else str(failure)
+        place = f"{self.scenario.filename}:{self.scenario.line}"
+        self.record.message = printable(f"{text}\nrerun: {shlex.join(['behave', *self._rerun_options, place])}")
+        return self.record.message
+
+    def keep_evidence(self) -> None:
+        if (fleet := self.started) and hasattr(fleet, "world"):
+            outputs = {instance: printable(fleet.output(instance)[-4000:]) for instance in fleet.state.host}
+            self.record.evidence = Evidence(fleet.journal, {name: text for name, text in outputs.items() if text})
+            if isinstance(self.failure, checks.Mismatch):
+                self.record.evidence.title, self.record.evidence.items = self.failure.title, self.failure.items
+
+    def close(self) -> None:
+        vars(sys).pop("tracebacklimit", None)
+        self._cleanup.close()
+
+
+def perform(context: Any, role: Role, action: Callable[..., Any], arguments: dict[str, Any]) -> None:
+    """Run one of our steps."""
+    run = getattr(context, "simmatrix_run", None)
+    if run is None or run.scenario is not context.scenario:
+        raise CannotTell(HOOKS_MISSING)
+    session: Session = run.session or run.open_session(context)
+    arguments = session.resolve(arguments) if session.aliases else arguments
+    try:
+        if role == "arrangement":
+            session.require_unstarted()
+            action(session.arranged, **arguments)
+        elif role == "event":
+            if "group" in arguments:
+                CaseBuilder(session.contract).take_down((), arguments["group"])
+            session.undergo(action(**arguments))
+        else:
+            action(session, **arguments)
+    except FleetFailure as failure:
+        raise FleetFailure(session.report(failure)) from None
+    except CannotTell as error:
+        sys.tracebacklimit = 0  # behave prints a traceback for all but assertions; this one would only show behave
+        raise CannotTell(session.report(error)) from None
