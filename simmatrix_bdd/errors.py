@@ -1,4 +1,6 @@
-"""The two ways in which a case does not pass."""
+"""The ways in which a case does not pass."""
+
+from unittest import SkipTest
 
 
 class FleetFailure(AssertionError):
@@ -7,3 +9,7 @@ class FleetFailure(AssertionError):
 
 class CannotTell(Exception):
     """There is no verdict: the case could not be run, or not faithfully. Reported as `error`."""
+
+
+class Skip(SkipTest):
+    """The case needs something optional that this machine lacks. behave and pytest report it as skipped."""

@@ -27,6 +27,4 @@ def generate(
         raise typer.Exit(1)
     hooks = contract.features_folder / "environment.py"
     if b"simmatrix" not in hooks.read_bytes():
-        print(
-            f"{os.path.relpath(hooks)} is yours and was left alone. It has to call the hooks of simmatrix_bdd.environment."
-        )
+        print(f"{os.path.relpath(hooks)} was left alone. It has to call the hooks of simmatrix_bdd.environment.")

@@ -79,7 +79,8 @@ def _handlers(contract: Contract, name: str, agent: Agent, declared: Collection[
 def _database(contract: Contract) -> Iterator[Problem]:
     database, docker = contract.database, contract.docker
     needed = {"entities": "the correlator", "evidence": "the correlator"} if contract.correlator else {}
-    needed |= {"records": f"{h.agent}, which stores," for h in contract.handlers if h.stores}
+    if storing := next((handler.agent for handler in contract.handlers if handler.stores), None):
+        needed["records"] = f"{storing}, which stores,"
     for query, user in needed.items():
         if query not in database.queries:
             yield Problem(("database", "queries"), f'{user} needs the query "{query}"')

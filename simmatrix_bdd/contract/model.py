@@ -64,7 +64,7 @@ class Database(Section):
     """A SQLite file under the case's folder, fresh each time."""
     server: str | None = None
     """Instead of `file`: a PostgreSQL URL. Every case gets a database of its own there."""
-    schema_file: str | None = Field(None, alias="schema")
+    schema_file: str | None = Field(default=None, alias="schema")
     """A SQL file, applied once to make the template that each case copies."""
     setup: Many[Verbatim] = ()
     """A command, run once to make the template that each case copies."""
@@ -86,7 +86,7 @@ class Docker(Section):
 
 
 class Matrix(Section):
-    max_rows: int = Field(2000, ge=1)
+    max_rows: int = Field(default=2000, ge=1)
     """Above this many rows, features/matrix/ holds a covering sample."""
     topology: bool | None = None
     """`false`: one host only. That is the default when an agent is durable."""
@@ -255,7 +255,8 @@ class Contract(Section):
             listed: list[tuple[Where, HandlerKeys]] = [(("handlers", i), keys) for i, keys in enumerate(agent.handlers)]
             for where, keys in listed or ([((), agent)] if agent.consumes else []):
                 written = {key: getattr(keys, key) for key in HandlerKeys.model_fields}
-                found.append(Handler(name, ("agents", name, *where), **written | {"type": keys.type or name}))
+                written["type"] = keys.type or name
+                found.append(Handler(name, ("agents", name, *where), **written))
         return tuple(found)
 
     @cached_property

@@ -140,7 +140,7 @@ def _keep_text(node: nodes.Node, problems: list[Problem], *, verbatim: bool = Fa
     """Keys, dates, variables and arguments stay as typed: `007` is not 7, and `true` is not `True`."""
     line = node.start_mark.line + 1
     if isinstance(node, nodes.ScalarNode):
-        if not node.tag.startswith(_TAG):
+        if not str(node.tag).startswith(_TAG):
             problems.append(Problem((), f"unknown YAML tag {node.tag}; wanted a plain value", line))
         if node.tag not in _JSON_TAGS or (verbatim and node.tag not in (_TAG + "null", _TAG + "merge")):
             node.tag = _TAG + "str"

@@ -48,7 +48,7 @@ def check_shape(data: Any) -> tuple[Contract | None, list[Problem], list[Where]]
             if where not in mended and not any(where == gone or _inside(gone, where) for gone in cut):
                 typed = tuple(renamed.get(where[: i + 1], part) for i, part in enumerate(where))
                 problems.append(Problem(typed, _describe(where, detail)))
-        for where, detail in mistakes.items():
+        for where in mistakes:
             if where in ((), ("agents",)) and where not in mended:
                 return None, problems, cut
             if guess := guesses.get(where):

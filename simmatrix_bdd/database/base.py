@@ -72,7 +72,7 @@ def run_setup(contract: Contract, folder: Path, path: str, url: str) -> None:
     """Run `database.setup` against the template, with those of the shared variables that are about no agent."""
     if not contract.database.setup:
         return
-    values = {"python": sys.executable, "contract_dir": str(contract.folder), "env": os.environ}
+    values: dict[str, object] = {"python": sys.executable, "contract_dir": str(contract.folder), "env": os.environ}
     values |= {"window": contract.window, "case_dir": str(folder), "db_path": path, "db_url": url}
     # Settings modules often insist on every variable, so the others get values that lead nowhere.
     unused = {"nats_url": "nats://setup.invalid:4222", "llm_url": "http://setup.invalid"}

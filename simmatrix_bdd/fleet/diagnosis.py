@@ -97,5 +97,6 @@ def _window(fleet: "SimFleet") -> Iterator[str]:
     for start, end in zip(starts, [*starts[1:], float("inf")], strict=True):
         times = [time for time in inputs if start <= time < end]
         if times and (spread := max(times) - min(times)) > fleet.contract.window:
-            yield f"The inputs of {correlator.agent} were spread over {spread:.2f}s, wider than its window of {fleet.contract.window:g}s."
+            window = f"its window of {fleet.contract.window:g}s"
+            yield f"The inputs of {correlator.agent} were spread over {spread:.2f}s, wider than {window}."
             return

@@ -10,9 +10,10 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
-import nats
+from nats.aio.client import Client
 from nats.aio.msg import Msg
 from nats.errors import NoRespondersError
+from nats.js.api import DeliverPolicy
 from nats.js.errors import NotFoundError
 
 from ..contract.placeholders import fill_text
@@ -25,7 +26,7 @@ SEQ_BLOCK = 10_000
 class StandIn:
     def __init__(self, script: dict[str, Any]) -> None:
         self.script = script
-        self.bus = nats.NATS()
+        self.bus = Client()
         self.sent = 0
         self.heard: dict[tuple[int, str], set[str]] = defaultdict(set)
 
@@ -81,9 +82,7 @@ class StandIn:
                 await asyncio.sleep(0.05)
         else:
             await stream.add_stream(name=name, subjects=[entry])
-        await stream.subscribe(
-            entry, queue=name, durable=name, cb=callback, deliver_policy=nats.js.api.DeliverPolicy.NEW
-        )
+        await stream.subscribe(entry, queue=name, durable=name, cb=callback, deliver_policy=DeliverPolicy.NEW)
 
     async def run(self) -> None:
         ended: asyncio.Queue[Exception | None] = asyncio.Queue()

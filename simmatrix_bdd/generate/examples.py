@@ -104,7 +104,8 @@ def row_example(contract: Contract, row: Row, frontier_ids: set[str]) -> Example
     counts = "".join(
         f", {column.removesuffix(' count')} x<{column}>" for column in script.cells if column.endswith(" count")
     )
-    name = f"<down> down{', on <hosts>' * contract.topology}{counts}{', signal <signal>' * bool(row.signal)}: {script.ending}"
+    hosts, signal = ", on <hosts>" * contract.topology, ", signal <signal>" * bool(row.signal)
+    name = f"<down> down{hosts}{counts}{signal}: {script.ending}"
     if script.case.id in frontier_ids:
         return _marked_if_pending(Example(name, "On the frontier", (), script), None)
     return _marked_if_pending(Example(name, "Derived", ("matrix-derived",), script), None)

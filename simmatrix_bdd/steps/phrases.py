@@ -1,7 +1,7 @@
 """How our steps are declared and matched.
 
 They have a matcher of their own, so a project's `use_step_matcher` and types neither affect them nor are
-affected. In a phrase, `{name}` is an argument of the kind that `_KINDS` gives for that name, and `[a|b]` is either word.
+affected. In a phrase, `{name}` is an argument of the kind that `_KINDS` gives it, and `[a|b]` is either word.
 """
 
 import re

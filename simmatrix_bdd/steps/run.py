@@ -110,7 +110,7 @@ class Run:
         close_backends()
         for remark, times in self._remarks.items():
             print(f"simmatrix: {remark} ({times} scenario{'s' * (times > 1)})")
-        if complaints := self._pending and list(no_longer_pending(self.contract, self._pending)):
+        if self._pending and (complaints := list(no_longer_pending(self.contract, self._pending))):
             raise FleetFailure("\n".join(complaints))
         if not self._executed and not context.aborted:
             raise CannotTell("no scenario ran, so nothing was checked. Is a tag or a name mistyped?")

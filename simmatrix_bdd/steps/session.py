@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from ..contract import BackendName, Contract
-from ..errors import CannotTell, FleetFailure
+from ..errors import CannotTell, FleetFailure, Skip
 from ..fleet import SimFleet, checks
 from ..fleet.diagnosis import printable
 from ..fleet.snapshot import Snapshot
@@ -146,6 +146,8 @@ def perform(context: Any, role: Role, action: Callable[..., Any], arguments: dic
             session.undergo(action(**arguments))
         else:
             action(session, **arguments)
+    except Skip as reason:
+        session.skip(str(reason))
     except FleetFailure as failure:
         raise FleetFailure(session.report(failure)) from None
     except CannotTell as error:

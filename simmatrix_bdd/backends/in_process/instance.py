@@ -182,7 +182,7 @@ class Instance:
                 coroutine = task.get_coro()
                 for _ in range(10):  # a `finally` that awaits has to be closed again
                     with contextlib.suppress(Exception, SystemExit, asyncio.CancelledError):
-                        coroutine.close()  # type: ignore[union-attr]
+                        coroutine.close()
                         break
             for transport in self._transports:
                 transport.close()

@@ -79,14 +79,14 @@ class AgentLoop(asyncio.BaseEventLoop):
         if self._instance.status is None:
             super().call_exception_handler(context)
 
-    def add_signal_handler(self, sig: int, callback: Callable[..., object], *args: Any) -> None:
+    def add_signal_handler(self, sig: int, callback: Callable[..., object], *args: Any) -> None:  # type: ignore[override]
         context = contextvars.copy_context()
         self._instance.handlers[sig] = lambda *_: self.call_soon(callback, *args, context=context)
 
     def remove_signal_handler(self, sig: int) -> bool:
         return self._instance.handlers.pop(sig, None) is not None
 
-    def run_in_executor(self, executor: Any, func: Callable[..., Any], *args: Any) -> asyncio.Future[Any]:
+    def run_in_executor(self, executor: Any, func: Callable[..., Any], *args: Any) -> asyncio.Future[Any]:  # type: ignore[override]
         """The job runs at once, in a real thread, while all else waits. It is done as late as its sleeps say."""
         if isinstance(executor, ProcessPoolExecutor):
             self._instance.refuse("uses a process pool")
@@ -103,7 +103,7 @@ class AgentLoop(asyncio.BaseEventLoop):
         self.call_at(ended, finish)
         return future
 
-    async def create_connection(self, protocol_factory: Any, host: Any = None, port: Any = None, **options: Any) -> Any:  # type: ignore[override]
+    async def create_connection(self, protocol_factory: Any, host: Any = None, port: Any = None, **options: Any) -> Any:
         protocol = protocol_factory()
         return self._instance.connect(protocol, host, port), protocol
 
@@ -114,7 +114,7 @@ class AgentLoop(asyncio.BaseEventLoop):
         self._instance.refuse("starts another program")
 
     create_server = create_unix_server = create_unix_connection = create_datagram_endpoint = _other_sockets
-    getaddrinfo = sock_connect = start_tls = add_reader = add_writer = connect_read_pipe = _other_sockets
+    getaddrinfo = sock_connect = start_tls = add_reader = add_writer = connect_read_pipe = _other_sockets  # type: ignore[assignment]
     subprocess_exec = subprocess_shell = _child_processes
 
     def end_workers(self) -> None:

@@ -48,7 +48,7 @@ def _current() -> "Instance | None":
 
 
 def _substitute(owner: Any, name: str, *also: tuple[Any, str]) -> Callable[[Callable[..., Any]], None]:
-    """Stand in for `owner.name` during an instance's turn. A library that keeps the reference gets the original later."""
+    """Stand in for `owner.name` during an instance's turn. A reference that is kept acts as the original later."""
 
     def register(function: Callable[..., Any]) -> None:
         original = getattr(owner, name)
@@ -82,7 +82,7 @@ def _sleep(stage: "Stage", instance: "Instance", original: Any, seconds: float) 
 
 @_substitute(os, "urandom", (random, "_urandom"))
 def _urandom(stage: "Stage", instance: "Instance", original: Any, size: int) -> Any:
-    # A library is imported once for a run, so what it draws then must not shift what the agents draw.
+    # A library is imported once for a run, so what it draws must not shift what agents draw.
     return original(size) if stage.importing_library() else stage.random.randbytes(size)
 
 
@@ -136,10 +136,11 @@ def _add_handler(stage: "Stage", instance: "Instance", original: Any, logger: lo
 
 
 def _audit(event: str, args: tuple[Any, ...]) -> None:
-    if event in _REFUSED and _stage and (instance := _stage.current):
-        # Libraries look around while they are imported: urllib3 binds a socket, ctypes runs ldconfig.
-        if event == "socket.connect" or not _stage.importing_library():
-            instance.refuse(_REFUSED[event])
+    if event not in _REFUSED or not _stage or not _stage.current:
+        return
+    # Libraries look around while they are imported: urllib3 binds a socket, ctypes runs ldconfig.
+    if event == "socket.connect" or not _stage.importing_library():
+        _stage.current.refuse(_REFUSED[event])
 
 
 sys.addaudithook(_audit)
@@ -170,12 +171,11 @@ class Environ(dict[bytes, bytes]):
     """What is behind `os.environ` for one instance."""
 
     def __getitem__(self, key: bytes) -> bytes:
-        if _stage and (instance := _stage.current) and (name := os.fsdecode(key)) in _stage.varying:
-            if library := _stage.importing_library():
-                instance.refuse(
-                    f"imports {library}, which reads {name} once, for all instances. "
-                    "Add its folder to pythonpath to give each a copy"
-                )
+        name = os.fsdecode(key)
+        if _stage and _stage.current and name in _stage.varying and (library := _stage.importing_library()):
+            _stage.current.refuse(
+                f"imports {library}, which reads {name} once for all instances, unless its folder is in pythonpath"
+            )
         return super().__getitem__(key)
 
 
