@@ -1,4 +1,4 @@
-"""One real nats-server, as the harness talks to it: through its monitoring port, and as a client that only publishes."""
+"""One real nats-server, as the harness talks to it: on its monitoring port, and as a client that only publishes."""
 
 import json
 import socket

@@ -26,7 +26,7 @@ class Switchboard:
         return asyncio.run_coroutine_threadsafe(work, self.loop).result()
 
     def forward(self, address: str, port: Callable[[], int], serve: Callable[[Stream, Stream], Awaitable[None]]) -> int:
-        """Listen on an ephemeral port of `address`. `serve` gets each caller, and a connection to the loopback `port`."""
+        """Listen on a free port of `address`. `serve` gets each caller, and a connection to loopback `port`."""
 
         async def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
             writers = [writer]

@@ -1,4 +1,4 @@
-"""A case on real brokers and in real time. Both backends can run an instance on this machine; docker adds containers."""
+"""A case on real brokers and in real time. Both backends run instances on this machine; docker adds containers."""
 
 import os
 import site

@@ -1,0 +1,98 @@
+"""What lasts for a docker run: images, a network, support services, and a model container of each service."""
+
+import itertools
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor, wait
+from pathlib import PurePosixPath
+
+from ...contract import Contract
+from ...database import Template, make_template
+from ...errors import CannotTell
+from ..base import CaseSetup
+from ..real.cluster import Cluster
+from ..real.run import ENGINE_FILE, Run
+from .broker import ContainerBroker
+from .clone import mounts_of
+from .compose import Project
+from .engine import LABEL, Json, connect, find_engine, trying
+from .override import NETWORK
+from .support import await_postgres, await_support, has_ended_well, is_up
+from .world import DockerWorld
+
+_DEFAULT_DATA_DIR = "/simmatrix"
+
+
+class DockerBackend:
+    def __init__(self, contract: Contract) -> None:
+        self.contract = contract
+        engine = find_engine()
+        self.run = Run()
+        try:
+            self.api = self.run.undo.enter_context(connect(engine))
+            self.pool = self.run.undo.enter_context(ThreadPoolExecutor(16, "simmatrix-docker"))
+            self.project = Project(contract)
+            if contract.database.server and not self.project.database:
+                raise CannotTell("containers do not use database.server: name a PostgreSQL service in docker.database")
+            (self.run.folder / ENGINE_FILE).write_text(engine)
+            with trying("set up the run"):
+                self._set_up()
+        except BaseException:
+            self.close()
+            raise
+
+    def _set_up(self) -> None:
+        api, project, run = self.api, self.project, self.run
+        project.create(run.id, run.folder)
+        self.labels = {LABEL: run.id}
+        self.network = f"{run.id}_{NETWORK}"
+        created = [
+            api.inspect_container(each) for each in api.containers(all=True, filters={"label": f"{LABEL}={run.id}"})
+        ]
+        self.models: dict[str, Json] = {
+            each["Config"]["Labels"]["com.docker.compose.service"]: each for each in created
+        }
+        self.broker_image = api.inspect_image(self.models[project.broker]["Image"])
+        self.data_dir = str(
+            PurePosixPath((self.contract.docker and self.contract.docker.data_dir) or _DEFAULT_DATA_DIR)
+        )
+        mounts = [mount for model in self.models.values() for mount in mounts_of(model)]
+        self.replaced = frozenset(source for source, at in mounts if source and str(PurePosixPath(at)) == self.data_dir)
+        self.lasting_volumes = {source for service in project.support for source, _ in mounts_of(self.models[service])}
+        self.idle_clusters: list[Cluster] = []
+        """Core NATS brokers keep nothing once their clients are gone, so the next case can have them."""
+        self.numbers = itertools.count(1)
+        if project.support:
+            project.start_support()
+        for service in project.support:
+            ready, what = (has_ended_well, "finish") if project.is_job(service) else (is_up, "become healthy")
+            await_support(api, service, self.models[service]["Id"], ready, what)
+        self.template = self._template()
+        run.undo.callback(self.template.close)
+
+    def _template(self) -> Template:
+        if not (service := self.project.database):
+            return make_template(self.contract)
+        url = await_postgres(self.api, service, self.models[service]["Id"])
+        from ...database.postgres import PostgresTemplate
+
+        return PostgresTemplate(self.contract, url)
+
+    def make_broker(self, host: int) -> ContainerBroker:
+        name = f"{self.run.id}-broker{next(self.numbers)}-host{host}"
+        return ContainerBroker(host, self.api, name, self.broker_image, self.network, self.labels)
+
+    def together(self, actions: Iterable[Callable[[], object]]) -> None:
+        """The engine spends most of each call waiting. Once Python is exiting, a pool takes no more work."""
+        if not threading.main_thread().is_alive():
+            for action in actions:
+                action()
+            return
+        for done in wait([self.pool.submit(action) for action in actions]).done:
+            done.result()
+
+    def open(self, setup: CaseSetup) -> DockerWorld:
+        return DockerWorld(self, setup)
+
+    def close(self) -> None:
+        self.run.close()

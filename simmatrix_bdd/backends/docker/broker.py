@@ -1,0 +1,92 @@
+"""nats-server in a container, from the image of the user's broker service, with settings of the harness's own."""
+
+import io
+import re
+import tarfile
+import time
+from collections import deque
+from collections.abc import Callable
+
+from docker import APIClient
+
+from ..real.broker import Broker, Settings, config_text
+from .container import Container
+from .engine import Json, trying
+
+CLIENT_PORT, _ROUTE_PORT, _MONITOR_PORT = 4222, 6222, 8222
+_CONFIG = "simmatrix.conf"
+_LISTENING = re.compile(rb"\[INF\] (Server is ready|Listening for route connections)")
+
+
+class ContainerBroker(Broker):
+    def __init__(self, host: int, api: APIClient, name: str, image: Json, network: str, labels: Json) -> None:
+        super().__init__(host)
+        self.route_address = f"{name}:{_ROUTE_PORT}"
+        self.trace: deque[tuple[float, bytes]] = deque()
+        """Lines of its protocol trace that nobody has taken yet, each with the time at which it came."""
+        self.on_trace: Callable[[], None] = lambda: None
+        self._api = api
+        self._log: list[bytes] = []
+        self._rest = b""
+        ports = [f"{CLIENT_PORT}/tcp", f"{_MONITOR_PORT}/tcp"]
+        config = {
+            "Image": image["Id"],
+            "Entrypoint": image["Config"].get("Entrypoint") or (image["Config"].get("Cmd") or ["nats-server"])[:1],
+            "Cmd": ["--config", f"/{_CONFIG}"],
+            "Env": ["TZ=UTC"],
+            "Labels": labels,
+            "Healthcheck": {"Test": ["NONE"]},
+            "ExposedPorts": {port: {} for port in ports},
+            "HostConfig": {
+                "NetworkMode": network,
+                "LogConfig": {"Type": "none"},
+                "PortBindings": {port: [{"HostIp": "127.0.0.1", "HostPort": ""}] for port in ports},
+            },
+        }
+        self.container = Container(api, name, config, self._read)
+
+    def _read(self, data: bytes) -> None:
+        *lines, self._rest = (self._rest + data).split(b"\n")
+        now = time.monotonic()
+        for line in lines:
+            if b"[TRC]" in line[:64]:
+                self.trace.append((now, line))
+            else:
+                self._log.append(line)
+        self.on_trace()
+
+    def _configure(self, settings: Settings) -> None:
+        own: Settings = {"port": CLIENT_PORT, "http_port": _MONITOR_PORT, "trace": True}
+        if "cluster" in settings:
+            own["cluster"] = settings["cluster"] | {"port": _ROUTE_PORT}
+        if "jetstream" in settings:
+            own["jetstream"] = {"store_dir": "/tmp/simmatrix"}
+        text, archive, entry = config_text(settings | own), io.BytesIO(), tarfile.TarInfo(_CONFIG)
+        entry.size = len(text)
+        with tarfile.open(fileobj=archive, mode="w") as tar:
+            tar.addfile(entry, io.BytesIO(text))
+        with trying(f"configure {self.container.name}"):
+            self._api.put_archive(self.container.name, "/", archive.getvalue())
+
+    def start(self, settings: Settings) -> None:
+        self._log.clear()
+        self._rest = b""
+        self.container.create()
+        self._configure(settings)
+        self.container.start()
+        listeners = 2 if "cluster" in settings else 1
+        self.wait_for("start", lambda: len(_LISTENING.findall(b"\n".join(self._log))) >= listeners)
+        self.client_port, self.monitor_port = (
+            int(self.container.network["Ports"][f"{port}/tcp"][0]["HostPort"]) for port in (CLIENT_PORT, _MONITOR_PORT)
+        )
+
+    def reload(self, settings: Settings) -> None:
+        self._configure(settings)
+        self.container.signal("SIGHUP")
+
+    def kill(self) -> None:
+        self.client_port = 0
+        self.container.kill()
+
+    def obituary(self) -> str | None:
+        return None if self.container.status is None else b"\n".join(self._log).decode(errors="replace")

@@ -1,0 +1,70 @@
+"""An instance's container, as a copy of the one that Compose created for its service.
+
+Compose has worked out what every key of the service means, once for the run. A case only changes what makes the copy
+one instance of one case: its variables, its volumes, and which broker the broker's names lead to.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from .engine import Json
+
+
+@dataclass(frozen=True)
+class Storage:
+    data_volume: str
+    data_dir: str
+    database_file: str
+    replaced: frozenset[str]
+    """The volumes and folders that some service has at `data_dir`. The case's volume takes their place everywhere."""
+    own_volume: Callable[[str], str]
+    """The case's own volume in place of a named one."""
+
+    def hides_database(self, target: str) -> bool:
+        path = PurePosixPath(target)
+        return path.is_relative_to(self.data_dir) and PurePosixPath(self.database_file).is_relative_to(path)
+
+
+def mounts_of(model: Json) -> Iterator[tuple[str, str]]:
+    """The source and the target of each, as written."""
+    for bind in model["HostConfig"].get("Binds") or []:
+        source, target, *_ = bind.split(":")
+        yield source, target
+    for mount in model["HostConfig"].get("Mounts") or []:
+        yield mount.get("Source", ""), mount["Target"]
+
+
+def clone_config(
+    model: Json, variables: Mapping[str, str], storage: Storage, aliases: list[str], links: list[str]
+) -> Json:
+    """`model` is what inspecting the service's container gives."""
+    config, host = model["Config"], model["HostConfig"]
+    network = next(iter(model["NetworkSettings"]["Networks"]))
+    env = {"PYTHONUNBUFFERED": "1"} | dict(entry.split("=", 1) for entry in config["Env"] or [] if "=" in entry)
+    binds = [f"{storage.data_volume}:{storage.data_dir}"]
+    for bind in host.get("Binds") or []:
+        source, target, *options = bind.split(":")
+        if not storage.hides_database(target):
+            binds.append(":".join([_source(source, storage), target, *options]))
+    mounts = []
+    for mount in host.get("Mounts") or []:
+        if not storage.hides_database(mount["Target"]):
+            source = _source(mount.get("Source", ""), storage)
+            plain = {"Type": "volume", "Target": mount["Target"], "ReadOnly": mount.get("ReadOnly", False)}
+            mounts.append((plain if source == storage.data_volume else mount) | {"Source": source})
+    return dict(config) | {
+        "Image": model["Image"],
+        "Hostname": "" if model["Id"].startswith(config["Hostname"]) else config["Hostname"],
+        "Env": [f"{key}={value}" for key, value in {**env, **variables}.items()],
+        "Labels": {key: value for key, value in config["Labels"].items() if not key.startswith("com.docker.compose.")},
+        "Healthcheck": {"Test": ["NONE"]},
+        "HostConfig": host | {"Binds": binds, "Mounts": mounts, "LogConfig": {"Type": "none"}},
+        "NetworkingConfig": {"EndpointsConfig": {network: {"Aliases": aliases, "Links": links}}},
+    }
+
+
+def _source(source: str, storage: Storage) -> str:
+    if source in storage.replaced:
+        return storage.data_volume
+    return storage.own_volume(source) if source and not source.startswith("/") else source

@@ -1,0 +1,121 @@
+"""The user's compose files, as a project of the run's own."""
+
+import hashlib
+import json
+import re
+import subprocess
+from pathlib import Path
+
+from ...contract import Contract, did_you_mean
+from ...errors import CannotTell
+from .engine import Json
+from .override import override_text
+
+_OLDEST = (2, 24, 4)  # the first with !override
+
+
+def find_compose() -> tuple[list[str], str]:
+    """The command that runs Compose, and its version."""
+    found = "none"
+    for command in (["docker", "compose"], ["docker-compose"]):
+        try:
+            answer = subprocess.run([*command, "version", "--short"], capture_output=True, text=True).stdout
+        except OSError:
+            continue
+        if version := re.match(r"v?(\d+)\.(\d+)\.(\d+)", answer):
+            found = version[0]
+            if tuple(map(int, version.groups())) >= _OLDEST:
+                return command, found
+    raise CannotTell(
+        f"the docker backend needs Compose {'.'.join(map(str, _OLDEST))} or later, and found {found}: "
+        "https://docs.docker.com/compose/install/"
+    )
+
+
+class Project:
+    """Reads the files, and checks that they have the services that the contract names."""
+
+    def __init__(self, contract: Contract) -> None:
+        if not (docker := contract.docker):
+            raise CannotTell("the docker backend needs a docker section in the contract")
+        self._command = find_compose()[0]
+        self._folder = contract.folder
+        self._files = [contract.folder / file for file in docker.compose]
+        # The same from run to run, so that the images of one run are the build cache of the next.
+        self._name = self._image_prefix = "simmatrix-" + hashlib.sha256(bytes(self._files[0])).hexdigest()[:10]
+        self.model: Json = json.loads(self._compose("read the compose files", "config", "--format", "json"))
+        self.services: dict[str, Json] = self.model.get("services", {})
+        self.broker, self.database = docker.broker, docker.database
+        self.support = list(dict.fromkeys(filter(None, [docker.database, *docker.support])))
+        self.agents = list(dict.fromkeys(agent.service for agent in contract.agents.values() if agent.service))
+        named = {"docker.broker": [self.broker], "docker.database": [self.database], "docker.support": docker.support}
+        named |= {f"agents.{name}.service": [agent.service] for name, agent in contract.agents.items()}
+        for key, services in named.items():
+            for service in filter(None, services):
+                if service not in self.services:
+                    raise CannotTell(
+                        f'{key}: {", ".join(docker.compose)} has no service "{service}"; '
+                        f"{did_you_mean(service, list(self.services))}"
+                    )
+        if both := set(self.support) & {self.broker, *self.agents}:
+            raise CannotTell(f'docker.support: "{min(both)}" is the broker or an agent, which each case starts itself')
+
+    def names_of(self, service: str) -> list[str]:
+        """Every name by which other containers may call it."""
+        keys = self.services[service]
+        aliases = [alias for each in (keys.get("networks") or {}).values() for alias in (each or {}).get("aliases", [])]
+        return list(dict.fromkeys(filter(None, [service, keys.get("container_name"), keys.get("hostname"), *aliases])))
+
+    def is_job(self, service: str) -> bool:
+        """Whether others wait for it to end, as they do for a migration."""
+        awaited = [each.get("depends_on", {}).get(service, {}) for each in self.services.values()]
+        return any(wait.get("condition") == "service_completed_successfully" for wait in awaited)
+
+    def _builder_of(self, service: str) -> str | None:
+        """The service that builds its image. Often one builds it and the others name it."""
+        image = self.services[service].get("image")
+        sharing = [name for name, keys in self.services.items() if image and keys.get("image") == image]
+        return next((name for name in (service, *sharing) if "build" in self.services[name]), None)
+
+    def create(self, run: str, folder: Path) -> None:
+        """Build the images, and create a container of every service in use. None is started."""
+        used = [self.broker, *self.agents, *self.support]
+        builders = {service: builder for service in used if (builder := self._builder_of(service))}
+        images = {
+            service: f"{self._image_prefix}-{builder.lower()}"
+            for user, builder in builders.items()
+            for service in (user, builder)
+        }
+        override = folder / "override.yml"
+        aliases = {service: self.names_of(service) if service in self.support else [] for service in used}
+        override.write_text(override_text(self.model, run, aliases, images, self.support, self.database), "utf-8")
+        self._files.append(override)
+        if builders:
+            self._compose("build the images", "build", *sorted(set(builders.values())))
+        self._name = run
+        self._compose("create the containers", "up", "--no-start", "--no-build", "--no-deps", *used)
+
+    def start_support(self) -> None:
+        self._compose("start docker.support", "up", "--detach", "--no-build", "--no-deps", *self.support)
+
+    def _compose(self, what: str, *arguments: str) -> str:
+        files = [f"--file={file}" for file in self._files]
+        command = [*self._command, "--ansi=never", f"--project-name={self._name}", "--profile=*", *files, *arguments]
+        with subprocess.Popen(
+            command,
+            cwd=self._folder,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            errors="replace",
+        ) as process:
+            try:
+                out, errors = process.communicate()
+            except BaseException:
+                # It must have stopped making things before they are removed. SIGTERM also reaches the plugin.
+                process.terminate()
+                process.communicate()
+                raise
+        if process.returncode:
+            raise CannotTell(f"Compose could not {what}:\n{(out + errors).strip()[-3000:]}")
+        return out

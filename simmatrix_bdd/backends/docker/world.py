@@ -1,0 +1,172 @@
+"""A case in containers: a new one for each instance, and new volumes."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
+from urllib.parse import urlsplit
+
+from ...errors import CannotTell
+from ..base import Addresses, CaseSetup, Launch
+from ..case_files import restore_case, save_case
+from ..real.cluster import Cluster
+from ..real.run import uninterrupted
+from ..real.world import RealWorld
+from .broker import CLIENT_PORT, ContainerBroker
+from .clone import Storage, clone_config
+from .container import Container
+from .engine import trying
+from .instance import ContainerInstance
+from .observer import Observer
+from .override import POSTGRES_PORT
+from .relay import open_relay
+from .volume import Volume, VolumeDatabase
+
+if TYPE_CHECKING:
+    from .backend import DockerBackend
+
+
+class DockerWorld(RealWorld):
+    tick = 0.25
+
+    def __init__(self, backend: "DockerBackend", setup: CaseSetup) -> None:
+        self._backend = backend
+        self._api = backend.api
+        self._name = f"{backend.run.id}-case{next(backend.numbers)}"
+        self._instances: dict[str, ContainerInstance] = {}
+        self._volumes: dict[str, str] = {}
+        self._just_started: list[str] = []
+        self._llm_url = ""
+        super().__init__(backend.contract, backend.run, setup)
+
+    def build(self) -> None:
+        backend = self._backend
+        fresh = Cluster(backend.make_broker, jetstream=self.contract.bus.jetstream)
+        self.cluster = backend.idle_clusters.pop() if backend.idle_clusters else fresh
+        self.undo.callback(self._release_brokers)
+        self.database = backend.template.copy(self.case_dir)
+        self.undo.callback(self.database.close)
+        if self.setup.restore:
+            restore_case(self.setup.restore, self.case_dir)
+        self.undo.callback(self._remove_volumes)
+        with uninterrupted():  # the engine would finish a call that the teardown had overtaken
+            self._make_storage()
+            self.cluster.grow(self.setup.hosts)
+        self._observer = Observer(self._brokers(), self.recorder)
+        if self.setup.llm_port:
+            with trying("inspect the run's network"):
+                network = self._api.inspect_network(backend.network)
+            self._llm_url = f"http://{open_relay(self.switchboard, network, self.setup.llm_port)}"
+
+    def _make_storage(self) -> None:
+        backend, data = self._backend, self._own_volume("files")
+        config = {
+            "Image": backend.broker_image["Id"],
+            "Cmd": ["never-started"],
+            "Labels": backend.labels,
+            "HostConfig": {"Binds": [f"{data}:/files"], "NetworkMode": "none"},
+        }
+        keeper = Container(self._api, f"{self._name}-files", config, print)
+        self.undo.callback(lambda: backend.together(each.remove for each in (keeper, *self._instances.values())))
+        keeper.create()
+        volume = Volume(self._api, keeper.name)
+        volume.fill(self.case_dir)
+        file = str(Path(self.database.path).relative_to(self.case_dir)) if self.database.path else ""
+        self._storage = Storage(
+            data, backend.data_dir, f"{backend.data_dir}/{file}", backend.replaced, self._own_volume
+        )
+        if file:
+            self.database = VolumeDatabase(volume, file, self.database, self._frozen)
+
+    def _own_volume(self, name: str) -> str:
+        if name in self._backend.lasting_volumes:
+            return name
+        if name not in self._volumes:
+            self._volumes[name] = f"{self._name}-{name.removeprefix(self._backend.run.id)}"
+            with trying("create a volume"):
+                self._api.create_volume(self._volumes[name], labels=self._backend.labels)
+        return self._volumes[name]
+
+    def _brokers(self) -> list[ContainerBroker]:
+        return cast(list[ContainerBroker], list(self.cluster.brokers.values()))
+
+    @property
+    def addresses(self) -> Addresses:
+        """The same on every host: in each container, the broker's names lead to the broker of its own host."""
+        project = self._backend.project
+        if project.database:
+            server = urlsplit(self.database.url)
+            location = f"{server.netloc.rpartition('@')[0]}@{project.database}:{POSTGRES_PORT}"
+            path, url = "", server._replace(netloc=location).geturl()
+        else:
+            path, url = self._storage.database_file, f"sqlite:///{self._storage.database_file}"
+        return Addresses(f"nats://{project.broker}:{CLIENT_PORT}", path, url, self._storage.data_dir, self._llm_url)
+
+    def start(self, launch: Launch) -> None:
+        if not launch.service:
+            return super().start(launch)
+        backend, project = self._backend, self._backend.project
+        with uninterrupted():
+            if launch.name not in self._instances:
+                broker = self._brokers()[launch.host - 1].container.name
+                config = clone_config(
+                    backend.models[launch.service],
+                    launch.variables(self.contract, self.addresses),
+                    self._storage,
+                    aliases=project.names_of(launch.service),
+                    links=[f"{broker}:{name}" for name in project.names_of(project.broker)],
+                )
+                name = f"{self._name}-{len(self._instances)}-{launch.service}"
+                self.programs[launch.name] = self._instances[launch.name] = ContainerInstance(self._api, name, config)
+                self.launches[launch.name] = launch
+            self._instances[launch.name].start(backend.pool)
+        self._just_started.append(launch.name)
+
+    def observe(self) -> None:
+        while self._just_started:
+            name = self._just_started.pop()
+            self._observer.owners[self._instances[name].container.address] = name
+        self._observer.catch_up()
+        super().observe()
+
+    def connections(self, launch: Launch) -> list[dict[str, Any]]:
+        if not launch.service:
+            return super().connections(launch)
+        own = self._observer.connections(launch.host, launch.name)
+        address = self._instances[launch.name].container.address
+        shown = self.cluster.connections(launch.host) if own else []
+        return [each for each in shown if f"cid:{each['cid']}" in own and each["ip"] == address]
+
+    @contextmanager
+    def _frozen(self) -> Iterator[None]:
+        containers = [instance.container for instance in self._instances.values()]
+        moving = [container for container in containers if container.running and not container.paused]
+        try:
+            self._backend.together(container.pause for container in moving)
+            yield
+        finally:
+            self._backend.together(container.resume for container in moving)
+
+    def save(self, folder: Path) -> None:
+        if isinstance(self.database, VolumeDatabase):
+            self.database.save(folder)
+        else:
+            save_case(self.case_dir, self.database, folder)
+
+    def _remove_volumes(self) -> None:
+        with trying("remove a volume"):
+            self._backend.together(partial(self._api.remove_volume, name) for name in self._volumes.values())
+
+    def _release_brokers(self) -> None:
+        cluster = self.cluster
+        if not self.contract.bus.jetstream:
+            with suppress(CannotTell):
+                for host in sorted(cluster.cut_off):
+                    cluster.set_cut(host, False)
+                cluster.forget()
+                if not any(map(cluster.connections, cluster.brokers)):
+                    cluster.forget()
+                    self._backend.idle_clusters.append(cluster)
+                    return
+        self._backend.together(broker.container.remove for broker in self._brokers())
