@@ -14,11 +14,12 @@ if TYPE_CHECKING:
     from .simfleet import SimFleet
 
 _UNPRINTABLE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+_PASSWORD = re.compile(r"(://[^\s:/@]*:)[^\s@/]+(?=@)|(\bpassword=)[^\s&]+")
 
 
 def printable(text: str) -> str:
-    """Without colours and control characters, which would break a terminal or a JUnit file."""
-    return _UNPRINTABLE.sub("", text)
+    """Without colours and control characters, which would break a terminal or a JUnit file, and without passwords."""
+    return _PASSWORD.sub(r"\1\2***", _UNPRINTABLE.sub("", text))
 
 
 def last_output(output: str, lines: int = 12) -> str:

@@ -32,7 +32,9 @@ _INSTANT = 0.001
 class InProcessBackend:
     def __init__(self, contract: Contract) -> None:
         self.contract = contract
-        self.template = make_template(contract, wal=False)
+        self.template = make_template(contract, in_process=True)
+        if contract.database.server:
+            from . import postgres  # noqa: F401
         self.modules = OwnModules(contract)
         self.loaded: dict[str, bool] = {}
         own = {key for agent in contract.agents.values() for key in agent.env}
