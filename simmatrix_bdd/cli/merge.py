@@ -1,0 +1,19 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from .options import ContractOption
+from .run import DEFAULT_OUT
+
+
+def merge(
+    shards: Annotated[list[Path], typer.Argument(metavar="DIR...", help="The --out folders of the shards.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the whole goes.")] = DEFAULT_OUT,
+    file: ContractOption = None,
+) -> None:
+    """Merge the results of a run's shards into one report."""
+    from ..report.results import Folder
+    from ..runner.merge import merge_shards
+
+    raise typer.Exit(merge_shards([Folder(path) for path in shards], Folder(out), file))

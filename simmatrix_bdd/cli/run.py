@@ -1,0 +1,57 @@
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..contract import load_contract
+from ..errors import CannotTell
+from .options import ContractOption
+
+DEFAULT_OUT = Path("simmatrix-results")
+_RERUN = "rerun"
+
+
+def run(
+    file: ContractOption = None,
+    tags: Annotated[list[str] | None, typer.Option("--tags", "-t", metavar="E", help="A tag expression.")] = None,
+    backend: Annotated[str | None, typer.Option(metavar="B", help="in-process, process or docker.")] = None,
+    jobs: Annotated[int, typer.Option("--jobs", "-j", min=1, metavar="N", help="Worker processes.")] = 1,
+    full: Annotated[bool, typer.Option("--full", help="Stream every row of the matrix, past max_rows.")] = False,
+    shard: Annotated[str, typer.Option(metavar="I/N", help="Run the Ith of N parts, from 1.")] = "1/1",
+    seed: Annotated[int, typer.Option(metavar="S", help="Seeds the in-process backend and Python's hashes.")] = 0,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help=f"Default: {DEFAULT_OUT}.")] = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Continue the run in --out.")] = False,
+    failed: Annotated[bool, typer.Option("--failed", help="Rerun what did not pass in --out, into DIR/rerun.")] = False,
+    case: Annotated[list[str] | None, typer.Option(metavar="ID", help="Run only this case.")] = None,
+    define: Annotated[list[str] | None, typer.Option("-D", metavar="KEY=VALUE", help="User data for behave.")] = None,
+) -> None:
+    """Run the features in parallel, and report causes."""
+    from ..fleet.simfleet import backend_named
+    from ..report.results import Folder
+    from ..runner.execute import execute, failed_positions
+    from ..runner.plan import Plan
+    from ..runner.settings import Settings, read_shard
+
+    contract = load_contract(file)
+    for key in (text.partition("=")[0] for text in define or ()):
+        if key in ("backend", "seed", "contract"):
+            raise CannotTell(f"-D {key}: say --{key} instead")
+    settings = Settings(
+        contract=os.path.relpath(contract.file),
+        contract_named=file is not None,
+        tags=tuple(tags or ()),
+        backend=backend_named(backend) if backend else None,
+        seed=seed,
+        defines=tuple(define or ()),
+        full=full,
+        shard=read_shard(shard),
+        cases=tuple(case or ()),
+    )
+    plan = Plan(contract, settings)
+    # A look at one case must not replace the results that named it.
+    folder = Folder(out or (DEFAULT_OUT / _RERUN if case else DEFAULT_OUT))
+    if failed:
+        only = failed_positions(plan, folder)
+        raise typer.Exit(execute(plan, Folder(folder.path / _RERUN), jobs, resume=resume, only=only))
+    raise typer.Exit(execute(plan, folder, jobs, resume=resume))

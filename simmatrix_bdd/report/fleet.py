@@ -1,0 +1,34 @@
+"""What a report has to know of a contract."""
+
+from typing import Any
+
+from ..contract import Contract
+from ..matrix.case import SIGNAL, CaseBuilder
+from ..matrix.oracle import predict
+from ..matrix.rows import Rows
+
+
+def describe_fleet(contract: Contract) -> dict[str, Any]:
+    flows = [(h.agent, later.agent) for h in contract.handlers for later in contract.followers(h)]
+    healthy = predict(contract, CaseBuilder(contract).then(SIGNAL).build())[-1]
+    agents = {}
+    for name, agent in contract.agents.items():
+        without = predict(contract, CaseBuilder(contract).take_down([name]).then(SIGNAL).build())[-1]
+        evidence = healthy.entity.evidence - without.entity.evidence if healthy.entity and without.entity else {}
+        agents[name] = {
+            "instances": agent.instances[0],
+            "can_fail": agent.can_fail,
+            "feeds": list(dict.fromkeys(to for sender, to in flows if sender == name != to)),
+            "needs": list(dict.fromkeys([*agent.needs, *(n for h in contract.handlers_of[name] for n in h.needs)])),
+            "loses_entity": without.entities < healthy.entities,
+            "loses_evidence": list(evidence),
+            "loses_records": list(healthy.stored - without.stored),
+            "loses_messages": list(healthy.published - without.published),
+        }
+    return {
+        "name": contract.fleet,
+        "description": contract.description,
+        "rows": Rows(contract).total,
+        "sources": list(dict.fromkeys(handler.agent for handler in contract.sources)),
+        "agents": agents,
+    }

@@ -1,0 +1,161 @@
+"""A run's folder: what was asked for, a line for each result, and the reports made of them."""
+
+import fcntl
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, NotRequired, TypedDict
+
+from pydantic import TypeAdapter, ValidationError
+
+from ..errors import CannotTell
+from ..matrix.case import Case, Event
+from .record import Verdict
+
+VERSION = 1
+MANIFEST, RESULTS, REPEATS, JUNIT, PAGE = "run.json", "results.jsonl", "repeats.jsonl", "junit.xml", "report.html"
+_LINE = f'{{"version":{VERSION},"kind":'
+_MARKS = {
+    MANIFEST: '"made_by": "simmatrix"',
+    RESULTS: _LINE,
+    REPEATS: _LINE,
+    JUNIT: '<testsuites name="simmatrix"',
+    PAGE: '<meta name="generator" content="simmatrix">',
+}
+
+
+class Result(TypedDict):
+    """One line of results.jsonl. docs/running.md describes the keys."""
+
+    version: int
+    kind: Literal["scenario", "validator"]
+    name: str
+    case: str | None
+    outcome: Verdict
+    position: int
+    feature: str
+    seconds: float
+    line: NotRequired[int]
+    row: NotRequired[int]
+    backend: NotRequired[str]
+    down: NotRequired[list[str]]
+    placement: NotRequired[dict[str, list[int]]]
+    timeline: NotRequired[list[list[str]]]
+    scenario: NotRequired[str]
+    message: NotRequired[str]
+    rerun: NotRequired[str]
+    pending: NotRequired[str]
+    notes: NotRequired[list[str]]
+    evidence: NotRequired[dict[str, Any]]
+
+
+def case_of(result: Result) -> Case | None:
+    if "placement" not in result:
+        return None
+    placement = tuple((name, tuple(hosts)) for name, hosts in result["placement"].items())
+    return Case(tuple(result["down"]), placement, tuple(Event(*event) for event in result["timeline"]))
+
+
+def went_wrong(result: Result) -> bool:
+    return result["outcome"] in ("failed", "error")
+
+
+def as_line(result: Result) -> bytes:
+    return json.dumps(result, separators=(",", ":"), default=str).encode() + b"\n"
+
+
+@dataclass
+class Manifest:
+    """run.json: what results do not say, so that a folder can be explained without its contract."""
+
+    made_by: Literal["simmatrix"]
+    version: Literal[1]
+    fleet: dict[str, Any]
+    asked: dict[str, Any]
+    """All that decides which scenario has which position and how it runs. Shards and resumed runs must agree on it."""
+    shard: tuple[int, int] = (1, 1)
+    finished: bool = False
+    seconds: float = 0.0
+    problems: list[str] = field(default_factory=list)
+    """Why there is no verdict on the run as a whole."""
+    complaints: list[str] = field(default_factory=list)
+    """Why the run fails although no scenario did."""
+
+
+_MANIFEST = TypeAdapter(Manifest)
+
+
+@dataclass(frozen=True)
+class Folder:
+    path: Path
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Keep other runs out, and refuse a folder in which one of our names is somebody else's file."""
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock = os.open(self.path, os.O_RDONLY)
+        except OSError as error:
+            raise CannotTell(f"cannot write results to {self.path}: {error.strerror}") from None
+        try:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise CannotTell(f"another run is writing to {self.path}; choose another --out") from None
+            if foreign := [name for name in _MARKS if os.path.lexists(self.path / name) and not self._is_ours(name)]:
+                raise CannotTell(f"{self.path / foreign[0]} was not written by simmatrix; move it, or change --out")
+            yield
+        finally:
+            os.close(lock)
+
+    def _is_ours(self, name: str) -> bool:
+        file = self.path / name
+        if file.is_symlink() or not file.is_file():
+            return False
+        with file.open(encoding="utf-8", errors="replace") as stream:
+            head = stream.read(300)
+        return _MARKS[name] in head or (not head and name != MANIFEST and self._is_ours(MANIFEST))
+
+    def remove(self, *names: str) -> None:
+        for name in names:
+            (self.path / name).unlink(missing_ok=True)
+
+    def start(self, manifest: Manifest) -> None:
+        self.remove(RESULTS, REPEATS, JUNIT, PAGE)
+        self.save(manifest)
+        (self.path / RESULTS).touch()
+
+    def save(self, manifest: Manifest) -> None:
+        draft = self.path / f".{MANIFEST}.simmatrix"
+        draft.write_bytes(_MANIFEST.dump_json(manifest, indent=1))
+        draft.replace(self.path / MANIFEST)
+
+    def manifest(self) -> Manifest:
+        try:
+            return _MANIFEST.validate_json((self.path / MANIFEST).read_bytes())
+        except OSError:
+            raise CannotTell(f"{self.path} holds no run: it has no {MANIFEST}. `simmatrix run` writes one") from None
+        except ValidationError:
+            raise CannotTell(f"{self.path / MANIFEST} is not a run of simmatrix in format {VERSION}") from None
+
+    def lines(self, name: str = RESULTS) -> Iterator[bytes]:
+        """Without a last line that a kill cut short."""
+        if (self.path / name).exists():
+            with (self.path / name).open("rb") as stream:
+                yield from (line for line in stream if line.endswith(b"\n"))
+        elif name == RESULTS:
+            raise CannotTell(f"{self.path / RESULTS} is missing")
+
+    def results(self, name: str = RESULTS) -> Iterator[Result]:
+        for number, line in enumerate(self.lines(name), 1):
+            try:
+                result: Result = json.loads(line)
+                usable = result["version"] == VERSION and result.keys() >= Result.__required_keys__
+            except (ValueError, KeyError, TypeError):
+                usable = False
+            if not usable:
+                raise CannotTell(f"{self.path / name}:{number} is not a result in format {VERSION}")
+            yield result

@@ -1,0 +1,32 @@
+"""The end of a run or a merge: what only the whole can show, the reports, and the exit code."""
+
+from pathlib import Path
+
+from ..contract import load_contract
+from ..report.findings import Findings
+from ..report.junit import write_junit
+from ..report.record import Record
+from ..report.results import JUNIT, RESULTS, Folder, case_of
+from ..report.summary import summary
+from ..steps.pending import no_longer_pending
+from ..steps.phrases import use_fleet_names
+
+
+def pending_complaints(folder: Folder, contract_file: Path | None) -> list[str]:
+    if not any(b'"pending":' in line and b'"outcome":"passed"' in line for line in folder.lines()):
+        return []
+    contract = load_contract(contract_file)
+    use_fleet_names(frozenset({"agents", *contract.agents, *contract.groups}))
+    records = (
+        (Record(result["backend"], 0, case_of(result), pending=result["pending"]), result["outcome"] == "passed")
+        for result in folder.results()
+        if "pending" in result
+    )
+    return list(no_longer_pending(contract, records))
+
+
+def conclude(findings: Findings) -> int:
+    folder, manifest = findings.folder, findings.manifest
+    write_junit(folder, manifest.fleet["name"], manifest.seconds, findings.counts, findings.on_the_whole)
+    print("", *summary(findings), f"\nIn {folder.path}: {RESULTS}, {JUNIT}", sep="\n")
+    return findings.exit_code

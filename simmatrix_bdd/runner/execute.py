@@ -1,0 +1,112 @@
+"""A run from start to end: its folder, its results as they come, the repeats, and the verdict on the whole."""
+
+import os
+import signal
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+
+from ..errors import CannotTell
+from ..report.findings import Findings
+from ..report.fleet import describe_fleet
+from ..report.results import JUNIT, MANIFEST, PAGE, REPEATS, RESULTS, Folder, Manifest, as_line, went_wrong
+from .conclusion import conclude, pending_complaints
+from .crew import Crew
+from .plan import Plan, Positions
+from .progress import Meter
+
+_MOST_EVIDENCE = 200
+
+
+def execute(plan: Plan, folder: Folder, jobs: int, *, resume: bool = False, only: Positions | None = None) -> int:
+    """Run the plan, or `only` some of its positions, and return the exit code."""
+    with folder.claimed(), _signals_as_interrupts():
+        asked = plan.asked | {"--failed": only is not None}
+        manifest = Manifest("simmatrix", 1, describe_fleet(plan.contract), asked, plan.settings.shard)
+        if resume and (folder.path / MANIFEST).exists():
+            manifest.seconds = _reopen(folder, manifest).seconds
+            folder.save(manifest)
+        else:
+            folder.start(manifest)
+        done = Positions(result["position"] for result in folder.results())
+        size = plan.size if only is None else len(only)
+        positions = (p for p in (plan.positions if only is None else only) if p not in done)
+        print(f"{plan.contract.fleet}: {size:,} to run" + f", {len(done):,} already done" * bool(done), flush=True)
+        crew, began = Crew(plan, jobs), time.monotonic()
+        with _noting_the_end(manifest), Meter(size, len(done)) as meter:
+            _record(crew, positions, folder, RESULTS, meter)
+            manifest.finished = True
+        manifest.seconds += time.monotonic() - began
+        manifest.problems += list({problem.partition("\n")[0]: problem for problem in crew.problems}.values())
+        if manifest.finished and manifest.shard[1] == 1:
+            manifest.complaints = pending_complaints(folder, plan.contract.file)
+        folder.save(manifest)
+        findings = Findings(folder)
+        if manifest.finished and not plan.settings.cases and (doubted := findings.worth_repeating()):
+            print(f"Running {len(doubted)} of the failures again, to see whether they repeat.", flush=True)
+            with _noting_the_end(findings.manifest):
+                _record(Crew(plan, jobs), doubted, folder, REPEATS, None)
+            findings.read_repeats()
+        return conclude(findings)
+
+
+def same_run(one: Manifest, other: Manifest, refusal: str) -> None:
+    if different := [key for key in one.asked if one.asked[key] != other.asked.get(key)]:
+        raise CannotTell(f"{refusal}: it was run with other {' and '.join(different)}")
+
+
+def failed_positions(plan: Plan, folder: Folder) -> Positions:
+    earlier = folder.manifest()
+    same_run(Manifest("simmatrix", 1, {}, plan.asked), earlier, f"cannot rerun the failures of {folder.path}")
+    if not (positions := Positions(result["position"] for result in folder.results() if went_wrong(result))):
+        raise CannotTell(f"nothing failed in {folder.path}, so there is nothing to rerun")
+    return positions
+
+
+def _reopen(folder: Folder, manifest: Manifest) -> Manifest:
+    earlier = folder.manifest()
+    same_run(manifest, earlier, f"cannot resume {folder.path}")
+    if earlier.shard != manifest.shard:
+        raise CannotTell(f"cannot resume {folder.path}: it was run with --shard {earlier.shard[0]}/{earlier.shard[1]}")
+    if earlier.finished:
+        manifest.problems = earlier.problems
+    os.truncate(folder.path / RESULTS, sum(map(len, folder.lines())))
+    folder.remove(REPEATS, JUNIT, PAGE)
+    return earlier
+
+
+def _record(crew: Crew, positions: Iterable[int], folder: Folder, name: str, meter: Meter | None) -> None:
+    kept = 0
+    with (folder.path / name).open("ab") as file, closing(crew.run(positions)) as ended:
+        for results in ended:
+            for result in results:
+                kept += "evidence" in result
+                if kept > _MOST_EVIDENCE:
+                    result.pop("evidence", None)
+            file.write(b"".join(map(as_line, results)))
+            file.flush()
+            if meter:
+                meter.advance(results)
+
+
+@contextmanager
+def _noting_the_end(manifest: Manifest) -> Iterator[None]:
+    """What has run is reported, however the rest ends."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        print("Interrupted.", flush=True)
+    except CannotTell as error:
+        manifest.problems.append(str(error))
+
+
+@contextmanager
+def _signals_as_interrupts() -> Iterator[None]:
+    numbers = [n for n in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(n) == signal.SIG_DFL]  # nohup holds
+    for number in numbers:
+        signal.signal(number, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)

@@ -1,0 +1,42 @@
+"""The folders of a run's shards, made into one."""
+
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+from ..errors import CannotTell
+from ..report.findings import Findings
+from ..report.results import REPEATS, RESULTS, Folder
+from .conclusion import conclude, pending_complaints
+from .execute import same_run
+
+
+def merge_shards(shards: list[Folder], out: Folder, contract_file: Path | None) -> int:
+    """A missing or unfinished shard leaves the whole without a verdict. Returns the exit code."""
+    manifests = [shard.manifest() for shard in shards]
+    first, count = manifests[0], manifests[0].shard[1]
+    for shard, manifest in zip(shards, manifests, strict=True):
+        if shard.path.resolve() == out.path.resolve():
+            raise CannotTell(f"{out.path} is one of the shards; choose another --out")
+        same_run(first, manifest, f"{shard.path} is not of the same run as {shards[0].path}")
+        if manifest.shard[1] != count:
+            raise CannotTell(f"{shard.path} is one of {manifest.shard[1]} shards, but {shards[0].path} of {count}")
+    given = Counter(manifest.shard[0] for manifest in manifests)
+    if twice := [number for number, times in given.items() if times > 1]:
+        raise CannotTell(f"shard {twice[0]}/{count} is given twice")
+    problems = [f"Shard {m.shard[0]}/{count}: {problem}" for m in manifests for problem in m.problems]
+    problems += [f"Shard {m.shard[0]}/{count} did not finish." for m in manifests if not m.finished]
+    if missing := [f"{number}/{count}" for number in range(1, count + 1) if number not in given]:
+        problems.append(f"Missing shards: {', '.join(missing[:20])}{', ...' * (len(missing) > 20)}.")
+    merged = replace(first, shard=(1, 1), finished=False, problems=problems, complaints=[])
+    merged.seconds = max(manifest.seconds for manifest in manifests)
+    with out.claimed():
+        out.start(merged)
+        for name in (RESULTS, REPEATS):
+            with (out.path / name).open("wb") as file:
+                for shard in shards:
+                    file.writelines(shard.lines(name))
+        merged.finished = not missing and all(manifest.finished for manifest in manifests)
+        merged.complaints = pending_complaints(out, contract_file) if merged.finished else []
+        out.save(merged)
+        return conclude(Findings(out))

@@ -1,0 +1,153 @@
+"""Which scenarios a run has. Each has a position: first those of the files, then the rows by their index.
+
+Positions follow from the contract, the features and the options alone. So a shard is every Nth position, and
+neither it nor a resumed run has to produce a row that it does not run.
+"""
+
+import hashlib
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import Any
+
+from ..contract import Contract
+from ..errors import CannotTell
+from ..generate.render import BANNER
+from ..steps.phrases import use_fleet_names
+from .chunks import STREAMED, Chunk, Loader
+from .settings import Settings
+
+_MOST_SEARCHED = 1_000_000
+
+
+class Plan:
+    def __init__(self, contract: Contract, settings: Settings) -> None:
+        self.contract, self.settings = contract, settings
+        if not any(contract.features_folder.rglob("*.feature")):
+            raise CannotTell(f"{contract.features_folder} holds no features; run `simmatrix generate` first")
+        use_fleet_names(frozenset({"agents", *contract.agents, *contract.groups}))
+        self._config = settings.behave(contract)
+        self.loader = Loader(contract, self._config.lang)
+        self._digest = hashlib.sha256(contract.file.read_bytes())
+        self._unfound = {text: _read_case(text) for text in settings.cases}
+        self._listed = list(self._from_files())
+        self._listed += dict.fromkeys((STREAMED, self._find_row(*wanted)) for wanted in self._unfound.values())
+        streamed = settings.full and not settings.cases and self._may_select_rows()
+        end = len(self._listed) + (self.loader.rows.total if streamed else 0)
+        self.positions = range(settings.shard[0] - 1, end, settings.shard[1])
+        self.size = max(0, -((self.positions.start - end) // self.positions.step))  # len() overflows
+
+    @property
+    def asked(self) -> dict[str, Any]:
+        settings = self.settings
+        return {
+            "contract or features": self._digest.hexdigest()[:16],
+            "--tags": list(settings.tags),
+            "--backend": settings.backend,
+            "--seed": settings.seed,
+            "--full": settings.full,
+            "--case": list(settings.cases),
+            # Values may be passwords.
+            "-D": hashlib.sha256(repr(sorted(settings.defines)).encode()).hexdigest()[:16],
+        }
+
+    def place(self, position: int) -> tuple[str, int]:
+        listed = len(self._listed)
+        return self._listed[position] if position < listed else (STREAMED, position - listed)
+
+    def _from_files(self) -> Iterator[tuple[str, int]]:
+        folder = self.contract.features_folder
+        wanted = {case for case, row in self._unfound.values() if row is None}
+        if self.settings.cases and not wanted:
+            return
+        walk = os.walk(folder, followlinks=True)
+        for path in sorted(
+            folder / top / name for top, _, names in walk for name in names if name.endswith(".feature")
+        ):
+            file, text = os.path.relpath(path, self.contract.folder), path.read_bytes()
+            replaced = self.settings.full and path.parent == folder / "matrix" and BANNER.encode() in text[:200]
+            if replaced or self._config.exclude(str(path)) or not (feature := self.loader.parse(file)):
+                continue
+            self._digest.update(file.encode() + text)
+            for scenario in feature.walk_scenarios():
+                if scenario.should_run(self._config) and (not wanted or self._is_among(scenario, wanted)):
+                    yield file, scenario.line
+
+    def _is_among(self, scenario: Any, wanted: set[str]) -> bool:
+        case = self.loader.case(scenario)
+        matching = [text for text in wanted if case and case.id.startswith(text)]
+        for text in matching:
+            self._unfound.pop(text, None)
+        return bool(matching)
+
+    def _find_row(self, case: str, hint: int | None) -> int:
+        rows = self.loader.rows
+        hinted = [hint] if hint is not None and hint < rows.total else []
+        for index in chain(hinted, range(rows.total if rows.total <= _MOST_SEARCHED else 0)):
+            if rows[index].case.id.startswith(case):
+                return index
+        if rows.total > _MOST_SEARCHED:
+            raise CannotTell(
+                f"the case {case} is not in the features, and {rows.total:,} rows are too many to search; "
+                "give it as ID@ROW, as its rerun line does"
+            )
+        raise CannotTell(f"neither a selected scenario nor a row of the matrix is the case {case}")
+
+    def _may_select_rows(self) -> bool:
+        """Whether the tags can select any row. Where they select some, workers pass over the others."""
+        _, scenarios = self.loader.load(Chunk(STREAMED, {0: 0}))
+        common = set(scenarios[0].effective_tags) - {"matrix-derived", "pending"}
+        further = ([], ["matrix-derived"], ["pending"], ["matrix-derived", "pending"])
+        return any(self._config.tag_expression.check([*common, *tags]) for tags in further)
+
+
+def _read_case(text: str) -> tuple[str, int | None]:
+    if not (parts := re.fullmatch(r"([0-9a-f]{6,12})(?:@([0-9]{1,200}))?", text)):
+        raise CannotTell(f'--case is "{text}"; wanted 6 to 12 characters of a case\'s id, or ID@ROW')
+    return parts[1], int(parts[2]) if parts[2] else None
+
+
+class Backlog:
+    """The positions still to run, handed out in chunks."""
+
+    def __init__(self, plan: Plan, positions: Iterable[int]) -> None:
+        self._plan, self._positions = plan, iter(positions)
+        self._returned: list[int] = []
+
+    def put_back(self, positions: Iterable[int]) -> None:
+        self._returned += sorted(positions, reverse=True)
+
+    def take(self, size: int) -> Chunk | None:
+        chunk = None
+        for _ in range(size):
+            position = self._returned.pop() if self._returned else next(self._positions, None)
+            if position is None:
+                break
+            file, place = self._plan.place(position)
+            chunk = chunk or Chunk(file, {})
+            if file != chunk.file:
+                self._returned.append(position)
+                break
+            chunk.places[position] = place
+        return chunk
+
+
+class Positions:
+    """A set of positions, at about a bit each."""
+
+    def __init__(self, positions: Iterable[int]) -> None:
+        self._blocks: dict[int, int] = defaultdict(int)
+        for position in positions:
+            self._blocks[position >> 12] |= 1 << (position & 4095)
+
+    def __contains__(self, position: int) -> bool:
+        return bool(self._blocks.get(position >> 12, 0) >> (position & 4095) & 1)
+
+    def __iter__(self) -> Iterator[int]:
+        for number, block in sorted(self._blocks.items()):
+            yield from ((number << 12) + bit for bit in range(block.bit_length()) if block >> bit & 1)
+
+    def __len__(self) -> int:
+        return sum(block.bit_count() for block in self._blocks.values())
