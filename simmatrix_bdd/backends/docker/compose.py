@@ -48,15 +48,13 @@ class Project:
         self.broker, self.database = docker.broker, docker.database
         self.support = list(dict.fromkeys(filter(None, [docker.database, *docker.support])))
         self.agents = list(dict.fromkeys(agent.service for agent in contract.agents.values() if agent.service))
-        named = {"docker.broker": [self.broker], "docker.database": [self.database], "docker.support": docker.support}
-        named |= {f"agents.{name}.service": [agent.service] for name, agent in contract.agents.items()}
-        for key, services in named.items():
-            for service in filter(None, services):
-                if service not in self.services:
-                    raise CannotTell(
-                        f'{key}: {", ".join(docker.compose)} has no service "{service}"; '
-                        f"{did_you_mean(service, list(self.services))}"
-                    )
+        named = [("docker.broker", self.broker), ("docker.database", self.database)]
+        named += [("docker.support", service) for service in docker.support]
+        named += [(f"agents.{name}.service", agent.service) for name, agent in contract.agents.items()]
+        for key, service in named:
+            if service and service not in self.services:
+                hint = did_you_mean(service, list(self.services))
+                raise CannotTell(f'{key}: {", ".join(docker.compose)} has no service "{service}"; {hint}')
         if both := set(self.support) & {self.broker, *self.agents}:
             raise CannotTell(f'docker.support: "{min(both)}" is the broker or an agent, which each case starts itself')
 

@@ -27,7 +27,7 @@ def override_text(
     lines = ["services:"]
     for name in dict.fromkeys([*aliases, *images]):
         service = model["services"][name]
-        keys = {}
+        keys: dict[str, str] = {}
         if name in images:  # under the user's own name, a build would replace the image that they deploy
             keys |= {"image": _value(images[name]), "pull_policy": "never"}
             if "tags" in service.get("build", {}):

@@ -57,7 +57,7 @@ class Volume:
             archive = b"".join(self._api.get_archive(self._keeper, f"/files/{name}")[0])
             with suppress(tarfile.TarError), tarfile.open(fileobj=io.BytesIO(archive)) as tar:  # it shrank meanwhile
                 file = tar.extractfile(tar.getmembers()[0])
-                return file and file.read()
+                return file.read() if file else None
         return None
 
     def copy_to(self, folder: Path) -> None:

@@ -68,7 +68,7 @@ class DockerWorld(RealWorld):
             "HostConfig": {"Binds": [f"{data}:/files"], "NetworkMode": "none"},
         }
         keeper = Container(self._api, f"{self._name}-files", config, print)
-        self.undo.callback(lambda: backend.together(each.remove for each in (keeper, *self._instances.values())))
+        self.undo.callback(lambda: backend.together([keeper.remove, *(i.remove for i in self._instances.values())]))
         keeper.create()
         volume = Volume(self._api, keeper.name)
         volume.fill(self.case_dir)

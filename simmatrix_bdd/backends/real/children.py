@@ -80,7 +80,7 @@ class Child:
         if self._process:
             self.kill()
             self._process.wait()
-            self._process = None
+            self._asked_to_end = False
 
 
 def kill_recorded(folder: Path) -> list[int]:

@@ -1,0 +1,73 @@
+import platform
+import subprocess
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+
+from ..contract import BackendName, Contract, ContractError, find_contract, load_contract
+from ..errors import CannotTell
+from .options import ContractOption
+
+
+def doctor(file: ContractOption = None) -> None:
+    """Say what can run on this machine, and how to get what is missing."""
+    from ..backends.real.run import dead_runs
+
+    contract = _contract(file)
+    blocked = set()
+    for backend, examine in _EXAMINATIONS.items():
+        try:
+            found = examine(contract)
+            if contract and (obstacle := contract.obstacle(backend)):
+                raise CannotTell(f"this machine has {found}, but {obstacle}")
+            print(f"{backend:<11} yes  {found}")
+        except CannotTell as error:
+            blocked.add(backend)
+            print(f"{backend:<11} no   {error}")
+    if remains := len(list(dead_runs())):
+        print(f"Killed runs have left things behind ({remains}): `simmatrix clean` removes them.")
+    if not contract:
+        print("No simmatrix.yaml here or above, so no fleet was looked at.")
+    elif contract.backend in blocked:
+        raise CannotTell(f"{contract.fleet} cannot run on its default backend, {contract.backend}.")
+
+
+def _contract(file: Path | None) -> Contract | None:
+    try:
+        file = file or find_contract(Path.cwd())
+    except ContractError:
+        return None
+    return load_contract(file)
+
+
+def _in_process(_: Contract | None) -> str:
+    return f"Python {platform.python_version()}"
+
+
+def _process(_: Contract | None) -> str:
+    from ..backends.process import find_server
+
+    server = find_server()
+    try:
+        done = subprocess.run([server, "--version"], capture_output=True, text=True, check=True)
+    except (OSError, subprocess.CalledProcessError) as error:
+        raise CannotTell(f"{server} does not run: {error}") from None
+    return f"{done.stdout.strip().replace(': v', ' ')} at {server}"
+
+
+def _docker(contract: Contract | None) -> str:
+    from ..backends.docker.compose import Project, find_compose
+    from ..backends.docker.engine import connect, find_engine, trying
+
+    with closing(connect(find_engine())) as api, trying("tell its version"):
+        found = f"Docker Engine {api.version()['Version']} and Compose {find_compose()[1]}"
+    if contract and contract.docker:
+        Project(contract)
+    return found
+
+
+_EXAMINATIONS: dict[BackendName, Callable[[Contract | None], str]] = {
+    "in-process": _in_process,
+    "process": _process,
+    "docker": _docker,
+}
