@@ -1,10 +1,12 @@
 from ..contract import BACKENDS, load_contract
+from ..validators.riders import contract_riders
 from .options import ContractOption
 
 
 def check(file: ContractOption = None) -> None:
     """Validate the contract."""
     contract = load_contract(file)
+    contract_riders(contract)
     print(f"{contract.file.name} is valid: {contract.fleet}, with {len(contract.agents)} agents.")
     for backend in BACKENDS:
         if backend == contract.backend and (obstacle := contract.obstacle(backend)):

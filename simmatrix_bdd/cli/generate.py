@@ -5,6 +5,7 @@ import typer
 
 from ..contract import load_contract
 from ..generate.files import pending_changes
+from ..validators.riders import contract_riders
 from .options import ContractOption
 
 
@@ -14,6 +15,7 @@ def generate(
 ) -> None:
     """Write the features."""
     contract = load_contract(file)
+    contract_riders(contract)
     changes = pending_changes(contract)
     if not check:
         changes.apply()

@@ -28,7 +28,17 @@ BackendName = Literal["in-process", "process", "docker"]
 BACKENDS: tuple[BackendName, ...] = get_args(BackendName)
 Trigger = Literal["each", "any", "all"]
 FaultName = Literal[
-    "dropped", "duplicated", "reordered", "corrupted", "delayed", "paused", "killed", "malformed", "error", "broker"
+    "dropped",
+    "duplicated",
+    "reordered",
+    "corrupted",
+    "delayed",
+    "paused",
+    "killed",
+    "stopped",
+    "malformed",
+    "error",
+    "broker",
 ]
 
 

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING
 from ..backends.journal import agent_of
 from ..contract import Handler
 from ..errors import CannotTell, FleetFailure
+from ..matrix.oracle import Outcome
 from . import checks
+from .snapshot import Snapshot
 
 if TYPE_CHECKING:
     from .simfleet import SimFleet
@@ -31,10 +33,9 @@ def _count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
-def diagnose(fleet: "SimFleet") -> Iterator[str]:
-    contract, expected = fleet.contract, fleet.expected
+def diagnose(fleet: "SimFleet", snapshot: Snapshot, expected: Outcome) -> Iterator[str]:
+    contract = fleet.contract
     try:
-        snapshot = fleet.snapshot
         stored = (
             Counter(str(row["type"]) for row in snapshot.rows("records")) if "records" in snapshot.tables else Counter()
         )
@@ -58,16 +59,15 @@ def diagnose(fleet: "SimFleet") -> Iterator[str]:
         else:
             yield "Messages, records and evidence are counted as the contract predicts."
     for handler in suspects[:4]:
-        yield _account(fleet, handler, stored)
+        yield _account(fleet, snapshot, handler, stored)
     yield from _window(fleet)
 
 
-def _account(fleet: "SimFleet", handler: Handler, stored: Counter[str]) -> str:
+def _account(fleet: "SimFleet", snapshot: Snapshot, handler: Handler, stored: Counter[str]) -> str:
     name = handler.agent
-    got = Counter(
-        m.subject for m in fleet.journal.delivered if agent_of(m.instance) == name and handler.hears(m.subject)
-    )
-    sent = Counter(m.subject for m in fleet.snapshot.messages if agent_of(m.instance) == name)
+    delivered = [message for message in fleet.journal.delivered if message.time >= snapshot.signals[0].time]
+    got = Counter(m.subject for m in delivered if agent_of(m.instance) == name and handler.hears(m.subject))
+    sent = Counter(m.subject for m in snapshot.messages if agent_of(m.instance) == name)
     deeds = [f"got {_count(got.total(), 'message')} on {', '.join(got or handler.consumes)}"]
     if handler.produces:
         deeds.append(f"published {sum(sent[s] for s in handler.produces) or 'none'} on {', '.join(handler.produces)}")

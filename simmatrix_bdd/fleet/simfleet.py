@@ -1,9 +1,9 @@
 """SimFleet: one case, on any backend, from the first start to the last snapshot."""
 
 import itertools
+import json
 import random
 import uuid
-from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import lru_cache
@@ -15,7 +15,6 @@ from ..backends.base import CaseSetup, Launch, World, fixed_placeholders
 from ..backends.journal import HARNESS, Happening, Journal, Message, agent_of
 from ..contract import BACKENDS, BackendName, Contract, did_you_mean, find_contract, load_contract
 from ..contract.placeholders import PlaceholderError
-from ..database import Table
 from ..errors import CannotTell, FleetFailure
 from ..matrix.case import SIGNAL, Case, CaseBuilder, Event
 from ..matrix.oracle import Oracle, Outcome
@@ -29,6 +28,7 @@ from .parts import parts_for
 from .payloads import make_payload
 from .pool import backend_for
 from .readiness import unready
+from .settling import await_calm, await_predicted
 from .snapshot import Snapshot, Tables
 
 _GRACE = 10.0  # from SIGTERM to SIGKILL, as in Docker
@@ -84,9 +84,12 @@ class SimFleet:
         self.disturbed: dict[object, float] = {}
         """Faults in force that the oracle cannot follow, each with the seconds by which it may hold messages up."""
         self.paused: set[str] = set()
-        self._restore = restore
-        self._traffic = Traffic(contract, self.journal)
-        self._output_from: dict[str, int] = {}
+        self.restore = restore
+        self.traffic = Traffic(contract, self.journal)
+        self.started: dict[str, int] = {}
+        """Every instance that has run, with where the output of its latest start begins."""
+        self.is_open = False
+        self._judged: tuple[Snapshot, Outcome] | None = None
         self._baseline: Tables = {}
         self._snapshot: Snapshot | None = None
         block = self.random.randrange(2000) if self.backend == "in-process" else next(_cases_on_real_time) % 2000
@@ -96,7 +99,7 @@ class SimFleet:
     def __enter__(self) -> Self:
         with ExitStack() as cleanup:
             launches = [self._launch(i) for hosts in self.case.instances.values() for i in hosts]
-            setup = CaseSetup(self.case.hosts, launches, f"{self.seed} {self.case.id}", self.journal, self._restore)
+            setup = CaseSetup(self.case.hosts, launches, f"{self.seed} {self.case.id}", self.journal, self.restore)
             for part in self.parts:
                 cleanup.callback(part.close)
                 setup = part.prepare(setup)
@@ -106,10 +109,11 @@ class SimFleet:
                 if launch.name in self.state.running:
                     self._start(launch)
             self.await_ready()
-            self._cleanup = cleanup.pop_all()
+            self._cleanup, self.is_open = cleanup.pop_all(), True
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self.is_open = False
         self._cleanup.close()
 
     def run(self) -> Snapshot:
@@ -118,8 +122,9 @@ class SimFleet:
             self.apply(event)
         return self.snapshot
 
-    def signal(self, name: str = "") -> None:
-        self.apply(Event("signal", name))
+    def signal(self, name: str = "", /, **changes: object) -> None:
+        """The usual signal, or a named one. `changes` replace keys of its payload; the prediction stays the same."""
+        self.apply(Event("signal", name, json.dumps(changes) if changes else ""))
 
     def stop(self, target: str) -> None:
         """SIGTERM for an agent's instances, or for one instance."""
@@ -151,27 +156,40 @@ class SimFleet:
         return self.oracle.total
 
     def output(self, instance: str) -> str:
-        return self.world.output(instance) if instance in self._output_from else ""
+        return self.world.output(instance) if instance in self.started else ""
 
     def verify(self) -> None:
         """Raise FleetFailure unless bus and database are as the contract predicts."""
         if self.expected.chance:
             raise CannotTell(f"the outcome is a matter of chance: {self.expected.chance}")
         try:
-            checks.outcome(self.snapshot, self.expected)
-            if self.expected.stored and {"root", "parent"} <= set(self.snapshot.table("records").columns):
-                records_trace_back(self.snapshot)
+            self.judge(self.snapshot, self.expected)
         except FleetFailure as failure:
             failure.args = (self.explain(failure),)
             raise failure.with_traceback(None) from None
 
+    def judge(self, snapshot: Snapshot, expected: Outcome, preface: str = "") -> None:
+        """Compare a snapshot with a prediction. A failure says what differs, and which agent went wrong first."""
+        try:
+            checks.outcome(snapshot, expected)
+            if expected.stored and {"root", "parent"} <= set(snapshot.table("records").columns):
+                records_trace_back(snapshot)
+        except FleetFailure as failure:
+            failure.args = (f"{preface}\n{failure}".lstrip(),)
+            self._judged = snapshot, expected
+            raise
+
+    @property
+    def heading(self) -> str:
+        return f"{self.case.describe()}  (case {self.case.id}, {self.backend}, seed {self.seed})"
+
     def explain(self, failure: Exception) -> str:
         """A failure with the case above it, and with what led to it below."""
-        lines = [f"{self.case.describe()}  (case {self.case.id}, {self.backend}, seed {self.seed})", str(failure)]
-        if isinstance(failure, checks.Mismatch):
-            lines += diagnose(self)
-        lines += [f"CHAOS {h.time:.3f}s {h.text}" for h in self.journal.happenings if h.kind == "chaos"]
-        return "\n".join(lines)
+        faults = [f"CHAOS {h.time:.3f}s {h.text}" for h in self.journal.happenings if h.kind == "chaos"]
+        lines = [self.heading, str(failure)]
+        if isinstance(failure, checks.Mismatch) and self._snapshot:
+            lines += diagnose(self, *self._judged or (self._snapshot, self.expected))
+        return "\n".join([*lines, *faults])
 
     def apply(self, event: Event) -> None:
         """Do one event, and wait until the fleet has settled."""
@@ -189,7 +207,7 @@ class SimFleet:
         ]
         self.note(event.kind, f"{event.kind} {event.target}".strip(), event.target)
         if event.kind == "signal":
-            self._send_signal(event.target)
+            self._send_signal(event.target, event.detail)
         elif event.kind == "start":
             for instance in changed:
                 self._start(self._launch(instance))
@@ -212,7 +230,7 @@ class SimFleet:
         return make_launch(self.contract, self.backend, instance, self.state.host[instance], self._reserve)
 
     def _start(self, launch: Launch) -> None:
-        self._output_from[launch.name] = len(self.output(launch.name))
+        self.started[launch.name] = len(self.output(launch.name))
         self.world.start(launch)
 
     def _end(self, instances: list[str], *, gently: bool) -> None:
@@ -233,10 +251,10 @@ class SimFleet:
         if not self.wait(lambda: not alive() and not any(map(world.subscriptions, instances))):
             raise CannotTell(f"{', '.join(instances)} could not be ended within bus.timeout")
 
-    def _send_signal(self, name: str) -> None:
+    def _send_signal(self, name: str, changes: str) -> None:
         world, signal = self.world, self.contract.signal_named(name or None)
         if not self.journal.signals:
-            self._baseline = self._read()
+            self._baseline = self.read()
         values = (
             fixed_placeholders(self.contract)
             | vars(world.addresses)
@@ -247,6 +265,8 @@ class SimFleet:
             payload = make_payload(signal.payload, values, message_id, self._reserve(1), world.wall_clock())
         except PlaceholderError as error:
             raise CannotTell(f"the signal: {error}") from None
+        if changes:
+            payload = json.dumps(json.loads(payload) | json.loads(changes)).encode()
         self.journal.signals.append(Message(world.now(), HARNESS, signal.subject, payload))
         linked = [host for host in range(1, self.case.hosts + 1) if host not in self.state.cut]
         for host in [*linked[:1], *sorted(self.state.cut)]:
@@ -257,7 +277,7 @@ class SimFleet:
         world = self.world
         deadline = world.now() + (self.contract.bus.timeout if seconds is None else seconds)
         while True:
-            self._traffic.catch_up()
+            self.traffic.catch_up()
             self._check_alive()
             if condition():
                 return True
@@ -268,7 +288,7 @@ class SimFleet:
     def _check_alive(self) -> None:
         for part in self.parts:
             part.check()
-        for instance in self._output_from:
+        for instance in self.started:
             if instance in self.state.running and (status := self.world.exit_status(instance)) is not None:
                 how = f"was ended by signal {-status}" if status < 0 else f"exited with status {status}"
                 served = self.journal.signals or any(m.instance == instance for m in self.journal.delivered)
@@ -278,10 +298,10 @@ class SimFleet:
 
     def await_ready(self) -> None:
         """Wait until every running instance is subscribed, and every broker that has to know it does."""
-        waiting = [i for i in self._output_from if i in self.state.running and i not in self.paused]
+        waiting = [i for i in self.started if i in self.state.running and i not in self.paused]
 
         def awaited(instance: str) -> str | None:
-            return unready(self.contract, self.world, instance, self._output_from[instance])
+            return unready(self.contract, self.world, instance, self.started[instance])
 
         def ready() -> bool:
             waiting[:] = filter(awaited, waiting)
@@ -297,88 +317,35 @@ class SimFleet:
         ]
         raise FleetFailure("\n".join(reports[:3]))
 
-    def _read(self) -> Tables:
+    def read(self) -> Tables:
         return self.world.database.read(self.contract.database.queries)
+
+    def look(self) -> Snapshot:
+        """Bus and database as they are now, settled or not."""
+        self.traffic.catch_up()
+        tables, signals = self.read(), tuple(self.journal.signals)
+        baseline = self._baseline if signals else tables
+        messages = tuple(self.traffic.counted)
+        return Snapshot(self.contract, messages, signals, tables, baseline, self._snapshot, self.stand_ins)
 
     @contextmanager
     def settling(self) -> Iterator[list[Outcome]]:
         """Around events: afterwards, wait for what was predicted and then for calm, and take the snapshot."""
         predictions: list[Outcome] = []
-        self._traffic.catch_up()
-        first, before = len(self._traffic.counted), self._snapshot
+        self.traffic.catch_up()
+        first, before = len(self.traffic.counted), self._snapshot
         yield predictions
-        if not self.disturbed:
-            predicted = sum(predictions, Outcome())
-            self.wait(
-                lambda: (
-                    not predicted.subjects - Counter(m.subject for m in self._traffic.counted[first:])
-                    or self._traffic.drift
-                )
-            )
-            self._await_rows(predicted, before.tables if before and before.signals else self._baseline)
-        tables = self._await_calm()
-        self._snapshot = Snapshot(
-            self.contract,
-            tuple(self._traffic.counted),
-            tuple(self.journal.signals),
-            tables,
-            self._baseline,
-            before,
-            self.stand_ins,
-        )
+        await_predicted(self, sum(predictions, Outcome()), first, before.tables if before else self._baseline)
+        await_calm(self)
+        self._snapshot = self.look()
         self._check_drift()
 
-    def _await_rows(self, predicted: Outcome, before: Tables) -> None:
-        """Agents often publish first and save afterwards, and a sink only saves."""
-        played = {h.type for name in self.stand_ins for h in self.contract.handlers_of[name]}
-        wanted = {
-            "entities": predicted.entities,
-            "records": sum(n for t, n in predicted.stored.items() if t not in played),
-        }
-
-        def size(tables: Tables, query: str) -> int:
-            return len(table.rows) if isinstance(table := tables.get(query), Table) else 0
-
-        def arrived() -> bool:
-            tables = self._read()
-            return all(size(tables, query) >= size(before, query) + count for query, count in wanted.items() if count)
-
-        began = self.journal.happenings[-1].time if self.journal.happenings else 0
-        deadline = began + self.contract.bus.timeout
-        while not self._traffic.drift and not arrived() and (left := deadline - self.world.now()) > 1e-9:
-            self.wait(lambda: False, min(left, self.world.tick, self.contract.bus.quiet))
-
-    def _await_calm(self) -> Tables:
-        world, bus = self.world, self.contract.bus
-        calm = self.contract.window + bus.quiet + sum(self.disturbed.values())
-        deadline = world.now() + bus.timeout + calm
-
-        def look() -> tuple[object, Tables]:
-            self._traffic.catch_up()
-            return (len(self._traffic.counted), [part.activity() for part in self.parts]), self._read()
-
-        def comparable(view: tuple[object, Tables]) -> object:
-            return view[0], {name: table for name, table in view[1].items() if isinstance(table, Table)}
-
-        seen, since = look(), world.now()
-        while (left := since + calm - world.now()) > 1e-9:
-            self.wait(lambda: False, min(left, world.tick))
-            if comparable(now := look()) != comparable(seen):
-                seen, since = now, world.now()
-                if since > deadline:
-                    recent = Counter(m.subject for m in self._traffic.counted if m.time > since - calm)
-                    busy = ", ".join(recent) or "what the queries return"
-                    raise FleetFailure(
-                        f"The fleet did not settle within bus.timeout ({bus.timeout:g}s). Still changing: {busy}"
-                    )
-        return seen[1]
-
     def _check_drift(self) -> None:
-        found = dict(self._traffic.drift)
-        for instance in self._output_from:
+        found = dict(self.traffic.drift)
+        for instance in self.started:
             if instance in self.state.running:
                 found |= dict.fromkeys(
-                    self._traffic.stray_subscriptions(agent_of(instance), self.world.subscriptions(instance))
+                    self.traffic.stray_subscriptions(agent_of(instance), self.world.subscriptions(instance))
                 )
         if found:
             raise FleetFailure(

@@ -1,8 +1,10 @@
 """Which of the contract's open questions a case is about."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from ..contract import BackendName, Contract, Pending
+from ..errors import CannotTell
 from .case import Case
 from .state import FleetState
 
@@ -11,7 +13,8 @@ def absences(contract: Contract, case: Case) -> set[frozenset[str]]:
     """For each signal, the agents that are down, stopped or cut off when it is sent."""
     state, found = FleetState(contract, case), set()
     for event in case.timeline:
-        state.apply(event)
+        with suppress(CannotTell):  # only a run can follow faults, and it reports the events that make no sense
+            state.apply(event)
         if event.kind == "signal":
             found.add(state.absent())
     return found

@@ -13,7 +13,7 @@ from behave.matchers import Match, Matcher
 from behave.model_type import Argument
 from behave.runner import the_step_registry as registry
 
-from ..contract.values import DURATION, NAME, seconds
+from ..contract.values import DURATION, NAME
 from ..matrix.case import HOST_EACH, ONE_HOST, Hosts
 from ..matrix.tally import TALLY
 
@@ -43,7 +43,7 @@ _KINDS: dict[str, tuple[str, Callable[[str], Any]]] = {
     **dict.fromkeys(("value", "text"), (r".*", str)),
     "agents": (_NAMES, _names),
     "types": (TALLY, str),
-    "duration": (DURATION, seconds),
+    "duration": (DURATION, str),
     "placement": (rf"{ONE_HOST}|{HOST_EACH}|{_NAMES}(?: */ *{_NAMES})*", _hosts),
 }
 

@@ -8,13 +8,17 @@ from ..contract import BackendName, ContractError, find_contract, load_contract
 from ..errors import CannotTell, FleetFailure
 from ..fleet.pool import close_backends
 from ..report.record import Record
+from ..validators.riders import contract_riders
 from .pending import excuse_failures, no_longer_pending, pending_reason
 from .phrases import ours, use_fleet_names
 from .selection import Selection
 from .session import HOOKS_MISSING, Session, planned_case
+from .validators import add_sibling, judge
 
 
 class Run:
+    judge = staticmethod(judge)
+
     def __init__(self, config: Any) -> None:
         """`-D part=1` says that this is one part of a bigger run, whose owner judges the whole."""
         self.scenario: Any = None
@@ -24,10 +28,12 @@ class Run:
         self._remarks: Counter[str] = Counter()
         self._pending: list[tuple[Record, bool]] = []
         self._unusable: str | None = None
+        self._validators: Counter[str] = Counter()
         data = config.userdata
         try:
             self.contract = load_contract(data.get("contract") or find_contract(Path(config.base_dir)))
             self.selection = Selection(config, self.contract)
+            contract_riders(self.contract)
             if not str(data.get("seed", "0")).removeprefix("-").isdecimal():
                 raise CannotTell(f'the seed is "{data["seed"]}"; wanted a whole number')
         except (ContractError, CannotTell) as error:
@@ -39,13 +45,14 @@ class Run:
 
     def begin(self, context: Any, scenario: Any) -> None:
         self.scenario = scenario
-        if not any(map(ours, scenario.all_steps)):
+        if not any(map(ours, scenario.all_steps)) or hasattr(scenario, "validator_result"):
             return
         self._require_contract(context)
         if reason := self.selection.reason_to_skip(scenario.effective_tags):
             backend = self.selection.backend(scenario.effective_tags)
             scenario.simmatrix = Record(backend, self._seed, planned_case(self.contract, scenario), reason)
-            scenario.mark_skipped(reason)
+            scenario.mark_skipped()  # given the reason, behave would log it for each row; `finish` says it once
+            scenario.skip_reason = reason
             return
         session = self.open_session(context)
         if "pending" in scenario.effective_tags:
@@ -101,8 +108,15 @@ class Run:
 
     def _conclude(self, session: Session) -> None:
         session.record.case = session.record.case or planned_case(self.contract, session.scenario)
-        if session.scenario.status.has_failed():
+        if not hasattr(session.scenario, "validator_result") and not session.context.aborted:
+            judge(session)
+        red = [result for result in session.record.validators if result.outcome in ("failed", "error")]
+        if red or session.scenario.status.has_failed():
             session.keep_evidence()
+        self._validators.update(result.outcome for result in session.record.validators)
+        if not self._config.userdata.get("part"):
+            for result in session.record.validators if self._config.junit else red:
+                add_sibling(session.scenario, result)
 
     def finish(self, context: Any) -> None:
         if self._config.userdata.get("part"):
@@ -110,6 +124,12 @@ class Run:
         close_backends()
         for remark, times in self._remarks.items():
             print(f"simmatrix: {remark} ({times} scenario{'s' * (times > 1)})")
+        if self._validators:
+            print(
+                "simmatrix: validators:", ", ".join(f"{n} {outcome}" for outcome, n in sorted(self._validators.items()))
+            )
+        if self._validators["failed"] or self._validators["error"]:
+            raise FleetFailure("not every validator held")
         if self._pending and (complaints := list(no_longer_pending(self.contract, self._pending))):
             raise FleetFailure("\n".join(complaints))
         if not self._executed and not context.aborted:

@@ -4,11 +4,14 @@ import shlex
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from ..contract import BackendName, Contract
 from ..errors import CannotTell, FleetFailure, Skip
+from ..faults.injector import Injector
+from ..faults.shrink import Shrinker
 from ..fleet import SimFleet, checks
 from ..fleet.diagnosis import printable
 from ..fleet.snapshot import Snapshot
@@ -23,15 +26,20 @@ HOOKS_MISSING = (
 )
 
 
+def _event(action: Callable[..., Event], arguments: dict[str, Any], doc_string: str | None) -> Event:
+    event = action(**arguments)
+    return replace(event, detail=str(doc_string)) if doc_string and event.kind == "malformed" else event
+
+
 def planned_case(contract: Contract, scenario: Any) -> Case | None:
     """The case that a scenario's steps describe, before any of them runs. `None` if they contradict the contract."""
     builder = CaseBuilder(contract)
     try:
-        for phrase, arguments in filter(None, map(ours, scenario.all_steps)):
-            if phrase.role == "arrangement":
-                phrase.action(builder, **arguments)
-            elif phrase.role == "event":
-                builder.then(phrase.action(**arguments))
+        for step in scenario.all_steps:
+            if (found := ours(step)) and found[0].role == "arrangement":
+                found[0].action(builder, **found[1])
+            elif found and found[0].role == "event":
+                builder.then(_event(found[0].action, found[1], step.text))
         return builder.build()
     except CannotTell:
         return None
@@ -54,6 +62,8 @@ class Session:
         """Called with the fleet once its case is known, before anything is started."""
         self.failure: Exception | None = None
         self.started: SimFleet | None = None
+        self._injector: Injector | None = None
+        self._undergoing = False
         self._rerun_options = rerun_options
         self._states: dict[type, object] = {}
         self._cleanup = ExitStack()
@@ -68,10 +78,11 @@ class Session:
     def fleet(self) -> SimFleet:
         """Started by the first step that needs it."""
         if self.started is None:
-            events = [
-                (p, arguments) for p, arguments in filter(None, map(ours, self.scenario.all_steps)) if p.role == "event"
+            self.arranged.timeline = [
+                _event(found[0].action, self.resolve(found[1]), step.text)
+                for step in self.scenario.all_steps
+                if (found := ours(step)) and found[0].role == "event"
             ]
-            self.arranged.timeline = [phrase.action(**self.resolve(arguments)) for phrase, arguments in events]
             self.record.case = self.arranged.build()
             self.started = SimFleet(
                 self.contract, self.record.case, backend=self.backend, seed=self.seed, restore=self.restore
@@ -98,27 +109,47 @@ class Session:
         return resolved
 
     def undergo(self, event: Event) -> None:
-        self.fleet.apply(event)
+        self._injector = self._injector or Injector(self.fleet)
+        self._undergoing = True
+        self._injector.undergo(event)
+        self._undergoing = False
 
     def skip(self, reason: str) -> None:
         """Skip the rest of the scenario, from inside a step."""
         self.record.message = reason
-        self.scenario.skip(reason)
+        self.scenario.skip()
+        self.scenario.skip_reason = reason
 
     def note_unchecked_records(self) -> None:
         if types := sorted(checks.unchecked_types(self.snapshot)):
             note = f"the stored records of {', '.join(types)} went unchecked on {self.backend}: stand-ins do not store"
             self.record.notes = [*dict.fromkeys([*self.record.notes, note])]
 
+    def heading(self) -> str:
+        return self.started.heading if self.started else self.scenario.name
+
+    def rerun(self) -> str:
+        return "rerun: " + shlex.join(
+            ["behave", *self._rerun_options, f"{self.scenario.filename}:{self.scenario.line}"]
+        )
+
     def report(self, failure: Exception) -> str:
         self.failure = failure
         text = self.started.explain(failure) if self.started else str(failure)
-        place = f"{self.scenario.filename}:{self.scenario.line}"
-        self.record.message = printable(f"{text}\nrerun: {shlex.join(['behave', *self._rerun_options, place])}")
+        self.record.message = printable(text if text.endswith(self.rerun()) else f"{text}\n{self.rerun()}")
         return self.record.message
 
+    def shrink(self, judge: Callable[["Session"], None]) -> None:
+        """Add to a chaos failure the fewest faults that still fail. That ends the fleet, so `judge` looks first."""
+        if self._injector and self._injector.drawn and self._undergoing and not self.record.pending:
+            judge(self)
+            self.keep_evidence()
+            self._cleanup.close()
+            shrunk = Shrinker(self._injector, self.arranged).report()
+            self.record.message = f"{self.record.message.removesuffix(self.rerun())}{shrunk}\n{self.rerun()}"
+
     def keep_evidence(self) -> None:
-        if (fleet := self.started) and hasattr(fleet, "world"):
+        if (fleet := self.started) and hasattr(fleet, "world") and not self.record.evidence:
             outputs = {instance: printable(fleet.output(instance)[-4000:]) for instance in fleet.state.host}
             self.record.evidence = Evidence(fleet.journal, {name: text for name, text in outputs.items() if text})
             if isinstance(self.failure, checks.Mismatch):
@@ -143,13 +174,15 @@ def perform(context: Any, role: Role, action: Callable[..., Any], arguments: dic
         elif role == "event":
             if "group" in arguments:
                 CaseBuilder(session.contract).take_down((), arguments["group"])
-            session.undergo(action(**arguments))
+            session.undergo(_event(action, arguments, context.text))
         else:
             action(session, **arguments)
     except Skip as reason:
         session.skip(str(reason))
     except FleetFailure as failure:
-        raise FleetFailure(session.report(failure)) from None
+        session.report(failure)
+        session.shrink(run.judge)
+        raise FleetFailure(session.record.message) from None
     except CannotTell as error:
         sys.tracebacklimit = 0  # behave prints a traceback for all but assertions; this one would only show behave
         raise CannotTell(session.report(error)) from None
