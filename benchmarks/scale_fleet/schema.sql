@@ -1,0 +1,1 @@
+CREATE TABLE findings (incident TEXT, kind TEXT, gauge TEXT);
