@@ -348,6 +348,8 @@ class Contract(Section):
         """Why `backend` cannot run this fleet on any machine, or `None`."""
         if backend == "in-process" and self.bus.jetstream:
             return "the in-memory broker has no JetStream: use @process"
+        if backend == "in-process" and self.llm:
+            return "the scripted model is reached over real sockets, so it needs @process or @docker"
         if backend == "docker" and not self.docker:
             return "the contract has no docker section"
         if missing := [name for name in self.agents if not self.program(name, backend)]:

@@ -93,7 +93,9 @@ class SimFleet:
         self._baseline: Tables = {}
         self._snapshot: Snapshot | None = None
         block = self.random.randrange(2000) if self.backend == "in-process" else next(_cases_on_real_time) % 2000
-        self._seq = block * 1_000_000 + self.random.randrange(1, 500_000)
+        first = block * 1_000_000 + self.random.randrange(1, 500_000)
+        self.seqs = range(first, first)
+        """The values of the placeholder `seq` that have been given out."""
         self._cleanup = ExitStack()
 
     def __enter__(self) -> Self:
@@ -223,8 +225,8 @@ class SimFleet:
         self.journal.happenings.append(Happening(self.world.now(), kind, text, target))
 
     def _reserve(self, count: int) -> int:
-        self._seq += count
-        return self._seq - count
+        self.seqs = range(self.seqs.start, self.seqs.stop + count)
+        return self.seqs.stop - count
 
     def _launch(self, instance: str) -> Launch:
         return make_launch(self.contract, self.backend, instance, self.state.host[instance], self._reserve)
