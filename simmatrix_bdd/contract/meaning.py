@@ -55,6 +55,9 @@ def _agent(contract: Contract, name: str, agent: Agent, declared: Collection[str
     if agent.stand_in and not agent.stand_in.origin and any(h.trigger != "each" for h in contract.handlers_of[name]):
         message = 'with trigger any or all, a stand-in must tell origins apart; add origin: "{{ input.<shared id> }}"'
         yield Problem((*where, "stand_in"), message)
+    if agent.stand_in and not agent.stand_in.drops and any(name in s.dropped_by for s in contract.signals.values()):
+        message = 'a stand-in in dropped_by must tell which inputs to drop; add drops: "{{ <a test on input> }}"'
+        yield Problem((*where, "stand_in"), message)
 
 
 def _handlers(contract: Contract, name: str, agent: Agent, declared: Collection[str]) -> Iterator[Problem]:

@@ -126,6 +126,8 @@ class StandIn(Section):
     """What it publishes or replies. `input` is the JSON that triggered it."""
     origin: str | None = None
     """For `any` and `all`: what inputs of one origin share, such as "{{ input.root_id }}"."""
+    drops: str | None = None
+    """For `dropped_by`: true of the inputs that it ignores, such as "{{ input.amount > 500 }}"."""
 
 
 class HandlerKeys(Section):

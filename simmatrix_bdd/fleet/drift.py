@@ -24,15 +24,12 @@ class Traffic:
         fresh = self._journal.published[self._read :]
         self._read += len(fresh)
         self._replies.update(message.reply for message in fresh)
+        self._replies.update(_delivery_subjects(fresh))
         for message in fresh:
             subject, name = message.subject, agent_of(message.instance)
             if subject in contract.listeners:
                 self.counted.append(message)
-            elif (
-                subject.startswith(_SYSTEM)
-                or subject in self._replies
-                or subjects.any_covers(contract.bus.ignore, subject)
-            ):
+            elif self.is_plumbing(subject) or subjects.any_covers(contract.bus.ignore, subject):
                 continue
             if not self._declares(name, subject):
                 self.drift[self._describe(name, subject)] = None
@@ -56,6 +53,10 @@ class Traffic:
             " (periodic traffic belongs in bus.ignore)"
         )
 
+    def is_plumbing(self, subject: str) -> bool:
+        """A reply, or a call of one of the server's own APIs."""
+        return subject.startswith(_SYSTEM) or subject in self._replies
+
     def is_inbox(self, pattern: str) -> bool:
         return pattern.startswith(_SYSTEM) or any(subjects.covers(pattern, reply) for reply in self._replies if reply)
 
@@ -71,4 +72,14 @@ class Traffic:
             if extra or not (expected or self.is_inbox(pattern)):
                 also = f" and so gets {', '.join(extra)}" if extra and extra != [pattern] else ""
                 said = ", ".join(declared) or "nothing"
-                yield f"{name} subscribes to {pattern}{also}, but the contract says that it consumes {said}"
+                hint = "" if extra else " (a subject that no signal leads to belongs in bus.ignore)"
+                yield f"{name} subscribes to {pattern}{also}, but the contract says that it consumes {said}{hint}"
+
+
+def _delivery_subjects(messages: list[Message]) -> Iterator[str]:
+    """Where agents have asked JetStream to push their consumers' messages. Those are inboxes, whatever their name."""
+    for message in messages:
+        if message.subject.startswith("$JS.API.CONSUMER."):
+            match message.json():
+                case {"config": {"deliver_subject": str(subject)}}:
+                    yield subject

@@ -35,6 +35,7 @@ def _script(contract: Contract, name: str, reserve: Callable[[int], int], values
         "values": {key: value for key, value in values.items() if key != "env"},
         "payload": agent.stand_in.payload,
         "origin": agent.stand_in.origin,
+        "drops": agent.stand_in.drops,
         "seq": reserve(stand_in.SEQ_BLOCK),
         "patience": contract.bus.timeout / 3,
         "queue": agent.queue,

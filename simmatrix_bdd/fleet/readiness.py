@@ -7,6 +7,7 @@ from functools import lru_cache
 from ..backends.base import World
 from ..backends.journal import Subscription, agent_of
 from ..contract import Contract, subjects
+from .stand_in import PLAYING
 
 
 @lru_cache(maxsize=1024)
@@ -26,8 +27,10 @@ def unready(contract: Contract, world: World, instance: str, output_from: int = 
         return f"{kind} {', '.join(missing)}{_instead(shown)}"
     if agent.serves and not any(subjects.covers(s.subject, agent.serves) for s in shown):
         return f"a subscription to {agent.serves}{_instead(shown)}"
-    if agent.ready_log and not re.search(agent.ready_log, world.output(instance)[output_from:], re.MULTILINE):
-        return f"output that matches /{agent.ready_log}/"
+    if agent.ready_log:
+        output = world.output(instance)[output_from:]
+        if PLAYING not in output and not re.search(agent.ready_log, output, re.MULTILINE):
+            return f"output that matches /{agent.ready_log}/"
     return None
 
 

@@ -1,6 +1,7 @@
 """A stand-in: an ordinary NATS agent that plays a part from the contract. It never writes to the database."""
 
 import asyncio
+import contextlib
 import json
 import os
 import signal
@@ -14,13 +15,15 @@ from nats.aio.client import Client
 from nats.aio.msg import Msg
 from nats.errors import NoRespondersError
 from nats.js.api import DeliverPolicy
-from nats.js.errors import NotFoundError
+from nats.js.errors import APIError, NotFoundError
 
-from ..contract.placeholders import fill_text
+from ..contract.placeholders import fill_json, fill_text
 from .payloads import make_payload
 
 SCRIPT = "SIMMATRIX_STAND_IN"
 SEQ_BLOCK = 10_000
+PLAYING = "simmatrix plays this agent"
+"""What it prints once it is subscribed, in place of the real agent's `ready_log`."""
 
 
 class StandIn:
@@ -44,6 +47,12 @@ class StandIn:
         seq = self.script["seq"] + self.sent
         return make_payload(self.script["payload"], self.values(message), str(uuid.uuid4()), seq, datetime.now(UTC))
 
+    def drops(self, message: Msg) -> bool:
+        verdict = fill_json(self.script["drops"] or False, self.values(message))
+        if not isinstance(verdict, bool):
+            raise TypeError(f"drops gave {verdict!r}; wanted one expression that is true or false")
+        return verdict
+
     def triggers(self, index: int, entry: str, message: Msg) -> bool:
         handler = self.script["handlers"][index]
         if handler["trigger"] == "each":
@@ -63,6 +72,8 @@ class StandIn:
 
     async def handle(self, index: int, entry: str, message: Msg) -> None:
         handler = self.script["handlers"][index]
+        if self.drops(message):
+            return
         if self.triggers(index, entry, message) and await self.answered(handler["needs"], message):
             for subject in handler["produces"]:
                 await self.bus.publish(subject, self.payload(message))
@@ -81,7 +92,8 @@ class StandIn:
             except NotFoundError:
                 await asyncio.sleep(0.05)
         else:
-            await stream.add_stream(name=name, subjects=[entry])
+            with contextlib.suppress(APIError):  # another stand-in has just made one
+                await stream.add_stream(name=name, subjects=[entry])
         await stream.subscribe(entry, queue=name, durable=name, cb=callback, deliver_policy=DeliverPolicy.NEW)
 
     async def run(self) -> None:
@@ -106,6 +118,7 @@ class StandIn:
                     await self.bus.subscribe(entry, queue=queue and f"{queue}-{index}", cb=callback)
         if self.script["serves"]:
             await self.bus.subscribe(self.script["serves"], queue=queue, cb=partial(reporting, self.serve))
+        print(PLAYING)
         await ended.get()
         await self.bus.drain()
 
