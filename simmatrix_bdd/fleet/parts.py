@@ -1,4 +1,4 @@
-"""Optional parts that live as long as one case does."""
+"""Optional parts that live as long as one case does. Each is imported only for a contract that uses it."""
 
 from typing import Protocol
 
@@ -20,4 +20,14 @@ class Part(Protocol):
 
 
 def parts_for(contract: Contract, backend: BackendName) -> list[Part]:
-    return []
+    parts: list[Part] = []
+    if any(agent.probe or agent.tier == "extended" for agent in contract.agents.values()):
+        from ..availability import RollCall
+
+        parts.append(RollCall(contract, backend))
+    if contract.llm:
+        from ..scripted_llm import ScriptedModel
+
+        parts.append(ScriptedModel(contract.llm, contract.bus.timeout))
+    # A fleet that the backend cannot run gets that error, and not a skip that would hide it.
+    return [] if parts and contract.obstacle(backend) else parts

@@ -1,0 +1,98 @@
+"""Takes out of a JSON value what differs from run to run and from backend to backend.
+
+Ids are not removed but marked, so that `order` can number them and a broken reference still shows.
+"""
+
+import json
+import re
+import tempfile
+from collections.abc import Collection
+from typing import Any
+
+from ..fleet import SimFleet
+
+MARKED_ID = re.compile("\ue000([^\ue001]*)\ue001")
+_HEX = "[0-9a-fA-F]"
+_ID = rf"{_HEX}{{8}}(?:-{_HEX}{{4}}){{3}}-{_HEX}{{12}}|{_HEX}{{32}}|[0-7][0-9A-HJKMNP-TV-Z]{{25}}"
+_TIME = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?"
+_ADDRESS = r"(?<![\w.])(?:\d{1,3}(?:\.\d{1,3}){3}|localhost|\[::1?\]):\d{1,5}\b"
+_IDS_AND_NUMBERS = re.compile(rf"(?<![0-9A-Za-z])(?:(?P<id>{_ID})|(?<!\d\.)\d+(?:\.\d+)?)(?![0-9A-Za-z])")
+_PORT_KEY = re.compile(r"(?:.*_)?(?:port|PORT)|.+Port")
+_DAY = 86_400
+
+
+def _whole(text: str) -> str:
+    return rf"(?<![\w.-]){re.escape(text)}(?![\w-])"
+
+
+def masked(value: Any) -> str:
+    """A scrubbed value as text in which all ids look alike."""
+    return MARKED_ID.sub("<id>", json.dumps(value, ensure_ascii=False))
+
+
+class Scrubber:
+    def __init__(self, fleet: SimFleet, ignored_keys: Collection[str]) -> None:
+        contract, addresses = fleet.contract, fleet.world.addresses
+        self._ignored = ignored_keys
+        self._seqs = fleet.seqs
+        self._now = fleet.world.wall_clock().timestamp()
+        places = [
+            (addresses.db_url, "<db_url>"),
+            (addresses.case_dir, "<case_dir>"),
+            (contract.docker and contract.docker.data_dir, "<case_dir>"),
+            (str(contract.folder), "<contract_dir>"),
+        ]
+        temporary = "|".join(re.escape(folder) for folder in sorted({tempfile.gettempdir(), "/tmp"}))
+        rules = [
+            *((_whole(place), name) for place, name in places if place),
+            (rf"(?<![\w.>-])(?:{temporary})/[\w./-]*[\w-]", "<temporary>"),
+            (r"nats://[^\s\"'/,]*\w", "<nats_url>"),
+            (_ADDRESS, "<address>"),
+            (r"_INBOX(?:\.[\w-]+)+", "<inbox>"),
+            (_TIME, "<time>"),
+            # Which member of a queue group gets a message is chance.
+            *(
+                (_whole(instance), f"<{name} instance>")
+                for name, agent in contract.agents.items()
+                if agent.queue
+                for instance in fleet.state.instances[name]
+            ),
+        ]
+        self._rules = [(re.compile(pattern), name) for pattern, name in rules]
+
+    def __call__(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return dict(sorted(((self._key(k), self._field(k, v)) for k, v in value.items()), key=masked))
+        if isinstance(value, list):
+            return [self(item) for item in value]
+        if isinstance(value, str):
+            return self._text(value)
+        return (isinstance(value, int | float) and self._number(value)) or value
+
+    def _key(self, key: str) -> str:
+        """Only ids, which stay distinct: two times that both became <time> would lose one entry."""
+        return _IDS_AND_NUMBERS.sub(lambda found: _marked(found[0]) if found["id"] else found[0], key)
+
+    def _field(self, key: str, value: Any) -> Any:
+        if key in self._ignored:
+            return "<ignored>"
+        return "<port>" if _PORT_KEY.fullmatch(key) and str(value).isdecimal() else self(value)
+
+    def _text(self, text: str) -> str:
+        for pattern, name in self._rules:
+            text = pattern.sub(name, text)
+        return _IDS_AND_NUMBERS.sub(
+            lambda found: _marked(found[0]) if found["id"] else self._number(float(found[0])) or found[0], text
+        )
+
+    def _number(self, number: float) -> str | None:
+        if self._seqs.start <= number < self._seqs.stop and number == int(number):
+            return _marked(str(int(number)))
+        if any((self._now - _DAY) * unit < number < (self._now + _DAY) * unit for unit in (1, 1e3, 1e6, 1e9)):
+            return "<time>"
+        return None
+
+
+def _marked(identity: str) -> str:
+    """A UUID is the same id with and without its hyphens."""
+    return f"\ue000{identity.replace('-', '').lower()}\ue001"

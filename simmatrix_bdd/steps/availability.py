@@ -1,0 +1,39 @@
+"""Scenarios that depend on which agents this machine has."""
+
+from collections.abc import Callable
+
+from ..availability import available_members
+from ..contract import did_you_mean
+from ..errors import CannotTell, Skip
+from .phrases import given
+from .session import Session
+
+_ORDINALS = ("first", "second", "third")
+
+
+@given("at least {n} {group} [is|are] available")
+def at_least(session: Session, n: int, group: str) -> None:
+    """Otherwise the scenario is skipped. Later steps call them `first`, `second` and `third`; the missing are down."""
+    _require(session, group, f"at least {n}", lambda count: count >= n)
+
+
+@given("exactly {n} {group} [is|are] available")
+def exactly(session: Session, n: int, group: str) -> None:
+    """The same, for a path that only a machine with that many takes."""
+    _require(session, group, f"exactly {n}", lambda count: count == n)
+
+
+def _require(session: Session, group: str, wanted: str, suffices: Callable[[int], bool]) -> None:
+    session.require_unstarted()
+    contract = session.contract
+    groups = {"agents": tuple(contract.agents)} | contract.groups
+    if group not in groups:
+        raise CannotTell(f'unknown group "{group}"; {did_you_mean(group, groups)}')
+    members = groups[group]
+    available, absences = available_members(contract, session.backend, members)
+    if not suffices(len(available)):
+        raise Skip(f"needs {wanted} {group}, and this machine has {len(available)}" + f": {absences}" * bool(absences))
+    session.arranged.take_down([name for name in members if name not in available])
+    session.aliases = {
+        word: name for word, name in zip(_ORDINALS, available, strict=False) if word not in contract.agents
+    }

@@ -1,0 +1,26 @@
+"""Saving the fleet's state, and starting from it."""
+
+from contextlib import ExitStack
+
+from ..checkpoints import open_checkpoint, save_checkpoint
+from ..errors import CannotTell
+from .phrases import given, then, when
+from .session import Session
+
+
+@given('the fleet starts from the checkpoint "{name}"')
+def restore(session: Session, name: str) -> None:
+    """A private copy of its database and files. Its rows are not counted, and the `state` validator rides along."""
+    session.require_unstarted()
+    if session.restore:
+        raise CannotTell("the checkpoint is given twice")
+    in_use = ExitStack()
+    session.context.add_cleanup(in_use.close)
+    session.restore = in_use.enter_context(open_checkpoint(session.contract, name))
+
+
+@when('the fleet is saved as the checkpoint "{name}"')
+@then('the fleet is saved as the checkpoint "{name}"')
+def save(session: Session, name: str) -> None:
+    """The database and the case's files go to `checkpoints/<name>/`, replacing an earlier checkpoint of that name."""
+    save_checkpoint(session.fleet, name)
