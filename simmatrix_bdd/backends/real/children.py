@@ -41,7 +41,7 @@ class Child:
                     stdin=subprocess.DEVNULL,
                     stdout=output,
                     stderr=output,
-                    start_new_session=True,
+                    process_group=0,
                 )
             except (OSError, ValueError) as error:
                 raise CannotTell(f'{self._name} cannot be started with "{command[0]}": {error}') from None

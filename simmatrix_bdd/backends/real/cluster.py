@@ -1,7 +1,8 @@
 """The brokers of a case, one a host, linked by routes into a full mesh.
 
-A host is cut off by reloading its broker with route permissions that import and export nothing. Interest is withdrawn
-on both sides and messages are dropped, never held back as they would be on a stalled TCP link.
+Each broker dials those with lower numbers. A host is cut off by reloading its broker with no routes to dial and another
+password for those that dial it. That closes the links, so messages are lost, where a stalled link would deliver them
+late. Route permissions would be quicker, but a reload of them still lets messages through (seen in 2.9 and 2.15).
 """
 
 import secrets
@@ -14,7 +15,8 @@ from .broker import Broker, Settings
 
 Interest = set[tuple[str, str]]
 _CONNECTIONS = "/connz?subs=detail&limit=100000"
-_NOTHING = {"import": {"deny": [">"]}, "export": {"deny": [">"]}}
+_NOWHERE = "127.0.0.1:65536"
+"""What brokers tell each other of their address. A link that they made from hearsay could not be cut."""
 
 
 class Cluster:
@@ -23,7 +25,7 @@ class Cluster:
         self.cut_off: set[int] = set()
         self._make_broker = make_broker
         self._jetstream = jetstream
-        self._seeds: dict[int, str] = {}
+        self._loaded: dict[int, Settings] = {}
         self._answers: dict[tuple[int, str], dict[str, Any]] = {}
         # A route that retries a freed port must never join another run's cluster.
         self._password = "p" + secrets.token_hex(16)
@@ -39,38 +41,40 @@ class Cluster:
             self._start(host)
 
     def _start(self, host: int) -> None:
-        if peers := [broker for broker in self.brokers.values() if broker.host != host]:
-            self._seeds[host] = peers[0].route_address  # it tells the others
-        self.brokers[host].start(self._settings(host))
+        self._loaded[host] = self._settings(host)
+        self.brokers[host].start(self._loaded[host])
 
     def _settings(self, host: int) -> Settings:
         settings: Settings = {"server_name": self.brokers[host].name}
         if self._jetstream:
             return settings | {"jetstream": {}}
-        cluster = {
+        cut = host in self.cut_off
+        lower = [] if cut else [self.brokers[other].route_address for other in range(1, host)]
+        settings["cluster"] = {
             "name": "simmatrix",
+            "advertise": _NOWHERE,
             "no_advertise": True,
-            "authorization": {"user": "route", "password": self._password},
+            "authorization": {"user": "route", "password": self._password + ("-cut" if cut else "")},
+            "routes": [f"nats://route:{self._password}@{address}" for address in lower],
         }
-        if host in self._seeds:
-            cluster["routes"] = [f"nats://route:{self._password}@{self._seeds[host]}"]
-        if host in self.cut_off:
-            cluster["permissions"] = _NOTHING
-        return settings | {"cluster": cluster}
+        return settings
 
     def restart(self, host: int) -> None:
         self.brokers[host].kill()
         self._start(host)
-        self.forget()
+        for other in self.brokers:  # its port for routes may be a new one
+            self._reload(other)
 
     def set_cut(self, host: int, cut: bool) -> None:
-        if cut == (host in self.cut_off):
-            return
-        self.cut_off ^= {host}
-        broker = self.brokers[host]
-        loaded = broker.monitor("/varz")["config_load_time"]
-        broker.reload(self._settings(host))
-        broker.wait_for("reload its settings", lambda: broker.monitor("/varz")["config_load_time"] != loaded)
+        self.cut_off = self.cut_off | {host} if cut else self.cut_off - {host}
+        self._reload(host)
+
+    def _reload(self, host: int) -> None:
+        broker, settings = self.brokers[host], self._settings(host)
+        if settings != self._loaded[host]:
+            self._loaded[host], before = settings, broker.monitor("/varz")["config_load_time"]
+            broker.reload(settings)
+            broker.wait_for("reload its settings", lambda: broker.monitor("/varz")["config_load_time"] != before)
         self.forget()
 
     def forget(self) -> None:
@@ -90,10 +94,13 @@ class Cluster:
         for here, there in permutations(range(1, hosts + 1), 2):
             peer = self.ask(there, _CONNECTIONS)["server_id"]
             routes = [r for r in self.ask(here, "/routez?subs=detail").get("routes") or [] if r["remote_id"] == peer]
-            if not routes:
+            apart = {here, there} & self.cut_off
+            # A broker that keeps dialling one that is cut off shows a route for an instant, until it is refused.
+            if routes and here in self.cut_off:
+                return f"the link between hosts {here} and {there} to close"
+            if not routes and not apart:
                 return f"the brokers of hosts {here} and {there} to link"
-            known = _interest(routes)
-            wanted = set() if {here, there} & self.cut_off else _interest(self.connections(there))
+            known, wanted = _interest(routes), set() if apart else _interest(self.connections(there))
             if missing := wanted - known:
                 return f"the subscription to {min(missing)[0]} on host {there} to reach host {here}"
             if stale := known - wanted:
