@@ -13,8 +13,12 @@ from .problems import ContractError, Problem, Where
 
 _TAG = "tag:yaml.org,2002:"
 _JSON_TAGS = {_TAG + kind for kind in ("str", "int", "float", "bool", "null", "seq", "map", "merge")}
-_VERBATIM_KEYS = {"env", "command", "setup", "probe", "fleet", "description", "reason", "text"}
-_JSON_KEYS = {"payload", "arguments", "settings"}
+_HOLDS = {
+    **dict.fromkeys(("env", "command", "setup", "probe", "fleet", "description", "reason", "text"), "text"),
+    **dict.fromkeys(("down", "needs", "dropped_by", "type", "group", "service"), "text"),
+    **dict.fromkeys(("payload", "arguments", "settings", "labels"), "json"),
+    **dict.fromkeys(("agents", "signals", "routes", "queries"), "names"),
+}
 
 
 @dataclass(frozen=True)
@@ -57,7 +61,7 @@ def read_document(file: Path) -> Document:
             raise refusal("the file is empty; wanted a contract with version, fleet, signal and agents", 1)
         _keep_text(root, problems)
         return Document(yaml.constructor.construct_document(root), root, problems)
-    except _PastLimit as error:
+    except _Refused as error:
         raise refusal(*error.args) from None
     except ReaderError as error:
         raise refusal(
@@ -73,7 +77,7 @@ def read_document(file: Path) -> Document:
         raise refusal(f"a value does not fit its YAML type: {error}") from None
 
 
-class _PastLimit(Exception):
+class _Refused(Exception):
     pass
 
 
@@ -105,7 +109,7 @@ def _survey(raw: bytes) -> list[Problem]:
                 problems += _note_child(stack, event, line)
             if isinstance(event, events.AliasEvent):
                 if any(item.start.anchor == event.anchor for item in stack):
-                    raise _PastLimit(f"the alias *{event.anchor} stands inside itself, so it expands without end", line)
+                    raise _Refused(f"the alias *{event.anchor} stands inside itself, so it expands without end", line)
                 size, depth = anchors.get(event.anchor, (1, 0))
                 values += size
             else:
@@ -115,9 +119,9 @@ def _survey(raw: bytes) -> list[Problem]:
         if stack:
             stack[-1].depth = max(stack[-1].depth, depth + 1)
         if len(stack) + depth > limits.NESTING:
-            raise _PastLimit(f"nested deeper than the limit of {limits.NESTING} levels", line)
+            raise _Refused(f"nested deeper than the limit of {limits.NESTING} levels", line)
         if values > limits.VALUES:
-            raise _PastLimit(f"more than the limit of {limits.VALUES:,} values, once each alias is expanded", line)
+            raise _Refused(f"more than the limit of {limits.VALUES:,} values, once each alias is expanded", line)
     return problems
 
 
@@ -132,36 +136,32 @@ def _note_child(stack: list[_Open], event: Any, line: int) -> list[Problem]:
         return [Problem((), f'duplicate key "{event.value}"; it is already on line {parent.keys[event.value]}', line)]
     parent.keys[event.value] = line
     if len(stack) == 2 and stack[0].last_key == "agents" and len(parent.keys) > limits.AGENTS:
-        raise _PastLimit(f"more than the limit of {limits.AGENTS} agents", line)
+        raise _Refused(f"more than the limit of {limits.AGENTS} agents", line)
     return []
 
 
-def _keep_text(node: nodes.Node, problems: list[Problem], *, verbatim: bool = False, in_json: bool = False) -> None:
-    """Keys, dates, variables and arguments stay as typed: `007` is not 7, and `true` is not `True`."""
+def _keep_text(node: nodes.Node, problems: list[Problem], holds: str = "keys") -> None:
+    """Keys, dates, names, variables and arguments stay as typed: `007` is not 7, and `true` is not `True`.
+
+    `holds` says what is below this node: the contract's `keys`, the user's `names`, `text` or `json`.
+    """
     line = node.start_mark.line + 1
     if isinstance(node, nodes.ScalarNode):
         if not str(node.tag).startswith(_TAG):
             problems.append(Problem((), f"unknown YAML tag {node.tag}; wanted a plain value", line))
-        if node.tag not in _JSON_TAGS or (verbatim and node.tag not in (_TAG + "null", _TAG + "merge")):
+        if node.tag not in _JSON_TAGS or (holds == "text" and node.tag != _TAG + "null"):
             node.tag = _TAG + "str"
     elif node.tag not in _JSON_TAGS:
-        raise _PastLimit(f"unknown YAML tag {node.tag}; wanted a plain mapping or list", line)
+        raise _Refused(f"unknown YAML tag {node.tag}; wanted a plain mapping or list", line)
     elif isinstance(node, nodes.SequenceNode):
         for item in node.value:
-            _keep_text(item, problems, verbatim=verbatim, in_json=in_json)
+            _keep_text(item, problems, holds)
     else:
         for key, value in node.value:
             if not isinstance(key, nodes.ScalarNode):
-                raise _PastLimit('a key that is not text; a value that starts with {{ needs quotes: "{{ name }}"', line)
+                raise _Refused('a key that is not text; a value that starts with {{ needs quotes: "{{ name }}"', line)
+            below = holds
             if key.tag != _TAG + "merge":
                 key.tag = _TAG + "str"
-            is_agent = isinstance(value, nodes.MappingNode) and any(
-                inner.value in ("consumes", "handlers", "serves") for inner, _ in value.value
-            )
-            special = not in_json and not is_agent
-            _keep_text(
-                value,
-                problems,
-                verbatim=verbatim or (special and key.value in _VERBATIM_KEYS),
-                in_json=in_json or (special and key.value in _JSON_KEYS),
-            )
+                below = {"keys": _HOLDS.get(key.value, "keys"), "names": "keys"}.get(holds, holds)
+            _keep_text(value, problems, "json" if key.value.startswith("x-") and holds == "keys" else below)

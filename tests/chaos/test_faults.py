@@ -1,0 +1,160 @@
+"""Each fault really happens, and is really undone, on every backend that claims it."""
+
+import os
+import re
+import shutil
+from collections import Counter
+from typing import get_args
+
+import pytest
+
+from simmatrix_bdd import CannotTell, FleetFailure, SimFleet
+from simmatrix_bdd.contract.model import FaultName
+from simmatrix_bdd.faults import FAULTS
+from simmatrix_bdd.faults.injector import HEAL, RECOVER, Injector
+from simmatrix_bdd.matrix.case import SIGNAL, Event
+from tests.needs import need
+from tests.projects import ROOT, Project
+
+LINE = {
+    "s": {"consumes": "go", "produces": ["one", "two"], "stores": True},
+    "k": {"consumes": ["one", "two"], "stores": True},
+}
+
+
+@pytest.fixture(params=["in-process", "process"])
+def chaos(request, tmp_path):
+    if request.param == "process":
+        need(shutil.which("nats-server") or shutil.which("/usr/sbin/nats-server"), "nats-server")
+    with SimFleet(Project.toy(tmp_path, LINE).contract, backend=request.param) as fleet:
+        yield Injector(fleet)
+
+
+def undergo(chaos, *events):
+    """What was delivered to the sink during these events."""
+    before = len(chaos.fleet.journal.delivered)
+    for event in events:
+        chaos.undergo(event)
+    return [message for message in chaos.fleet.journal.delivered[before:] if message.instance == "k-1"]
+
+
+def stored(chaos):
+    return Counter(row["type"] for row in chaos.fleet.snapshot.rows("records"))
+
+
+def test_the_contract_names_exactly_the_fault_modules():
+    assert set(get_args(FaultName)) == set(FAULTS)
+
+
+def test_faults_in_messages(chaos):
+    def under(*faults):
+        got = undergo(chaos, *faults, SIGNAL)
+        sent = chaos.fleet.journal.signals[-1].time
+        chaos.undergo(HEAL)
+        return [(m.subject, m.json() is not None, m.time - sent >= 0.7) for m in got]
+
+    assert under(Event("dropped", "s")) == []
+    assert under(Event("delayed", "s", "700ms")) == [("one", True, True), ("two", True, True)]
+    assert [item[:2] for item in under(Event("reordered", "s"))] == [("two", True), ("one", True)]
+    twice_and_broken = under(Event("duplicated", "s"), Event("corrupted", "s-1"))
+    assert [item[:2] for item in twice_and_broken] == [("one", False)] * 2 + [("two", False)] * 2
+    chaos.undergo(RECOVER)
+
+
+def test_a_paused_agent_does_nothing_and_then_catches_up(chaos):
+    undergo(chaos, Event("paused", "k"), SIGNAL)
+    assert stored(chaos) == {"s": 1}
+    undergo(chaos, Event("resume", "k"))
+    assert stored(chaos) == {"s": 1, "k": 2}
+
+
+def test_an_agent_killed_while_handling_got_the_signal_and_passed_nothing_on(chaos):
+    assert undergo(chaos, Event("killed", "s")) == []
+    assert [message.instance for message in chaos.fleet.journal.delivered] == ["s-1"]
+    assert chaos.fleet.world.exit_status("s-1") == -9
+    assert len(undergo(chaos, RECOVER)) == 2
+
+
+def test_injected_messages_reach_only_their_target(chaos):
+    got = undergo(chaos, Event("malformed", "k"), Event("malformed", "k", "<x>"), Event("error", "k", 'a "b"'))
+    on_one = [message for message in got if message.subject == "one"]
+    assert [m.json() for m in on_one[:3] + on_one[4:]] == [None, ["wrong", "shape"], {}, None, {"error": 'a "b"'}]
+    assert len(on_one[3].payload) > 1_000_000
+    assert got == chaos.fleet.journal.delivered
+    chaos.undergo(RECOVER)
+
+
+def test_a_restarted_broker_is_survived_only_by_clients_that_reconnect(chaos, tmp_path):
+    assert len(undergo(chaos, Event("broker", "k"), RECOVER)) == 2
+    (tmp_path / "other").mkdir()
+    project = Project.toy(tmp_path / "other", LINE).edit("toy.py", "reconnect_time_wait=0.2", "allow_reconnect=False")
+    project.edit(
+        "toy.py", "    await asyncio.Event().wait()", "    while bus.is_connected:\n        await asyncio.sleep(0.05)"
+    )
+    with SimFleet(project.contract, backend=chaos.fleet.backend) as fleet, pytest.raises(FleetFailure, match="exited"):
+        Injector(fleet).undergo(Event("broker", "k"))
+
+
+def test_on_docker_some_faults_work_and_the_others_say_that_they_do_not():
+    need(shutil.which("docker") and os.environ.get("PYTHON_IMAGE"), "Docker and the base images")
+    with SimFleet(ROOT / "simmatrix.yaml", backend="docker") as fleet:
+        chaos = Injector(fleet)
+        with pytest.raises(CannotTell, match='docker backend cannot do "messages from audio-motion are dropped"'):
+            chaos.undergo(Event("dropped", "audio-motion"))
+        undergo(
+            chaos,
+            Event("paused", "crow-detection"),
+            Event("killed", "bird-detection"),
+            Event("error", "event-correlator", "x"),
+        )
+        assert stored(chaos) == {"audio.motion": 1, "audio.classified": 1}
+        assert "ignored a message" in fleet.output("event-correlator-1")
+        undergo(chaos, HEAL, Event("broker", "audio-motion"), RECOVER)
+
+
+@pytest.mark.parametrize(
+    ("events", "words"),
+    [
+        ([Event("stop", "s"), Event("dropped", "s")], "would strike nothing"),
+        ([Event("resume", "s")], "not paused"),
+        ([Event("stop", "s"), Event("killed", "k")], "nothing of the signal reached k"),
+        ([Event("chaos", detail="0")], "wanted 1 to"),
+    ],
+)
+def test_a_fault_that_would_do_nothing_is_an_error(tmp_path, events, words):
+    with SimFleet(Project.toy(tmp_path, LINE).contract) as fleet, pytest.raises(CannotTell, match=words):
+        undergo(Injector(fleet), *events)
+
+
+STORM = "Scenario: storm\nGiven the agents run on a host each\nWhen chaos of intensity 12 strikes\nThen the fleet recovers\n"
+
+
+def test_chaos_repeats_with_its_seed(tmp_path):
+    contract = Project.toy(tmp_path, LINE, faults=["dropped", "delayed", "paused", "killed", "broker"]).contract
+
+    def drawn(seed):
+        with SimFleet(contract, seed=seed) as fleet:
+            undergo(chaos := Injector(fleet), Event("chaos", detail="5"), RECOVER)
+            return [chaos.history[index][0] for index in chaos.drawn]
+
+    assert drawn(1) == drawn(1) != drawn(2)
+    assert len(drawn(1)) == 5
+
+
+def test_a_chaos_failure_shrinks_to_the_two_faults_that_it_takes_and_can_be_pasted(tmp_path):
+    project = Project.toy(tmp_path, LINE, faults=["error", "malformed", "reordered", "delayed"]).feature(STORM)
+    assert project.behave("-D", "seed=3").code == 0
+    sulking = """
+        self.insults = getattr(self, "insults", set()) | {m for m in (b"error", b"wrong") if m in message.data[:20]}
+        if len(self.insults) == 2:
+            return
+        try:
+            event = json"""
+    done = project.edit("toy.py", "\n        try:\n            event = json", sulking).behave("-D", "seed=3")
+    assert done.code == 1
+    assert re.search(r"CHAOS [\d.]+s \w receives the error", done.out)
+    assert "Chaos with seed 3 shrinks to 2 of its 12 faults, the fewest:" in done.out
+    pasted = done.out[done.out.index("  Scenario: Recovery") : done.out.index("rerun:")]
+    assert sorted(re.findall(r"receives (\w+ \w+)", pasted)) == ["a malformed", "the error"]
+    again = project.feature(pasted).behave("-D", "seed=3")
+    assert (again.code, "The fleet did not recover" in again.out) == (1, True), again.out

@@ -1,0 +1,144 @@
+import dataclasses
+import json
+import xml.etree.ElementTree as ET
+
+import pytest
+
+from simmatrix_bdd import SimFleet
+from simmatrix_bdd.faults.injector import HEAL, Injector
+from simmatrix_bdd.matrix.case import SIGNAL, Event
+from simmatrix_bdd.validators.riders import built_in, make_rider
+from simmatrix_bdd.validators.view import view_of
+from tests.projects import Project
+
+PAIR = {"s": {"consumes": "go", "produces": "raw"}, "c": {"consumes": "raw", "produces": "done", "window": "1s"}}
+HEALTHY = "When one signal is sent\nThen the DB has exactly 1 entity\n"
+GROUNDS = '("grounds", uid, e["kind"], e["sensor"]) for e in events'
+
+
+def judged(project, use, events=(SIGNAL,), **settings):
+    with SimFleet(project.contract) as fleet:
+        injector = Injector(fleet)
+        for event in events:
+            injector.undergo(event)
+        return make_rider(fleet.contract, use, settings).judge(view_of(fleet))
+
+
+@pytest.mark.parametrize("use", built_in())
+def test_a_healthy_fleet_passes(tmp_path, use):
+    assert judged(Project.toy(tmp_path, PAIR), use, [SIGNAL, SIGNAL])[0] == "passed"
+
+
+@pytest.mark.parametrize(
+    ("use", "settings", "events", "words"),
+    [
+        ("no-duplicates", {}, [Event("duplicated", "s"), SIGNAL], "s-1 published the same message on raw 2 times"),
+        ("no-duplicates", {"key": "sensor"}, [SIGNAL, SIGNAL], "s-1 published the same message"),
+        ("latency", {"max": "900ms"}, [SIGNAL], "from signal to outcome took 1.000s"),
+        ("latency", {}, [Event("delayed", "s", "3s"), SIGNAL], "s took 3.000s from input to output"),
+        ("outage", {"max": "4s"}, [Event("kill", "c"), SIGNAL, HEAL, SIGNAL], "degraded for 4.5"),
+        ("outage", {"max": "2s"}, [SIGNAL, Event("stop", "s"), SIGNAL], "still degraded at the end"),
+    ],
+)
+def test_trouble_fails_its_validator(tmp_path, use, settings, events, words):
+    outcome, message = judged(Project.toy(tmp_path, PAIR), use, events, **settings)
+    assert (outcome, words in message) == ("failed", True), message
+
+
+@pytest.mark.parametrize(
+    ("use", "old", "new", "words"),
+    [
+        ("no-duplicates", '    if "serves"', '    await bus.subscribe(SPEC["consumes"])\n    if "serves"', "was handed the same"),
+        ("no-errors-logged", "        event = cause |", "        print('ERROR: disk')\n        event = cause |", "s-1: ERROR: disk"),
+        ("state", GROUNDS, GROUNDS.replace("uid", "'gone'"), "orphan evidence: there is no entity gone"),
+        ("state", GROUNDS, GROUNDS + " * 2", "2 pieces of s evidence, but 1 were published"),
+        ("state", GROUNDS, GROUNDS + "[1:]", "c got 1 messages, but there are 0 pieces"),
+    ],
+)  # fmt: skip
+def test_a_defect_fails_its_validator(tmp_path, use, old, new, words):
+    outcome, message = judged(Project.toy(tmp_path, PAIR).edit("toy.py", old, new), use)
+    assert (outcome, words in message) == ("failed", True), message
+
+
+def test_state_finds_a_broken_foreign_key(tmp_path):
+    project = Project.toy(tmp_path, PAIR).edit("toy.sql", "kind TEXT, sensor", "kind TEXT REFERENCES kinds, sensor")
+    project.write("toy.sql", project.read("toy.sql") + "CREATE TABLE kinds (name TEXT PRIMARY KEY);")
+    assert judged(project, "state") == (
+        "failed",
+        "the database is damaged: row 1 of grounds points to a missing row of kinds",
+    )
+
+
+@pytest.mark.parametrize("use", ["latency", "no-duplicates"])
+def test_with_nothing_to_look_at_a_validator_does_not_pass(tmp_path, use):
+    assert judged(Project.toy(tmp_path, PAIR), use, [Event("stop", "s"), SIGNAL])[0] == "skipped"
+
+
+def test_the_view_cannot_act(tmp_path):
+    with SimFleet(Project.toy(tmp_path, PAIR).contract) as fleet:
+        fleet.run()
+        view = view_of(fleet)
+        with pytest.raises(Exception, match="queries can only read"):
+            view.query("DELETE FROM verdicts")
+        with pytest.raises(dataclasses.FrozenInstanceError):
+            view.messages[0].payload = b""
+        view.rows("entities").clear()
+        assert view.query("SELECT count(*) AS n FROM verdicts") == [{"n": 1}]
+        fleet.verify()
+
+
+OWN = """
+    class AtMost:
+        def __init__(self, messages):
+            self.messages = messages
+        def check(self, view):
+            assert len(view.messages) <= self.messages, f"{len(view.messages)} messages"
+    class Broken:
+        def check(self, view):
+            view.stop("s")
+"""
+
+
+@pytest.fixture
+def ridden(tmp_path):
+    validators = ["state", {"use": "own:AtMost", "name": "roomy", "settings": {"messages": 2}}]
+    tight = 'Given the validator "own:AtMost" rides along\n| messages |\n| 1 |\n'
+    broken = 'Given the validator "own:Broken" rides along\n'
+    scenarios = f"Scenario: tight\n{tight}{HEALTHY}Rule: more\nScenario: broken\n{broken}{HEALTHY}"
+    return Project.toy(tmp_path, PAIR, validators=validators).write("own.py", OWN).feature(scenarios)
+
+
+EXPECTED = ["error", "failed"] + ["passed"] * 6
+
+
+def test_under_plain_behave_the_steps_pass_and_the_run_fails(ridden):
+    done = ridden.behave("features/own.feature:2")
+    assert (done.code, "1 scenario passed, 1 failed" in done.out) == (1, True), done.out
+    assert "tight [validator own:AtMost (messages=1)]" in done.out
+    assert ridden.behave("--junit").code == 1
+    assert (
+        sorted(case.get("status") for case in ET.parse(ridden.folder / "reports/TESTS-own.xml").iter("testcase"))
+        == EXPECTED
+    )
+
+
+def test_each_validator_has_its_own_result_in_a_runs_files(ridden):
+    assert ridden.simmatrix("run", "--out", "out").code == 1
+    results = [json.loads(line) for line in ridden.read("out/results.jsonl").splitlines()]
+    assert sorted(result["outcome"] for result in results) == EXPECTED
+    assert [result["outcome"] for result in results if result["kind"] == "scenario"] == ["passed"] * 2
+    assert len(list(ET.parse(ridden.folder / "out/junit.xml").iter("testcase"))) == 8
+    assert "own:Broken" in ridden.read("out/report.html")
+
+
+def test_validators_that_cannot_ride_are_mistakes_in_the_contract(tmp_path):
+    validators = [
+        "latancy",
+        {"use": "outage", "settings": {"most": "1s"}},
+        {"use": "outage", "settings": {"max": 1}},
+        "no:Such",
+    ]
+    done = Project.toy(tmp_path, PAIR, validators=validators).simmatrix("check")
+    words = ['did you mean "latency"', "it has: max", "with a unit", "cannot be loaded"]
+    assert done.code == 2
+    assert [word in line for word, line in zip(words, done.out.splitlines(), strict=True)] == [True] * 4
