@@ -1,22 +1,107 @@
-"""What a folder of results comes to."""
+"""What a folder of results comes to. It is read as a stream, and only a few bits of each result are kept."""
 
 from collections import Counter
+from collections.abc import Iterable, Iterator
 
-from .results import Folder
+from .causes import Cause, Check, causes_of
+from .facts import Facts, keys_of, size_of
+from .results import REPEATS, Folder, Result, went_wrong
+
+_MOST_REPEATED, _MOST_SHOWN = 12, 40
 
 
 class Findings:
     def __init__(self, folder: Folder) -> None:
         self.folder, self.manifest = folder, folder.manifest()
-        self.counts: Counter[str] = Counter(result["outcome"] for result in folder.results())
+        self.facts = Facts(sum(1 for _ in folder.lines()))
+        self.scenarios: Counter[str] = Counter()
+        self.validators: Counter[tuple[str, str]] = Counter()
+        self.remarks: Counter[str] = Counter()
+        """What was skipped or went unchecked, and in how many scenarios."""
+        self._executed = 0
+        self._wrong: dict[int, tuple[int, int]] = {}
+        """The size and the position of each scenario in which something went wrong, by index."""
+        self._with_evidence: set[int] = set()
+        for index, result in _indexed(folder.results()):
+            self._note(index, result)
+        self._order = sorted(self._wrong, key=self._wrong.__getitem__)
+        self._conditions = self.facts.conditions(list(self.manifest.fleet["agents"])) if self._wrong else {}
+        self.causes: list[Cause] = []
+        self.shown: dict[tuple[int, Check], Result] = {}
+        """The results that reports show: the causes' examples, then other small ones."""
+        self.repeated: dict[tuple[int, Check], bool] = {}
+        """For each that was run again, whether it went the same way."""
+        self.read_repeats()
+
+    def _note(self, index: int, result: Result) -> None:
+        outcome = result["outcome"]
+        self.facts.add(index, ("outcome", _check(result).validator, outcome))
+        if result["kind"] == "validator":
+            self.validators[result["name"], outcome] += 1
+        else:
+            self.facts.add(index, *keys_of(result))
+            self.scenarios[outcome] += 1
+            self._executed += outcome != "skipped" or "pending" in result
+            self.remarks.update(result.get("notes", ()))
+            if outcome == "skipped":
+                self.remarks[f"skipped: {result.get('message', 'no reason given')}"] += 1
+        if went_wrong(result):
+            self.facts.add(index, ("wrong",))
+            self._wrong[index] = size_of(result), result["position"]
+            if "evidence" in result:
+                self._with_evidence.add(index)
+
+    def read_repeats(self) -> None:
+        """Work out the causes. A failure that passed when it was run again counts neither for nor against one."""
+        again = {(result["position"], _check(result).validator): result for result in self.folder.results(REPEATS)}
+        self.causes, self.repeated = [], {}
+        positions = {position for position, _ in again}
+        rerun = {index: position for index, (_, position) in self._wrong.items() if position in positions}
+        for check in (Check(*key) for key in self.facts.values("outcome") if key[1] in ("failed", "error")):
+            bad = self.facts("outcome", check.validator, check.outcome)
+            good = self.facts("outcome", check.validator, "passed")
+            good |= self.facts("outcome", check.validator, "failed") if check.outcome == "error" else 0
+            for index, position in rerun.items():
+                second = again.get((position, check.validator))
+                if bad >> index & 1 and second and second["outcome"] in (check.outcome, "passed"):
+                    self.repeated[index, check] = went_wrong(second)
+                    bad ^= (not went_wrong(second)) << index
+            cases, rows = self.facts("case"), self.facts("row")
+            self.causes += causes_of(check, self._conditions, bad, good, cases, rows, self._order)
+        self.causes.sort(key=lambda cause: (cause.check.outcome != "failed", not cause.explained))
+        self._fetch(again.values())
+
+    def _fetch(self, again: Iterable[Result]) -> None:
+        needed = [*(index for cause in self.causes for index in cause.examples), *(i for i, _ in self.repeated)]
+        further = [index for index in self._order if index in self._with_evidence][: max(0, _MOST_SHOWN - len(needed))]
+        rank = {index: number for number, index in enumerate(dict.fromkeys([*needed, *further]))}
+        evidence = {result["position"]: result["evidence"] for result in again if "evidence" in result}
+        found = [(i, r) for i, r in _indexed(self.folder.results() if rank else ()) if i in rank and went_wrong(r)]
+        self.shown = {(i, _check(result)): result for i, result in sorted(found, key=lambda pair: rank[pair[0]])}
+        evidence |= {result["position"]: result["evidence"] for _, result in found if "evidence" in result}
+        for result in self.shown.values():
+            if result["position"] in evidence:
+                result["evidence"] = evidence[result["position"]]
+
+    def worth_repeating(self) -> list[int]:
+        """The positions of the causes' examples: the first of each, then the second, and so on."""
+        ranked = sorted((rank, n, i) for n, cause in enumerate(self.causes) for rank, i in enumerate(cause.examples))
+        return list(dict.fromkeys(self._wrong[index][1] for _, _, index in ranked))[:_MOST_REPEATED]
+
+    @property
+    def counts(self) -> Counter[str]:
+        counts = self.scenarios.copy()
+        for (_, outcome), number in self.validators.items():
+            counts[outcome] += number
+        return counts
 
     @property
     def on_the_whole(self) -> list[tuple[str, str]]:
         problems = list(self.manifest.problems)
         if not self.manifest.finished:
-            problems.append("The run did not finish. The same command with --resume continues it.")
-        elif self.counts.total() == self.counts["skipped"]:
-            problems.append("No scenario ran, so nothing was checked. Is a tag mistyped?")
+            problems.append("The run did not finish. The same `simmatrix run` with --resume continues it.")
+        elif not self._executed:
+            problems.append("No scenario ran, so nothing was checked. Is a tag mistyped, or the shard empty?")
         return [*(("failed", text) for text in self.manifest.complaints), *(("error", text) for text in problems)]
 
     @property
@@ -24,8 +109,14 @@ class Findings:
         outcomes = {*self.counts, *(outcome for outcome, _ in self.on_the_whole)}
         return 1 if "failed" in outcomes else 2 if "error" in outcomes else 0
 
-    def worth_repeating(self) -> list[int]:
-        return []
 
-    def read_repeats(self) -> None:
-        pass
+def _check(result: Result) -> Check:
+    return Check(result["name"] if result["kind"] == "validator" else "", result["outcome"])
+
+
+def _indexed(results: Iterable[Result]) -> Iterator[tuple[int, Result]]:
+    """A validator's line follows its scenario's, and has the same index."""
+    index = -1
+    for result in results:
+        index += result["kind"] == "scenario"
+        yield index, result

@@ -1,10 +1,59 @@
-"""Findings in words."""
+"""Findings in words: the end of `simmatrix run`, and all of `simmatrix explain`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from textwrap import indent
 
+from .causes import counted
 from .findings import Findings
+from .results import Result, case_of
+
+_VERDICTS = {0: "All held", 1: "The fleet did something wrong", 2: "Could not tell"}
+_MOST_REMARKS, _MOST_LINES = 10, 30
+
+
+def verdict(findings: Findings) -> str:
+    return _VERDICTS[findings.exit_code]
+
+
+def tally(counts: Mapping[str, int]) -> str:
+    words = {"passed": "passed", "failed": "failed", "error": "with an error", "skipped": "skipped"}
+    return ", ".join(f"{counts[key]:,} {word}" for key, word in words.items() if counts.get(key)) or "none"
+
+
+def title(result: Result) -> str:
+    case = case_of(result)
+    return f"{case.describe()} (case {case.id})" if case else result.get("scenario", result["name"])
+
+
+def validator_tallies(findings: Findings) -> dict[str, str]:
+    counts = findings.validators
+    return {name: tally({o: n for (other, o), n in counts.items() if other == name}) for name, _ in sorted(counts)}
 
 
 def summary(findings: Findings) -> Iterator[str]:
-    yield ", ".join(f"{count:,} {outcome}" for outcome, count in findings.counts.items())
+    for cause in findings.causes:
+        yield cause.text
+        for number, index in enumerate(cause.examples):
+            result = findings.shown[index, cause.check]
+            again = ", the same when run again" * findings.repeated.get((index, cause.check), False)
+            yield f"  {'also' if number else 'smallest'}: {title(result)}{again}"
+            lines = result.get("message", "").splitlines()[:-1]
+            if len(lines) > _MOST_LINES:
+                lines[_MOST_LINES // 2 : -_MOST_LINES // 2] = ["[...]"]
+            if lines and not number:
+                yield indent("\n".join(lines), "    ")
+            yield f"  rerun: {result.get('rerun')}"
+        yield ""
+    if flaky := [findings.shown[key] for key, same in findings.repeated.items() if not same]:
+        yield f"{len(flaky)} of {counted(len(findings.repeated), 'failure')} did not repeat when run again:"
+        for result in flaky:
+            yield f"  {title(result)}\n  rerun: {result.get('rerun')}"
+        yield ""
+    for remark, times in findings.remarks.most_common(_MOST_REMARKS):
+        yield f"{remark} ({counted(times, 'scenario')})"
+    for name, counts in validator_tallies(findings).items():
+        yield f"validator {name}: {counts}"
     yield from (text for _, text in findings.on_the_whole)
+    number, shards = findings.manifest.shard
+    part = f" in shard {number}/{shards}" * (shards > 1)
+    yield f"{verdict(findings)}{part}. Scenarios: {tally(findings.scenarios)}, in {findings.manifest.seconds:,.1f}s."

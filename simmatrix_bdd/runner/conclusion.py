@@ -5,8 +5,9 @@ from pathlib import Path
 from ..contract import load_contract
 from ..report.findings import Findings
 from ..report.junit import write_junit
+from ..report.page import write_page
 from ..report.record import Record
-from ..report.results import JUNIT, RESULTS, Folder, case_of
+from ..report.results import JUNIT, PAGE, RESULTS, Folder, case_of
 from ..report.summary import summary
 from ..steps.pending import no_longer_pending
 from ..steps.phrases import use_fleet_names
@@ -28,5 +29,6 @@ def pending_complaints(folder: Folder, contract_file: Path | None) -> list[str]:
 def conclude(findings: Findings) -> int:
     folder, manifest = findings.folder, findings.manifest
     write_junit(folder, manifest.fleet["name"], manifest.seconds, findings.counts, findings.on_the_whole)
-    print("", *summary(findings), f"\nIn {folder.path}: {RESULTS}, {JUNIT}", sep="\n")
+    write_page(findings)
+    print("", *summary(findings), f"\nIn {folder.path}: {PAGE}, {RESULTS}, {JUNIT}", sep="\n")
     return findings.exit_code

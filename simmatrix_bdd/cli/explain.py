@@ -1,0 +1,17 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from .run import DEFAULT_OUT
+
+
+def explain(
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="The --out folder of a run.")] = DEFAULT_OUT,
+) -> None:
+    """Say under which smallest conditions a run's cases fail."""
+    from ..report.findings import Findings
+    from ..report.results import Folder
+    from ..report.summary import summary
+
+    print(*summary(Findings(Folder(folder))), sep="\n")

@@ -1,0 +1,111 @@
+"""What is true of which scenario. A set of scenarios is an integer, with a bit for each in the order of results."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import reduce
+from itertools import combinations
+from operator import or_
+from typing import Any
+
+from .results import Result
+
+Key = tuple[Any, ...]
+_UNDOING = ("signal", "start", "reconnect", "resume", "heal", "recover")
+_EVENTS = {"stop": "{} is stopped", "kill": "{} is killed", "cut": "the host of {} is cut off"}
+
+
+class Facts:
+    def __init__(self, most: int) -> None:
+        self._bytes: dict[Key, bytearray] = defaultdict(lambda: bytearray(most // 8 + 1))
+
+    def add(self, index: int, *keys: Key) -> None:
+        byte, bit = index >> 3, 1 << (index & 7)
+        for key in keys:
+            self._bytes[key][byte] |= bit
+
+    def __call__(self, *key: Any) -> int:
+        return int.from_bytes(self._bytes.get(key, b""), "little")
+
+    def values(self, *start: Any) -> list[Key]:
+        """How the known keys that start like this go on."""
+        return sorted(key[len(start) :] for key in self._bytes if key[: len(start)] == start)
+
+    def conditions(self, agents: list[str]) -> dict[str, int]:
+        """Every condition that tells some cases from others. Of two that mean the same here, the plainer."""
+        cases, found = self("case"), dict[int, str]()
+        for text, where in self._conditions(agents):
+            if where & cases not in (0, cases):
+                found.setdefault(where & cases, text)
+        return {text: where for where, text in found.items()}
+
+    def _conditions(self, agents: list[str]) -> Iterator[tuple[str, int]]:
+        for name in agents:
+            yield f"{name} is down", self("down", name)
+            yield f"{name} is up", ~self("down", name)
+        for name in agents:
+            yield from self._counted(("count", name), f"{name} has {{}}", "instance")
+        for (signal,) in self.values("signal"):
+            yield f'the signal is "{signal}"' if signal else "the signal is the usual one", self("signal", signal)
+        for kind, target in self.values("event"):
+            text = _EVENTS[kind].format(target) if kind in _EVENTS else f"{target or 'the fleet'} suffers {kind}"
+            yield text, self("event", kind, target)
+        for one, other in combinations(agents, 2):
+            together, absent = self("share", *sorted((one, other))), self("down", one) | self("down", other)
+            yield f"{one} and {other} are on different hosts", ~together & ~absent
+            yield f"{one} and {other} share a host", together
+        yield from self._counted(("hosts",), "the fleet runs on {}", "host")
+        for name in agents:
+            company = reduce(or_, (self("share", *sorted((name, other))) for other in agents))
+            yield f"{name} is spread over hosts", self("spread", name)
+            yield f"{name} has a host to itself", ~company & ~self("down", name)
+            away = self("down", name) | self("event", "stop", name) | self("event", "kill", name)
+            yield f"{name} is down or stopped", away
+            yield f"{name} is down, stopped or cut off", away | self("event", "cut", name)
+        yield "every agent has a host of its own", ~reduce(or_, (self("share", *p) for p in self.values("share")), 0)
+        for (kind,) in self.values("kind"):
+            yield f"any agent suffers {kind}", self("kind", kind)
+        for (backend,) in self.values("backend"):
+            yield f"the backend is {backend}", self("backend", backend)
+
+    def _counted(self, key: Key, text: str, noun: str) -> Iterator[tuple[str, int]]:
+        sets = {count: self(*key, count) for (count,) in self.values(*key)}
+        for count in list(sets)[1:-1]:
+            yield text.format(f"{count} or more {noun}s"), reduce(or_, (s for n, s in sets.items() if n >= count))
+        for count, where in sets.items():
+            yield text.format(f"exactly {count} {noun}{'s' * (count > 1)}"), where
+        for count in list(sets)[1:-1]:
+            yield text.format(f"at most {count} {noun}s"), reduce(or_, (s for n, s in sets.items() if n <= count))
+
+
+def keys_of(result: Result) -> Iterator[Key]:
+    if "placement" not in result:
+        return
+    yield ("case",)
+    if "row" in result or result["feature"].split("/")[-2:-1] == ["matrix"]:
+        yield ("row",)
+    if "backend" in result:
+        yield "backend", result["backend"]
+    yield from (("down", name) for name in result["down"])
+    residents: dict[int, list[str]] = defaultdict(list)
+    for name, hosts in sorted(result["placement"].items()):
+        yield "count", name, len(hosts)
+        if len(distinct := set(hosts)) > 1:
+            yield "spread", name
+        for host in distinct:
+            residents[host].append(name)
+    yield "hosts", max(1, len(residents))
+    yield "most", max(map(len, result["placement"].values()), default=1)
+    for names in residents.values():
+        yield from (("share", *pair) for pair in combinations(names, 2))
+    for kind, target, _ in result["timeline"]:
+        if kind == "signal":
+            yield "signal", target
+        elif kind not in _UNDOING:
+            yield from (("event", kind, target), ("kind", kind))
+
+
+def size_of(result: Result) -> int:
+    """How far a case is from the healthy fleet on one host."""
+    hosts = [host for hosts in result.get("placement", {}).values() for host in hosts]
+    further = len(hosts) - len(result.get("placement", ())) + max(hosts, default=1) - 1
+    return further + len(result.get("down", ())) + 2 * len(result.get("timeline", ()))
