@@ -3,6 +3,7 @@ from typing import Annotated
 
 import typer
 
+from ..adopt import drawing
 from ..contract import BACKENDS, load_contract
 from ..matrix.frontier import frontier_probes
 from ..matrix.rows import Rows
@@ -12,17 +13,24 @@ from .options import ContractOption
 def plan(
     file: ContractOption = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the counts as JSON.")] = False,
+    mermaid: Annotated[bool, typer.Option("--mermaid", help="Print only the graph, as a Mermaid flowchart.")] = False,
 ) -> None:
     """Show the fleet's graph, and count its rows and cases."""
+    if as_json and mermaid:
+        raise typer.BadParameter("give --json or --mermaid, not both")
     contract = load_contract(file)
+    if mermaid:
+        print(*drawing.mermaid(contract), sep="\n")
+        return
     rows, cases = Rows(contract), len(frontier_probes(contract))
     backends = [backend for backend in BACKENDS if not contract.obstacle(backend)]
     if as_json:
         counts = {"rows": {"matrix": rows.total, "by_down": rows.by_down}, "cases": {"ci": cases}}
         print(json.dumps({"version": 1, "fleet": contract.fleet, **counts, "backends": backends}, indent=2))
         return
-    for handler in contract.handlers:
-        print(f"{', '.join(handler.consumes)} -> {handler.agent} -> {', '.join(handler.produces) or '(sink)'}")
-    print(
-        f"\n{rows.total:,} rows in the matrix, {cases} cases on the frontier. Backends: {', '.join(backends) or 'none'}"
-    )
+    print(*drawing.tree(contract), sep="\n")
+    print(f"\n{rows.total:,} rows in the matrix, {cases} cases on the frontier.")
+    if rows.total > contract.matrix.max_rows:
+        print(f"That is above matrix.max_rows ({contract.matrix.max_rows:,}), so the features hold a covering sample.")
+    for backend in BACKENDS:
+        print(f"{backend}: {contract.obstacle(backend) or 'can run it'}")

@@ -35,7 +35,7 @@ def _parse(server_url: str) -> URL:
         url = make_url(server_url)
         if url.get_backend_name() in ("postgres", "postgresql") and "@" not in f"{url.host}{url.database}":
             named = url.query.get("dbname")  # it would win over each case's own name
-            return url.difference_update_query(["dbname"]).set("postgresql", database=named and str(named))
+            return url.difference_update_query(["dbname"]).set("postgresql", database=str(named) if named else None)
     raise CannotTell("database.server: wanted postgresql://user:password@host:port/name, with any @ or / in it escaped")
 
 

@@ -1,0 +1,52 @@
+"""`simmatrix discover` from end to end: watch, infer, complete, and try the result."""
+
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+from ..contract.reader import read_document
+from ..errors import CannotTell, FleetFailure
+from ..fleet import SimFleet
+from ..fleet.diagnosis import last_output
+from ..fleet.simfleet import backend_named
+from .completion import complete
+from .infer import Inference
+from .skeleton import completed, load_skeleton
+from .watch import Watcher
+
+
+class Discovery(NamedTuple):
+    text: str
+    notes: list[str]
+    trouble: str | None
+    """Why the healthy fleet does not pass the completed contract."""
+
+
+def discover_contract(file: Path, backend: str | None, seconds: float | None) -> Discovery:
+    skeleton = load_skeleton(file)
+    chosen = backend_named(backend or skeleton.backend)
+    if not backend and "backend" not in skeleton.model_fields_set and skeleton.obstacle(chosen):
+        chosen = "docker" if skeleton.docker and skeleton.obstacle("process") else "process"
+    watcher = Watcher(skeleton, chosen, seconds or (60 if chosen == "in-process" else 3))
+    inference = Inference(watcher)
+    text = complete(inference, chosen)
+    for name, handlers in inference.handlers.items():
+        if name not in inference.serves and not any(found.effects for found in handlers):
+            inference.notes.append(f"{name} did nothing that could be seen. {last_output(watcher.outputs[name], 5)}")
+    return Discovery(text, list(dict.fromkeys(inference.notes)), _trouble(file, text, chosen))
+
+
+def _trouble(file: Path, text: str, backend: str) -> str | None:
+    with tempfile.TemporaryDirectory(prefix="simmatrix-discover-") as folder:
+        draft = Path(folder, file.name)
+        draft.write_text(text, encoding="utf-8")
+        contract, problems = completed(file, read_document(draft).data)
+    if contract is None:
+        return "\n".join(problem.describe(Path("the completed contract")) for problem in problems)
+    try:
+        with SimFleet(contract, backend=backend) as fleet:
+            fleet.run()
+            fleet.verify()
+    except (FleetFailure, CannotTell) as error:
+        return str(error)
+    return None

@@ -1,0 +1,39 @@
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..contract import find_contract
+from ..errors import CannotTell
+from .options import ContractOption
+
+
+def discover(
+    file: ContractOption = None,
+    backend: Annotated[str | None, typer.Option(metavar="NAME", help="Default: the contract's.")] = None,
+    watch: Annotated[
+        float | None,
+        typer.Option(min=0.1, metavar="SECONDS", help="How much silence ends a run. Default: 3; in-process, 60."),
+    ] = None,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="A new file to write. Default: print it.")] = None,
+) -> None:
+    """Start the agents of a skeleton contract, watch them, and print the completed contract."""
+    from ..adopt.discovery import discover_contract
+
+    if out and (out.exists() or out.is_symlink()):
+        raise CannotTell(f"{out} is already there, and discover overwrites nothing. Name a new file")
+    found = discover_contract(file or find_contract(Path.cwd()), backend, watch)
+    if out:
+        try:
+            with out.open("x", encoding="utf-8") as stream:
+                stream.write(found.text)
+        except OSError as error:
+            raise CannotTell(f"cannot write {out}: {error.strerror}") from None
+    else:
+        print(found.text, end="", flush=True)
+    for note in found.notes:
+        print(f"note: {note}", file=sys.stderr)
+    if found.trouble:
+        raise CannotTell(f"The completed contract needs your hand before the healthy fleet passes it:\n{found.trouble}")
+    print("The healthy fleet passes the completed contract. Review the lines marked `guess`.", file=sys.stderr)
