@@ -3,7 +3,7 @@ BIN := $(CURDIR)/.venv/bin
 READY := .venv/ready
 export PATH := $(BIN):$(PATH)
 
-.PHONY: test lint pytest test-bdd sim-matrix sim-matrix-ci sim-matrix-docker
+.PHONY: test lint pytest test-bdd sim-matrix sim-matrix-ci sim-matrix-docker mutants docs
 
 test: lint pytest test-bdd
 
@@ -33,3 +33,9 @@ sim-matrix-ci: sim-matrix
 
 sim-matrix-docker: sim-matrix
 	"$(BIN)/behave" --tags=@docker
+
+mutants: $(READY)
+	"$(BIN)/python" benchmarks/mutants.py
+
+docs: $(READY)
+	"$(BIN)/python" scripts/step_reference.py > docs/steps.md

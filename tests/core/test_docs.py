@@ -1,0 +1,30 @@
+import re
+import sys
+
+import pytest
+
+from simmatrix_bdd.contract import model
+from simmatrix_bdd.contract.section import Section
+from tests.projects import ROOT, Project
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def test_the_step_reference_is_up_to_date():
+    assert Project(ROOT).run(sys.executable, "scripts/step_reference.py").out == (ROOT / "docs/steps.md").read_text()
+
+
+def test_every_key_of_the_contract_is_documented():
+    sections = [kind for kind in vars(model).values() if isinstance(kind, type) and issubclass(kind, Section)]
+    keys = {field.alias or name for section in sections for name, field in section.model_fields.items()}
+    assert (
+        keys - set(re.findall(r"\w+", " ".join(re.findall(r"`[^`]+`", (ROOT / "docs/contract.md").read_text()))))
+        == set()
+    )
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere_and_the_readme_lists_every_page(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+    assert page.name == "README.md" or f"(docs/{page.name})" in (ROOT / "README.md").read_text()
