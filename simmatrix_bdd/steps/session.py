@@ -1,5 +1,6 @@
 """One scenario's state, and the way from a step to the fleet and from a failure to its report."""
 
+import re
 import shlex
 import sys
 from collections.abc import Callable
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from ..contract import BackendName, Contract
+from ..contract.values import NAME
 from ..errors import CannotTell, FleetFailure, Skip
 from ..faults.injector import Injector
 from ..faults.shrink import Shrinker
@@ -106,6 +108,10 @@ class Session:
             resolved["agent"] = self.aliases.get(arguments["agent"], arguments["agent"])
         if "agents" in arguments:
             resolved["agents"] = tuple(self.aliases.get(name, name) for name in arguments["agents"])
+        if "types" in arguments:
+            handlers = {word: self.contract.handlers_of[name] for word, name in self.aliases.items()}
+            types = {word: own[0].type for word, own in handlers.items() if len(own) == 1}
+            resolved["types"] = re.sub(NAME, lambda word: types.get(word[0], word[0]), arguments["types"])
         return resolved
 
     def undergo(self, event: Event) -> None:
