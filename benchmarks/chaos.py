@@ -23,6 +23,4 @@ def seconds_for(backend: str, runs: int) -> float:
 
 if __name__ == "__main__":
     virtual, real = seconds_for("in-process", 100), seconds_for("process", 10)
-    print(
-        f"intensity {INTENSITY}: 100 in-process {virtual:.1f}s, 10 as processes {real:.1f}s: {virtual / real:.1%} of the time"
-    )
+    print(f"100 in-process: {virtual:.1f}s; 10 as processes: {real:.1f}s; {virtual / real:.1%} of the time")

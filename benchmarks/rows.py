@@ -72,9 +72,7 @@ def main() -> None:
         rounds = [{variant: measure(folder) for variant, folder in variants.items()} for _ in range(ROUNDS)]
     best = {variant: min(measured[variant] for measured in rounds) for variant in variants}
     for variant, (cost, rows, early, late) in best.items():
-        print(
-            f"{variant:16} {cost:6.2f} ms a row over {rows} rows; {early:.0f} MB after a fifth, {late:.0f} MB at the end"
-        )
+        print(f"{variant:16} {cost:6.2f} ms a row over {rows} rows; {early:.0f} MB early on, {late:.0f} MB at the end")
     print(f"a row costs {best['in-process'][0] / best['empty steps'][0]:.1f} times a row of empty steps (target: 6)")
     print(f"the validators add {best['with validators'][0] / best['in-process'][0] - 1:.0%} (target: 20%)")
 

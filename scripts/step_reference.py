@@ -18,7 +18,7 @@ fails.
 |---|---|
 | `{agent}` | An agent. In a When-step, also one instance, such as `billing-2` |
 | `{agents}` | A comma list, or `none` |
-| `{types}` | A comma list with counts (`order x2, invoice`), or `none`. `a, b except b` and `a plus b` subtract and add |
+| `{types}` | A comma list with counts (`order x2, invoice`), or `none`. `except` and `plus` join two such lists |
 | `{duration}` | A number with a unit: `250ms`, `3s`, `2m` |
 
 A project's own steps reach the running [`SimFleet`](pytest.md) as `context.simmatrix.fleet`.

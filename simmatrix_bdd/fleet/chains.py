@@ -19,15 +19,8 @@ from .snapshot import Fields, Snapshot
 def records_trace_back(snapshot: Snapshot) -> None:
     if lacking := [column for column in ("root", "parent") if column not in snapshot.table("records").columns]:
         raise CannotTell(f'chains cannot be checked: the query "records" has no column {" or ".join(lacking)}')
-    if not snapshot.rows("records"):
-        if (
-            snapshot.stand_ins
-            and unchecked_types(snapshot)
-            and any(agent_of(m.instance) in snapshot.stand_ins for m in snapshot.messages)
-        ):
-            return
-        if not unchecked_types(snapshot):
-            raise FleetFailure("No record was stored, so none traces back to its signal.")
+    if not snapshot.rows("records") and not unchecked_types(snapshot):
+        raise FleetFailure("No record was stored, so none traces back to its signal.")
     faults: list[str] = []
     state: Snapshot | None = snapshot
     while state:

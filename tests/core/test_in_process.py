@@ -198,8 +198,17 @@ def test_a_kill_rolls_back_and_frees_the_database(tmp_path):
 def test_what_cannot_run_faithfully_has_no_verdict_even_if_the_agent_swallows_the_error(tmp_path, deed, words):
     handle = f"try:\n{textwrap.indent(textwrap.dedent(deed), '    ')}\nexcept BaseException:\n    pass\nawait say(1)"
     with pytest.raises(CannotTell, match=f"{words}.*@process"):
-        said(fleet_of(tmp_path, handle, count=2, bus={"timeout": "1s"}))
+        said(fleet_of(tmp_path, handle, count=2, bus={"timeout": "2s" if "hangs" in words else "30s"}))
     assert said(fleet_of(tmp_path)) == [1]
+
+
+def test_a_library_may_copy_the_environment_but_an_agent_may_not_run_its_own_loop(tmp_path, monkeypatch):
+    Project(tmp_path).write("lib/copier.py", "import os\nENVIRONMENT = dict(os.environ)\n")
+    monkeypatch.syspath_prepend(tmp_path / "lib")
+    (tmp_path / "fleet").mkdir()
+    assert said(fleet_of(tmp_path / "fleet", top="import copier")) == [1]
+    with pytest.raises(CannotTell, match="runs an event loop of its own"):
+        said(fleet_of(tmp_path / "fleet", top="asyncio.get_event_loop().run_forever()"))
 
 
 def test_a_shared_library_that_would_give_all_instances_one_identity_is_refused(tmp_path, monkeypatch):

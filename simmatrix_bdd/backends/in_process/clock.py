@@ -32,6 +32,9 @@ class Clock:
     def next_due(self) -> float:
         return self._agenda[0][0] if self._agenda else float("inf")
 
+    def clear(self) -> None:
+        self._agenda.clear()
+
     def step(self) -> None:
         when, _, action = heapq.heappop(self._agenda)
         self.now = max(self.now, when)

@@ -6,6 +6,7 @@ import contextvars
 import inspect
 import logging
 import pkgutil
+import re
 import signal
 import traceback
 import warnings
@@ -63,6 +64,10 @@ class Instance:
             await self._load(entry_point)()
             self.exit(0)
         except (Exception, asyncio.CancelledError) as error:
+            if isinstance(error, RuntimeError) and re.search(
+                "running event loop|loop is (already )?running", str(error)
+            ):
+                self.refuse("runs an event loop of its own")
             if self.status is None:
                 frames = traceback.extract_tb(error.__traceback__)
                 theirs = [frame for frame in frames if frame.filename != __file__ and "importlib" not in frame.filename]

@@ -47,6 +47,14 @@ def _current() -> "Instance | None":
     return _stage.current if _stage else None
 
 
+def _stack(frame: FrameType | None = None) -> Iterator[FrameType]:
+    """The frames of the running agent, innermost first."""
+    frame = frame or sys._getframe(1)
+    while frame and frame.f_code.co_name != "run_forever":
+        yield frame
+        frame = frame.f_back
+
+
 def _substitute(owner: Any, name: str, *also: tuple[Any, str]) -> Callable[[Callable[..., Any]], None]:
     """Stand in for `owner.name` during an instance's turn. A reference that is kept acts as the original later."""
 
@@ -170,9 +178,18 @@ class _Output(io.TextIOBase):
 class Environ(dict[bytes, bytes]):
     """What is behind `os.environ` for one instance."""
 
+    _listed_by: str | None = None
+
+    def __iter__(self) -> Iterator[bytes]:
+        """A library that copies the whole environment is not after any one variable. A settings class is."""
+        if _stage and not any(f.f_globals.get("__name__", "").startswith("pydantic_settings") for f in _stack()):
+            self._listed_by = _stage.importing_library()
+        return super().__iter__()
+
     def __getitem__(self, key: bytes) -> bytes:
         name = os.fsdecode(key)
-        if _stage and _stage.current and name in _stage.varying and (library := _stage.importing_library()):
+        library = _stage.importing_library() if _stage and name in _stage.varying else None
+        if library and library != self._listed_by and _stage and _stage.current:
             _stage.current.refuse(
                 f"imports {library}, which reads {name} once for all instances, unless its folder is in pythonpath"
             )
@@ -194,14 +211,13 @@ class Stage:
         self._modules, self._folder, self._timeout = modules, folder, timeout
         self._random_state = random.Random(seed).getstate()
         self._overdue = False
+        self._import_allowance = 30.0
 
     def importing_library(self) -> str | None:
-        frame: FrameType | None = sys._getframe(2)
-        while frame and frame.f_code.co_name != "run_forever":
+        for frame in _stack():
             if frame.f_code.co_name == "<module>" and frame.f_globals.get("__spec__"):
                 name: str = frame.f_globals["__name__"]
                 return None if self._modules.owns(name) else name
-            frame = frame.f_back
         return None
 
     @contextlib.contextmanager
@@ -291,12 +307,15 @@ class Stage:
         if instance is None:
             self._overdue = True
             return
-        frames = []
-        while frame and frame.f_code.co_name != "run_forever":
-            frames.append(frame)
-            frame = frame.f_back
-        if frames and not frame and instance.status is None:  # between two turns' bookkeeping, which must finish
+        frames = list(_stack(frame)) if frame else []
+        if frames and not frames[-1].f_back and instance.status is None:  # the bookkeeping between turns must finish
             self._overdue = True
+            return
+        if (
+            self._import_allowance > 0 and self.importing_library()
+        ):  # slow, but once for a run and not the agent's doing
+            self._import_allowance -= self._timeout
+            signal.setitimer(signal.ITIMER_REAL, self._timeout * 0.9, 0.05)
             return
         own = next((f for f in frames if self._modules.owns(f.f_globals.get("__name__", ""))), None)
         place = f", at {own.f_code.co_filename}:{own.f_lineno}" if own else ""

@@ -1,5 +1,6 @@
 """A case in this process: instances take turns, and time jumps to whatever is due next."""
 
+import gc
 import os
 import random
 import shutil
@@ -7,6 +8,7 @@ import signal
 import sqlite3
 import tempfile
 import threading
+from collections import defaultdict
 from collections.abc import Collection
 from datetime import UTC, datetime
 from pathlib import Path
@@ -27,6 +29,7 @@ from .stage import Environ, Stage
 
 _FIRST_PID = 5_000_000  # above what any kernel hands out
 _INSTANT = 0.001
+_YOUNG_OBJECTS = 100_000
 
 
 class InProcessBackend:
@@ -37,10 +40,12 @@ class InProcessBackend:
             from . import postgres  # noqa: F401
         self.modules = OwnModules(contract)
         self.loaded: dict[str, bool] = {}
-        own = {key for agent in contract.agents.values() for key in agent.env}
-        self.varying = own | {
-            key for key, text in contract.env.items() if names_in(text) - {"env", "contract_dir", "python"}
-        }
+        templates: dict[str, set[str]] = defaultdict(set)
+        for agent in contract.agents.values():
+            for key, text in (contract.env | agent.env).items():
+                templates[key].add(text)
+        constants = {"env", "contract_dir", "python", "window"}
+        self.varying = {key for key, texts in templates.items() if len(texts) > 1 or names_in(min(texts)) - constants}
 
     def open(self, setup: CaseSetup) -> "InProcessWorld":
         if threading.current_thread() is not threading.main_thread():
@@ -80,6 +85,9 @@ class InProcessWorld:
         self._instances: dict[str, Instance] = {}
         self._lives: list[Instance] = []
         self._closed = False
+        # Nearly all that a case allocates is garbage at its end. Kept young until then, it is freed in one cheap pass.
+        self._collecting = gc.get_threshold()
+        gc.set_threshold(_YOUNG_OBJECTS)
 
     @staticmethod
     def broker_name(host: int) -> str:
@@ -188,6 +196,10 @@ class InProcessWorld:
             with self.stage.set():
                 while self._lives:
                     self._lives.pop().bury()
+                self._instances.clear()
+                self.clock.clear()
+                gc.collect(0)
         finally:
+            gc.set_threshold(*self._collecting)
             self.database.close()
             shutil.rmtree(self._folder, ignore_errors=True)
