@@ -126,7 +126,12 @@ def test_a_fault_that_would_do_nothing_is_an_error(tmp_path, events, words):
         undergo(Injector(fleet), *events)
 
 
-STORM = "Scenario: storm\nGiven the agents run on a host each\nWhen chaos of intensity 12 strikes\nThen the fleet recovers\n"
+STORM = """
+    Scenario: storm
+      Given the agents run on a host each
+      When chaos of intensity 12 strikes
+      Then the fleet recovers
+"""
 
 
 def test_chaos_repeats_with_its_seed(tmp_path):

@@ -48,13 +48,23 @@ def test_trouble_fails_its_validator(tmp_path, use, settings, events, words):
 @pytest.mark.parametrize(
     ("use", "old", "new", "words"),
     [
-        ("no-duplicates", '    if "serves"', '    await bus.subscribe(SPEC["consumes"])\n    if "serves"', "was handed the same"),
-        ("no-errors-logged", "        event = cause |", "        print('ERROR: disk')\n        event = cause |", "s-1: ERROR: disk"),
+        (
+            "no-duplicates",
+            '    if "serves"',
+            '    await bus.subscribe(SPEC["consumes"])\n    if "serves"',
+            "was handed the same",
+        ),
+        (
+            "no-errors-logged",
+            "        event = cause |",
+            "        print('ERROR: disk')\n        event = cause |",
+            "s-1: ERROR: disk",
+        ),
         ("state", GROUNDS, GROUNDS.replace("uid", "'gone'"), "orphan evidence: there is no entity gone"),
         ("state", GROUNDS, GROUNDS + " * 2", "2 pieces of s evidence, but 1 were published"),
         ("state", GROUNDS, GROUNDS + "[1:]", "c got 1 messages, but there are 0 pieces"),
     ],
-)  # fmt: skip
+)
 def test_a_defect_fails_its_validator(tmp_path, use, old, new, words):
     outcome, message = judged(Project.toy(tmp_path, PAIR).edit("toy.py", old, new), use)
     assert (outcome, words in message) == ("failed", True), message

@@ -92,14 +92,24 @@ def test_a_failure_names_the_case_the_culprit_its_output_and_a_rerun_that_works(
 @pytest.mark.parametrize(
     ("file", "old", "new", "words"),
     [
-        (CORRELATOR, '"evidence": sighting.evidence', '"evidence": sighting.evidence[1:]', "event-correlator got 3 messages"),
+        (
+            CORRELATOR,
+            '"evidence": sighting.evidence',
+            '"evidence": sighting.evidence[1:]',
+            "event-correlator got 3 messages",
+        ),
         (CORRELATOR, "self.service = service", "raise OSError('no disk')", "event-correlator-1 exited with status 1"),
         (CORRELATOR, "del self.open[sighting]", "raise SystemExit(3)", "exited with status 3, unplanned"),
         (CLASSIFIER, 'motion["event_id"]', '"elsewhere"', "its parent elsewhere is neither its signal nor"),
         (CLASSIFIER, 'motion["root_event_id"]', '"elsewhere"', "its root is elsewhere, but its parent's is"),
-        (CLASSIFIER, "await service.pub", 'await __import__("asyncio").sleep(1.2 * ("crow" in subject)); await service.pub', "wider than its window of 1s"),
+        (
+            CLASSIFIER,
+            "await service.pub",
+            'await __import__("asyncio").sleep(1.2 * ("crow" in subject)); await service.pub',
+            "wider than its window of 1s",
+        ),
     ],
-)  # fmt: skip
+)
 def test_a_defect_turns_the_healthy_row_red(aviary, file, old, new, words):
     done = aviary.edit(file, old, new).generate().behave("--tags=@healthy", "features/agent_failure.feature")
     assert (done.code, words in done.out) == (1, True), done.out
@@ -149,7 +159,8 @@ def test_an_entry_without_steps_covers_its_scenarios_and_is_settled_only_when_al
 
 def test_a_pending_entry_for_another_backend_excuses_nothing_here(aviary):
     aviary.edit("simmatrix.yaml", "    then:", "    backend: docker\n    then:")
-    steps = 'Given the surviving agents are everything except bird-detection\nWhen one signal is sent\nThen the entity species is "corvus"'
+    steps = "Given the surviving agents are everything except bird-detection\nWhen one signal is sent\n"
+    steps += 'Then the entity species is "corvus"'
     assert verdicts(aviary, f"@pending\nScenario: open\n{steps}")[0] == {"open": "failed"}
 
 

@@ -90,7 +90,8 @@ def test_each_instance_has_its_own_output_and_logging(tmp_path):
 )
 def test_every_clock_follows_virtual_time_and_one_agents_sleep_holds_up_no_other(tmp_path, wait):
     handle = f"""
-        def clocks(): return time.time(), time.monotonic(), datetime.now().timestamp(), asyncio.get_running_loop().time()
+        def clocks():
+            return time.time(), time.monotonic(), datetime.now().timestamp(), asyncio.get_running_loop().time()
         before = clocks()
         if os.environ["ME"] == "a-1":
             {wait}
@@ -104,7 +105,8 @@ def test_every_clock_follows_virtual_time_and_one_agents_sleep_holds_up_no_other
 def test_time_waits_for_executors_and_aiosqlite(tmp_path):
     handle = """
         async with aiosqlite.connect(os.environ["DB"]) as db:
-            await db.execute("INSERT INTO notes VALUES (?, 'a', NULL, NULL)", [await asyncio.to_thread(os.getenv, "ME")])
+            me = await asyncio.to_thread(os.getenv, "ME")
+            await db.execute("INSERT INTO notes VALUES (?, 'a', NULL, NULL)", [me])
             await db.commit()
         await say(1)
     """
