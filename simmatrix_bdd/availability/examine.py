@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import site
 import subprocess
 import tempfile
 import time
@@ -89,12 +90,13 @@ def _find_module(contract: Contract, module: str) -> None:
 def _probe(contract: Contract, command: list[str], variables: dict[str, str]) -> str | None:
     """How it failed. It gets an empty home, as the agent will, so that it cannot pass on a login the agent lacks."""
     search = os.pathsep.join(filter(None, [*map(str, contract.python_folders), os.environ.get("PYTHONPATH")]))
+    python = {"PYTHONPATH": search, "PYTHONUSERBASE": site.getuserbase()}
     with tempfile.TemporaryDirectory(prefix="simmatrix-probe-") as folder, tempfile.TemporaryFile() as output:
         try:
             probe = subprocess.Popen(
                 command,
                 cwd=contract.folder,
-                env={**os.environ, "PYTHONPATH": search, **private_home(Path(folder)), **variables},
+                env={**os.environ, **python, **private_home(Path(folder)), **variables},
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,

@@ -1,39 +1,25 @@
 """Finding damage: every byte of a checkpoint is checked each time it is restored.
 
-One core computes a CRC about as fast as it copies, so files are summed in blocks, on all cores.
+The checksum is XXH3, because those of the standard library take as long as copying the file does.
 """
 
-import mmap
-import os
-import zlib
+import hashlib
 from collections.abc import Iterator, Mapping
-from concurrent.futures import Executor, ThreadPoolExecutor
 from pathlib import Path
 
-_BLOCK = 4 * 1024 * 1024
+from xxhash import xxh3_64
 
 
 def fingerprints(folder: Path) -> dict[str, str]:
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return {
-            path.relative_to(folder).as_posix(): _fingerprint(path, pool)
-            for path in sorted(folder.rglob("*"))
-            if path.is_symlink() or path.is_file()
-        }
+    files = (path for path in sorted(folder.rglob("*")) if path.is_symlink() or path.is_file())
+    return {file.relative_to(folder).as_posix(): _fingerprint(file) for file in files}
 
 
-def _fingerprint(file: Path, pool: Executor) -> str:
+def _fingerprint(file: Path) -> str:
     if file.is_symlink():
         return f"a link to {file.readlink()}"
-    if (size := file.stat().st_size) <= _BLOCK:
-        return f"{size} bytes, checksum {zlib.crc32(file.read_bytes()):08x}"
     with file.open("rb") as stream:
-
-        def block(start: int) -> bytes:
-            with mmap.mmap(stream.fileno(), min(_BLOCK, size - start), access=mmap.ACCESS_READ, offset=start) as data:
-                return zlib.crc32(data).to_bytes(4)
-
-        return f"{size} bytes, checksum {zlib.crc32(b''.join(pool.map(block, range(0, size, _BLOCK)))):08x}"
+        return f"{file.stat().st_size} bytes, xxh3 {hashlib.file_digest(stream, xxh3_64).hexdigest()}"
 
 
 def differences(saved: Mapping[str, str], found: Mapping[str, str]) -> Iterator[str]:

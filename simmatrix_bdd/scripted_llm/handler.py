@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from aiohttp import web
@@ -20,6 +19,16 @@ _NONSENSE = '{"the scripted model": answers nonsense'
 
 
 async def handle(model: "ScriptedModel", http: web.BaseRequest) -> web.StreamResponse:
+    try:
+        return await _serve(model, http)
+    except ConnectionError:  # the agent may be killed at any moment
+        return web.Response(status=499)
+    except Exception as error:  # the agent would take it for a provider's failure, and the case might pass
+        model.fail(CannotTell(f"the scripted model broke on {http.path}: {error!r}"))
+        raise
+
+
+async def _serve(model: "ScriptedModel", http: web.BaseRequest) -> web.StreamResponse:
     dialect = DIALECTS.get(http.path)
     if dialect is None or http.method != "POST":
         problem = f"the scripted model got {http.method} {http.path}, and serves only POST {' and '.join(DIALECTS)}"
@@ -52,9 +61,8 @@ async def _answer(http: web.BaseRequest, dialect: Dialect, body: dict[str, Any],
         return web.json_response(text=_NONSENSE if reply.nonsense else json.dumps(dialect.whole(body, reply)))
     texts = [_NONSENSE] if reply.nonsense else map(json.dumps, dialect.chunks(body, reply))
     response = web.StreamResponse(headers={"Content-Type": dialect.stream_type, "Cache-Control": "no-cache"})
-    with suppress(ConnectionError):  # the agent may be killed at any moment
-        await response.prepare(http)
-        await response.write_eof(("".join(map(dialect.frame, texts)) + dialect.end_of_stream()).encode())
+    await response.prepare(http)
+    await response.write_eof(("".join(map(dialect.frame, texts)) + dialect.end_of_stream()).encode())
     return response
 
 

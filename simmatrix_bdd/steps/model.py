@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..contract.llm import Reply, ToolCall
+from ..contract.values import seconds
 from ..errors import CannotTell
 from ..fleet import SimFleet
 from ..scripted_llm import ScriptedModel, checks
@@ -48,9 +49,9 @@ def replies(session: Session, key: str, text: str) -> None:
 
 @given('the model replies to "{key}" with "{text}" after {duration}')
 @when('the model replies to "{key}" with "{text}" after {duration}')
-def replies_late(session: Session, key: str, text: str, duration: float) -> None:
+def replies_late(session: Session, key: str, text: str, duration: str) -> None:
     """The request is in flight for that long."""
-    _script(session, key, text=text, delay=duration)
+    _script(session, key, text=text, delay=seconds(duration))
 
 
 @given('the model replies to "{key}" by calling "{name}" with {text}')
