@@ -11,6 +11,7 @@ from .options import ContractOption
 
 def doctor(file: ContractOption = None) -> None:
     """Say what can run on this machine, and how to get what is missing."""
+    from ..availability import describe, missing_core
     from ..backends.real.run import dead_runs
 
     contract = _contract(file)
@@ -28,8 +29,12 @@ def doctor(file: ContractOption = None) -> None:
         print(f"Killed runs have left things behind ({remains}): `simmatrix clean` removes them.")
     if not contract:
         print("No simmatrix.yaml here or above, so no fleet was looked at.")
-    elif contract.backend in blocked:
+        return
+    print("", *describe(contract), sep="\n")
+    if contract.backend in blocked:
         raise CannotTell(f"{contract.fleet} cannot run on its default backend, {contract.backend}.")
+    if missing := missing_core(contract):
+        raise CannotTell(f"{contract.fleet} cannot run without its core agents: {', '.join(missing)}.")
 
 
 def _contract(file: Path | None) -> Contract | None:

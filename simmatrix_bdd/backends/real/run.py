@@ -99,7 +99,8 @@ def remove_folder(folder: Path) -> None:
 def uninterrupted() -> Iterator[None]:
     """Put off Ctrl-C and SIGTERM until the block has ended, so that a teardown is never left half done."""
     caught: list[int] = []
-    before = {number: signal.getsignal(number) for number in (signal.SIGINT, *_ENDING)}
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, *_ENDING)}
+    before = {number: handler for number, handler in handlers.items() if handler is not None}
     _handle(list(before), lambda number, _: caught.append(number))
     try:
         yield
