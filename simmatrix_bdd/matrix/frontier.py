@@ -32,7 +32,8 @@ def frontier_probes(contract: Contract) -> list[Probe]:
     chosen: dict[str, Probe] = {}
     for probe in _candidates(contract):
         case = probe.case
-        if case.id not in chosen and not predict(contract, case)[-1].chance:
+        # No candidate cuts through a queue group, so only a durable fleet can leave an outcome to chance.
+        if case.id not in chosen and not (contract.durable and predict(contract, case)[-1].chance):
             chosen[case.id] = probe
     return list(chosen.values())
 
