@@ -2,7 +2,6 @@
 
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 
 import typer
 
@@ -13,11 +12,11 @@ _COMMANDS = ("init", "discover", "check", "plan", "generate", "run", "merge", "e
 
 
 def main() -> None:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
     app.callback(help="Derive a NATS fleet's failure matrix from its contract, and run it.")(lambda: None)
     for name in _COMMANDS:
-        if find_spec(f"{__name__}.{name}"):
-            app.command(name)(getattr(import_module(f"{__name__}.{name}"), name))
+        app.command(name)(getattr(import_module(f"{__name__}.{name}"), name))
     try:
         app(prog_name="simmatrix")
     except (ContractError, CannotTell) as error:

@@ -71,6 +71,9 @@ def read_document(file: Path) -> Document:
         mark = error.problem_mark or error.context_mark
         if "\\t" in error.problem or b"\t" in b"".join(raw.splitlines()[mark.line : mark.line + 1])[: mark.column + 1]:
             raise refusal("a tab; YAML is indented and separated with spaces", mark.line + 1) from None
+        for line in (mark.line, mark.line + 1):
+            if "\u00a0".encode() in b"".join(raw.splitlines()[line - 1 : line]):
+                raise refusal("not valid YAML, and this line has a no-break space; wanted plain ones", line) from None
         context = f" ({error.context}, from line {error.context_mark.line + 1})" if error.context_mark else ""
         raise refusal(f"not valid YAML: {error.problem}{context}", mark.line + 1) from None
     except (ValueError, KeyError) as error:

@@ -129,6 +129,8 @@ def _describe(where: Where, detail: ErrorDetails) -> str:
     shown = shown if len(shown) <= 80 else shown[:77] + "..."
     if kind == "literal_error":
         choices = str(context["expected"]).replace("'", "")
+        if detail["input"] == choices:
+            return f"got {shown}, wanted {choices} without quotes"
         guess = closest(str(detail["input"]), choices.replace(" or", ",").split(", "))
         return f"got {shown}, wanted {choices}" + (f'; did you mean "{guess}"?' if guess else "")
     if kind == "less_than_equal":

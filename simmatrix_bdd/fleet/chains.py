@@ -1,8 +1,8 @@
 """Does every stored record trace back to its signal?
 
 A record names its `parent` and its `root`. A chain is followed through stored records until it ends at a
-source's record, at an id in the signal, or at an id that was sent by a handler that stores nothing (a stand-in
-never does). The root is the signal's id or that of the chain's first record, and all of a chain agree on it.
+source's record, at an id in the signal, or at an id that was sent upstream by a handler that stores nothing (a
+stand-in never does). The root is the signal's id or that of the chain's first record, and all of a chain agree on it.
 """
 
 from collections import defaultdict
@@ -56,19 +56,23 @@ class _Chains:
         messages = snapshot.messages[len(before.messages) :] if before else snapshot.messages
         if not signals:  # what an event other than a signal released belongs to earlier ones
             before, signals, messages = None, snapshot.signals, snapshot.messages
-        unstored = {
-            (handler.agent, subject)
-            for handler in contract.handlers
-            if not handler.stores or handler.agent in snapshot.stand_ins
-            for subject in handler.produces
-        }
-        self._signal_ids = _ids(signals)
-        self._sent_ids = _ids(tuple(m for m in messages if (agent_of(m.instance), m.subject) in unstored))
+        constants = {leaf for name in (None, *contract.signals) for leaf in leaves(contract.signal_named(name).payload)}
+        self._signal_ids = _ids(signals) - constants or _ids(signals)
+        self._messages = messages
+        self._unstored = [h for h in contract.handlers if not h.stores or h.agent in snapshot.stand_ins]
+        self._sent: dict[str, set[str]] = {}
         self._sources = {handler.type for handler in contract.sources}
         self._ancestors = _ancestors(contract)
         self._by_id: dict[str, list[Fields]] = defaultdict(list)
         for row in snapshot.latest("records") if before else snapshot.rows("records"):
             self._by_id[str(row["id"])].append(row)
+
+    def _sent_to(self, kind: str) -> set[str]:
+        """The ids in what was sent on the way to this type, by handlers that store nothing."""
+        if kind not in self._sent:
+            ways = {(h.agent, s) for h in self._unstored if h.type in self._ancestors[kind] for s in h.produces}
+            self._sent[kind] = _ids(tuple(m for m in self._messages if (agent_of(m.instance), m.subject) in ways))
+        return self._sent[kind]
 
     def fault(self, row: Fields) -> str | None:
         """What is wrong with this record's own link. Its parent answers for the next one."""
@@ -82,7 +86,8 @@ class _Chains:
         if parents:
             roots = {str(p["root"] or p["id"]) for p in parents}
             return None if root in roots else f"its root is {root}, but its parent's is {' or '.join(sorted(roots))}"
-        if parent in self._signal_ids or parent in self._sent_ids:
-            known = root in self._signal_ids or root in self._sent_ids or root in self._by_id
+        sent = self._sent_to(str(row["type"]))
+        if parent in self._signal_ids or parent in sent:
+            known = root in self._signal_ids or root in sent or root in self._by_id
             return None if known else f"its root {root} is not its signal"
         return f"its parent {parent} is neither its signal nor a record that led to it"

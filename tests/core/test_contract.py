@@ -64,6 +64,8 @@ def agent(text):
         (BASE.replace("  billing:", "  intake-2:"), 12, ["instance of intake"]),
         (BASE.replace("  billing:", "  a|b:"), 12, ['"a|b"', "Gherkin table"]),
         (BASE.replace("shop:billing", "shop.py"), 16, ['"shop.py"', "module:function"]),
+        (BASE.replace("fleet: ", "fleet:\u00a0"), 2, ["no-break space"]),
+        (BASE.replace("version: 1", 'version: "1"'), 1, ["without quotes"]),
         (BASE.replace("    stores", "\tstores"), 15, ["a tab"]),
         (BASE.replace("consumes: shop.taken", "consumes: [shop.taken"), 14, ["not valid YAML"]),
         (BASE.replace("consumes: shop.taken", "consumes: [shop.taken, '*.taken']"), 13, ["overlap"]),
