@@ -1,5 +1,6 @@
 """`simmatrix discover` from end to end: watch, infer, complete, and try the result."""
 
+import re
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
@@ -7,7 +8,7 @@ from typing import NamedTuple
 from ..contract.reader import read_document
 from ..errors import CannotTell, FleetFailure
 from ..fleet import SimFleet
-from ..fleet.diagnosis import last_output
+from ..fleet.diagnosis import last_output, printable
 from ..fleet.simfleet import backend_named
 from .completion import complete
 from .infer import Inference
@@ -22,8 +23,11 @@ class Discovery(NamedTuple):
     """Why the healthy fleet does not pass the completed contract."""
 
 
-def discover_contract(file: Path, backend: str | None, seconds: float | None) -> Discovery:
+def discover_contract(file: Path, backend: str | None, seconds: float | None, *, printed: bool = False) -> Discovery:
     skeleton = load_skeleton(file)
+    literal = re.sub(r"\{\{.*?\}\}", "", skeleton.database.server or "")
+    if printed and printable(literal) != literal:
+        raise CannotTell("database.server holds a password, which would be printed. Use {{ env.NAME }}, or --out")
     chosen = backend_named(backend or skeleton.backend)
     if not backend and "backend" not in skeleton.model_fields_set and skeleton.obstacle(chosen):
         chosen = "docker" if skeleton.docker and skeleton.obstacle("process") else "process"

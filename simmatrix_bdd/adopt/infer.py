@@ -141,12 +141,14 @@ class Inference:
             seen = self.watcher.only({*crew, name})
             stored = self._stored(seen) - (self._stored(self.watcher.only(crew)) if crew else Counter())
             trials.append((self._got(name, seen), self._sent(name, seen) + stored))
-        effects = list(dict.fromkeys(effect for _, counts in trials[::-1] for effect in counts))
-        if window := self._window(name, seen, *trials[-1]):
-            return [Found(inputs, window=window, effects=effects)]
+        rules = {
+            effect: next((r for r in _rules(inputs) if all(_times(*r, got) == n[effect] for got, n in trials)), None)
+            for effect in dict.fromkeys(effect for _, counts in trials[::-1] for effect in counts)
+        }
+        if window := self._window(name, seen, {effect: rule[1] for effect, rule in rules.items() if rule}):
+            return [Found(inputs, window=window, effects=list(rules))]
         found: dict[tuple[tuple[str, ...], str], Found] = {}
-        for effect in effects:
-            rule = next((r for r in _rules(inputs) if all(_times(*r, got) == n[effect] for got, n in trials)), None)
+        for effect, rule in rules.items():
             if rule is None:
                 counts = f"{trials[-1][1][effect]} times for {trials[-1][0].total()} inputs"
                 self.notes.append(f"no trigger explains that {name} {effect.verb} {effect.target} {counts}")
@@ -156,7 +158,7 @@ class Inference:
         idle = tuple(entry for entry in inputs if not any(entry in handler.consumes for handler in found.values()))
         return [*found.values(), *([Found(idle)] if idle else [])]
 
-    def _window(self, name: str, seen: Round, got: Counter[str], effects: Counter[Effect]) -> float | None:
+    def _window(self, name: str, seen: Round, triggers: dict[Effect, str]) -> float | None:
         """A correlator waits, and then makes one thing of several inputs."""
         agent = self.contract.agents[name]
         if agent.window or any(handler.window for handler in self.contract.handlers_of[name]):
@@ -164,10 +166,10 @@ class Inference:
         arrivals = [m.time for m in seen.got if agent_of(m.instance) == name]
         if self.contract.window and not is_told_window(self.contract, name):
             return None
-        if not arrivals or not any(effect.verb == "stores" for effect in effects):
+        if not arrivals or not any(effect.verb == "stores" for effect in triggers):
             return None
         twice = self._sent(name, self.watcher.double) + self._stored(self.watcher.double)
-        fuses = any(n == 1 and (got.total() > 1 or twice[effect] == 1) for effect, n in effects.items())
+        fuses = any(trigger == "any" or twice[effect] == 1 for effect, trigger in triggers.items())
         if not fuses or seen.ended - max(arrivals) < _DELIBERATE:
             return None
         return self.contract.window or round(seen.ended - min(arrivals), 1)

@@ -94,7 +94,7 @@ class Queries:
             for column in _holding(rows, types) if table != entities else ():
                 for link in _holding(rows, Counter({str(entity[key]): len(rows)})):
                     yield f"SELECT {_column(link)} AS entity, {_column(column)} AS type {table}"
-        on_server = self.inference.contract.database.server
+        on_server = self.inference.watcher.on_server
         for column, value in entity.items():
             for inner in _holding(_objects(value), types):
                 each = f"e.{_column(column)}"

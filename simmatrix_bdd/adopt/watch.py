@@ -42,12 +42,17 @@ class Watcher:
     def __init__(self, skeleton: Contract, backend: BackendName, seconds: float) -> None:
         self.contract, self.backend = skeleton, backend
         self.ignore = list(skeleton.bus.ignore)
+        self._growing: set[str] = set()
         with self._fleet() as fleet:
+            self.on_server = fleet.world.database.url.startswith("postgres")
             if not fleet.wait(lambda: all(self._subscriptions(fleet).values())):
                 name = next(name for name, shown in self._subscriptions(fleet).items() if not shown)
                 output = last_output(fleet.output(f"{name}-1"))
                 raise CannotTell(f"{name} subscribed to nothing within bus.timeout. {output}")
-            fleet.wait(lambda: False, seconds)
+            fleet.wait(lambda: False, seconds / 3)  # rows that are written once, at the start, are no heartbeat
+            early = self._rows(fleet)
+            fleet.wait(lambda: False, seconds * 2 / 3)
+            self._growing = {key for key, rows in self._rows(fleet).items() if _added(rows, early.get(key, []))}
             self.ignore += dict.fromkeys(map(_without_instance, self._sent(fleet, 0)))
             self.subscriptions = self._subscriptions(fleet)
             heard = [each.subject for shown in self.subscriptions.values() for each in shown]
@@ -103,10 +108,11 @@ class Watcher:
     def _rows(self, fleet: SimFleet) -> dict[str, list[Fields]]:
         database, settings = fleet.world.database, self.contract.database
         queries = {name: sql for name, sql in settings.queries.items() if name in ("records", "entities")}
-        listed = database.read({"tables": _POSTGRES_TABLES if database.url.startswith("postgres") else _SQLITE_TABLES})
+        listed = database.read({"tables": _POSTGRES_TABLES if self.on_server else _SQLITE_TABLES})
         if isinstance(names := listed["tables"], Table):
             queries |= {f"FROM {name}": f"SELECT * FROM {name}" for (name,) in names.rows}
-        return {key: table.dicts() for key, table in database.read(queries).items() if isinstance(table, Table)}
+        tables = database.read({key: sql for key, sql in queries.items() if key not in self._growing})
+        return {key: table.dicts() for key, table in tables.items() if isinstance(table, Table)}
 
     def _round(self, fleet: SimFleet, signals: int, calm: float) -> Round:
         journal, world = fleet.journal, fleet.world

@@ -23,7 +23,7 @@ def discover(
 
     if out and (out.exists() or out.is_symlink()):
         raise CannotTell(f"{out} is already there, and discover overwrites nothing. Name a new file")
-    found = discover_contract(file or find_contract(Path.cwd()), backend, watch)
+    found = discover_contract(file or find_contract(Path.cwd()), backend, watch, printed=not out)
     if out:
         try:
             with out.open("x", encoding="utf-8") as stream:

@@ -62,7 +62,6 @@ def database(project):
         yield copy
 
 
-@pytest.mark.parametrize("backend", ["in-process", "process"])
 def test_each_case_has_a_database_of_its_own_and_none_is_left(project, postgres_url, backend):
     contract = project.contract
     for _ in range(2):
