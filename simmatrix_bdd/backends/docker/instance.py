@@ -17,6 +17,10 @@ class ContainerInstance:
     def start(self, pool: Executor) -> None:
         self._starting = pool.submit(self._container.start)
 
+    def await_engine(self) -> None:
+        if self._starting:
+            wait([self._starting])
+
     @property
     def container(self) -> Container:
         """Waits until it has started, and raises if it could not."""
@@ -43,6 +47,5 @@ class ContainerInstance:
         return b"".join(self._output).decode(errors="replace")
 
     def remove(self) -> None:
-        if self._starting:
-            wait([self._starting])
+        self.await_engine()
         self._container.remove()

@@ -123,6 +123,12 @@ class DockerWorld(RealWorld):
             self._instances[launch.name].start(backend.pool)
         self._just_started.append(launch.name)
 
+    def now(self) -> float:
+        """Told only once the engine has started what it was given, so that a slow engine uses up no agent's time."""
+        for name in list(self._just_started):
+            self._instances[name].await_engine()
+        return super().now()
+
     def observe(self) -> None:
         while self._just_started:
             name = self._just_started.pop()
