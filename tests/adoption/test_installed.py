@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.adoption.documents import follow
+from tests.adoption.documents import blocks, follow
 from tests.projects import ROOT, Project
 
 
@@ -59,9 +59,10 @@ def test_postgres_without_its_extra_says_what_to_install(from_wheel, tmp_path):
     assert "simmatrix-bdd[postgres]" in done.out
 
 
-def test_init_from_a_git_url(repository, from_wheel, tmp_path):
+def test_the_readmes_first_project_from_a_git_url(repository, from_wheel, tmp_path):
     install(from_wheel, "--force-reinstall", "--no-deps", f"git+{repository.as_uri()}")
-    project = Project(tmp_path)
-    assert project.run(from_wheel / "simmatrix", "init").code == 0
-    done = project.run(from_wheel / "behave", "--tags=@ci", env={"PATH": ""})
+    (script,) = [b["text"] for b in blocks((ROOT / "README.md").read_text()) if "simmatrix init" in b["text"]]
+    only_python = {"PATH": str(from_wheel)}
+    done = Project(tmp_path).run(shutil.which("sh"), "-ec", script, env=only_python)
     assert done.code == 0, done.out
+    assert " passed" in done.out
