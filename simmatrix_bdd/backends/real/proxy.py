@@ -5,6 +5,7 @@ subscribes, a proxy changes nothing that the broker does: a request that nobody 
 """
 
 import asyncio
+import json
 import random
 from collections.abc import Callable
 from contextlib import suppress
@@ -28,7 +29,7 @@ class Proxy:
         self.random = random.Random(f"{seed} {instance}")
         self.tamperer: Tamperer | None = None
         self.lines: dict[int, Line] = {}
-        """By the port that the broker sees each come from."""
+        """By their local port."""
         self.url = f"nats://127.0.0.1:{switchboard.forward('127.0.0.1', lambda: broker.client_port, self._serve)}"
 
     async def _serve(self, agent: Stream, broker: Stream) -> None:
@@ -58,6 +59,8 @@ class Line:
 
     def __init__(self, proxy: Proxy, agent: asyncio.StreamWriter, broker: asyncio.StreamWriter) -> None:
         self.open = True
+        self.client_id: int | None = None
+        """What the broker calls it. Its port would not do: a container's broker sees that of the engine's relay."""
         self.random = proxy.random
         self.subscriptions: dict[str, str] = {}
         self._proxy = proxy
@@ -84,6 +87,8 @@ class Line:
         with suppress(OSError):
             while data := await broker.read(65536):
                 for frame in parser.feed(data):
+                    if self.client_id is None and isinstance(frame, Control) and frame.verb == "INFO":
+                        self.client_id = json.loads(frame.argument)["client_id"]
                     self.to_agent(frame)
 
     def _from_agent(self, frame: Frame) -> None:

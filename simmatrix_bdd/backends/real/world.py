@@ -140,8 +140,8 @@ class RealWorld(ABC):
 
     def connections(self, launch: Launch) -> list[dict[str, Any]]:
         """The instance's connections, as its own host's broker reports them."""
-        lines = self.proxies[launch.name].lines
-        return [each for each in self.cluster.connections(launch.host) if each["port"] in lines] if lines else []
+        own = {line.client_id for line in list(self.proxies[launch.name].lines.values())}
+        return [each for each in self.cluster.connections(launch.host) if each["cid"] in own] if own else []
 
     def subscriptions(self, instance: str) -> Collection[Subscription]:
         if not (launch := self.launches.get(instance)):
