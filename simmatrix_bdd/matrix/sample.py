@@ -6,7 +6,6 @@ takes the value that adds most. Where hosts are mixed, agents that have not shar
 Only integers and lists decide the order, so the sample is the same on every Python and with every hash seed.
 """
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, combinations
@@ -70,11 +69,11 @@ class _Axes:
         choices += [layout, self._signals.index(row.signal)]
         return [values[choice] for values, choice in zip(self.values, choices, strict=True)]
 
-    def row(self, values: Sequence[int], shared: Counter[tuple[str, str]]) -> Row:
+    def row(self, values: Sequence[int], met: set[tuple[str, str]], turn: int) -> Row:
         *choices, layout, signal = (value - self.values[self.axis_of[value]][0] for value in sorted(values))
         counts = {name: own[i] for name, own, i in zip(self.names, self._counts, choices, strict=True)}
         up = [name for name, count in counts.items() if count]
-        hosts = _mix(up, shared) if layout == _MIXED else [[n] for n in up] if layout == _HOST_EACH else [up]
+        hosts = _mix(up, met, turn) if layout == _MIXED else [[n] for n in up] if layout == _HOST_EACH else [up]
         return Row(
             tuple(name for name, count in counts.items() if not count),
             tuple(tuple(host) for host in hosts if host),
@@ -83,22 +82,20 @@ class _Axes:
         )
 
 
-def _mix(names: list[str], shared: Counter[tuple[str, str]]) -> list[list[str]]:
-    """Two or three hosts. Each agent joins those with whom it has, on average, shared a host least."""
-    count = min(len(names) - 1, 2 + shared.total() % 2)
-    turn = shared.total() % len(names)
-    order = names[turn:] + names[:turn]
+def _mix(names: list[str], met: set[tuple[str, str]], turn: int) -> list[list[str]]:
+    """Two or three hosts. Each agent joins the one with the most strangers, or else the emptiest."""
+    count, start = min(len(names) - 1, 2 + turn % 2), turn % len(names)
+    order = names[start:] + names[:start]
     hosts = [[name] for name in order[:count]]
     for name in order[count:]:
-        min(hosts, key=lambda host: (sum(shared[name, n] for n in host) // len(host), len(host))).append(name)
-    shared.update((one, other) for host in hosts for one in host for other in host if one != other)
+        max(hosts, key=lambda host: (sum((name, other) not in met for other in host), -len(host))).append(name)
+    met.update((one, other) for host in hosts for one in host for other in host)
     return sorted((sorted(host, key=names.index) for host in hosts), key=lambda host: names.index(host[0]))
 
 
 class _Cover:
     def __init__(self, axes: _Axes, strength: int, given: list[Row]) -> None:
         self._axes, self._strength = axes, strength
-        self._shared: Counter[tuple[str, str]] = Counter()
         everything, own = (1 << len(axes.axis_of)) - 1, [sum(1 << v for v in values) for values in axes.values]
         # For each combination that is one value short, the values that it has not been seen with.
         self._open: dict[tuple[int, ...], int] = {}
@@ -114,6 +111,8 @@ class _Cover:
             self._open[start] &= others
 
     def rows(self) -> Iterator[Row]:
+        met: set[tuple[str, str]] = set()
+        turn = 0
         for start in self._open:
             while bits := self._open[start]:
                 seed = [*start, bits.bit_length() - 1]
@@ -121,7 +120,8 @@ class _Cover:
                 if self._axes.possible(seed):
                     values = self._complete(seed)
                     self._close(values)
-                    yield self._axes.row(values, self._shared)
+                    turn += 1
+                    yield self._axes.row(values, met, turn)
 
     def _complete(self, chosen: list[int]) -> list[int]:
         axes = self._axes

@@ -69,7 +69,7 @@ class Facts:
 
     def _counted(self, key: Key, text: str, noun: str) -> Iterator[tuple[str, int]]:
         sets = {count: self(*key, count) for (count,) in self.values(*key)}
-        for count in list(sets)[1:-1]:
+        for count in list(sets)[1:]:
             yield text.format(f"{count} or more {noun}s"), reduce(or_, (s for n, s in sets.items() if n >= count))
         for count, where in sets.items():
             yield text.format(f"exactly {count} {noun}{'s' * (count > 1)}"), where

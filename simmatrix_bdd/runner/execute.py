@@ -4,7 +4,7 @@ import os
 import signal
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 
 from ..errors import CannotTell
 from ..report.findings import Findings
@@ -93,9 +93,8 @@ def _record(crew: Crew, positions: Iterable[int], folder: Folder, name: str, met
 def _noting_the_end(manifest: Manifest) -> Iterator[None]:
     """What has run is reported, however the rest ends."""
     try:
-        yield
-    except KeyboardInterrupt:
-        print("Interrupted.", flush=True)
+        with suppress(KeyboardInterrupt):
+            yield
     except CannotTell as error:
         manifest.problems.append(str(error))
 

@@ -19,7 +19,7 @@ def results_of(
     """The scenario's line, then one for each validator. `broken` says why it could not run to its end."""
     record: Record | None = getattr(scenario, "simmatrix", None)
     case, place = (record and record.case) or loader.case(scenario), chunk.places[position]
-    outcome, message = ("error", broken) if broken else _outcome(scenario, record)
+    outcome, message = _outcome(scenario, record, broken)
     base = Result(
         version=VERSION,
         kind="scenario",
@@ -67,7 +67,9 @@ def _with_message(result: Result, message: str, rerun: str) -> Result:
     return result
 
 
-def _outcome(scenario: Any, record: Record | None) -> tuple[Verdict, str]:
+def _outcome(scenario: Any, record: Record | None, broken: str) -> tuple[Verdict, str]:
+    if broken:
+        return "error", broken
     status, ours = scenario.status, record.message if record else ""
     if status.name == "passed":
         return "passed", ""

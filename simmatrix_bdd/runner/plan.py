@@ -99,7 +99,7 @@ class Plan:
         """Whether the tags can select any row. Where they select some, workers pass over the others."""
         _, scenarios = self.loader.load(Chunk(STREAMED, {0: 0}))
         common = set(scenarios[0].effective_tags) - {"matrix-derived", "pending"}
-        further = ([], ["matrix-derived"], ["pending"], ["matrix-derived", "pending"])
+        further = ((), ("matrix-derived",), ("pending",), ("matrix-derived", "pending"))
         return any(self._config.tag_expression.check([*common, *tags]) for tags in further)
 
 

@@ -1,0 +1,90 @@
+"""report.html, as Chromium reads and draws it."""
+
+import json
+import re
+import shutil
+import subprocess
+import zlib
+
+import pytest
+
+from simmatrix_bdd.report.findings import Findings
+from simmatrix_bdd.report.page import write_page
+from simmatrix_bdd.report.results import Folder
+from tests.needs import need
+from tests.projects import Project
+from tests.running.fleets import AGENTS, SMALL, pretended
+
+MARKUP = "<img src=x onerror=alert(1)></pre><script>alert(2)</script>"
+
+
+def in_chromium(page):
+    """The DOM, and the colour of the top left corner."""
+    shot = page.with_name("page.png")
+    command = [need(shutil.which("chromium"), "chromium"), "--headless", "--no-sandbox", "--disable-gpu"]
+    command += [f"--user-data-dir={page.parent / 'profile'}", "--disable-background-networking", "--no-first-run"]
+    command += ["--host-resolver-rules=MAP * ~NOTFOUND", f"--screenshot={shot}", "--dump-dom", page.as_uri()]
+    dom = subprocess.run(command, capture_output=True, text=True, check=True, timeout=600).stdout
+    pixels = zlib.decompressobj().decompress(shot.read_bytes().partition(b"IDAT")[2], 4)
+    return dom, pixels[1:].hex()
+
+
+def part(dom, name):
+    section = re.search(rf'<section id="{name}">(.*?)</section>', dom, re.DOTALL)[1]
+    return " ".join(re.sub(r"<[^>]*>", " ", section).split())
+
+
+@pytest.fixture(scope="module")
+def red(tmp_path_factory):
+    mic = SMALL["mic"] | {"x-does": {"queue": True}, "python": "noisy:main"}
+    agents = SMALL | {"mic": mic, "judge": AGENTS["judge"]}
+    project = Project.toy(tmp_path_factory.mktemp("red"), agents, description=MARKUP)
+    project.write("noisy.py", f"import toy\nasync def main():\n    print({MARKUP!r})\n    await toy.main()\n")
+    project.generate().feature(
+        """
+        @own
+        Scenario: a fault
+          When owl is paused
+          And one signal is sent
+          Then the DB has exactly 5 entities
+        """
+    )
+    assert project.simmatrix("run", "--tags=@matrix or @own").code == 1
+    return project.folder / "simmatrix-results"
+
+
+def test_a_red_run_shows_its_cause_first_and_its_evidence_as_text(red):
+    dom, corner = in_chromium(red / "report.html")
+    assert corner == "b3261e"
+    assert re.findall(r'<section id="(\w+)"', dom)[:4] == ["causes", "fleet", "grid", "losses"]
+    assert "Fails whenever mic has 2 or more instances: 10 of 10 such rows" in part(dom, "causes")
+    assert part(dom, "fleet").endswith("signal mic owl judge")
+    assert "2 4 of 4 went wrong 5 of 5 went wrong 1 of 1 went wrong" in part(dom, "grid")
+    assert "owl No entity is made. Records lost: owl." in part(dom, "losses")
+    cases = part(dom, "cases")
+    assert "expected found pieces 2 1" in cases
+    assert "found.owl" in cases
+    assert "fault: owl" in cases
+    assert "Output of mic-1 &lt;img src=x" in cases
+    assert not re.search(r"<(img|script|link|iframe)", dom)
+    assert all(f'id="{anchor}"' in dom for anchor in re.findall(r'href="#([^"]*)"', dom))
+
+
+def test_a_green_run_is_green(tmp_path):
+    write_page(Findings(pretended(Project.toy(tmp_path, SMALL).contract, tmp_path, lambda _: False)))
+    dom, corner = in_chromium(tmp_path / "report.html")
+    assert corner == "17703c"
+    assert "<h1>All held</h1>" in dom
+    assert 'id="causes"' not in dom
+
+
+def test_the_page_does_not_grow_with_the_run(red, tmp_path):
+    lines = [json.loads(line) for line in (red / "results.jsonl").read_text().splitlines()]
+    shutil.copy(red / "run.json", tmp_path)
+    sizes = []
+    for count in (200, 4000):
+        with (tmp_path / "results.jsonl").open("w") as file:
+            file.writelines(json.dumps(lines[i % len(lines)] | {"position": i}) + "\n" for i in range(count))
+        write_page(Findings(Folder(tmp_path)))
+        sizes.append((tmp_path / "report.html").stat().st_size)
+    assert sizes[1] < sizes[0] * 1.2 < 1_000_000
