@@ -19,7 +19,7 @@ def asker_project(folder, routes=None, **agent):
         "pythonpath": str(FLEET),
         "env": env,
         "signal": {"subject": "go", "payload": {"id": "{{ id }}", "number": "{{ seq }}"}},
-        "bus": {"ignore": "beat", "quiet": "200ms"},
+        "bus": {"ignore": "beat", "quiet": "200ms", "timeout": "2m"},
         "database": database,
         "docker": {"compose": str(FLEET / "compose.yml"), "broker": "bus", "data_dir": "/data"},
     }
