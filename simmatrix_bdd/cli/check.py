@@ -1,10 +1,11 @@
 from ..contract import BACKENDS, load_contract
-from ..validators.riders import contract_riders
 from .options import ContractOption
 
 
 def check(file: ContractOption = None) -> None:
     """Validate the contract."""
+    from ..validators.riders import contract_riders
+
     contract = load_contract(file)
     contract_riders(contract)
     print(f"{contract.file.name} is valid: {contract.fleet}, with {len(contract.agents)} agents.")

@@ -4,7 +4,6 @@ from typing import Annotated
 import typer
 
 from ..contract import load_contract
-from ..generate.files import pending_changes
 from ..validators.riders import contract_riders
 from .options import ContractOption
 
@@ -14,6 +13,8 @@ def generate(
     check: Annotated[bool, typer.Option("--check", help="Write nothing; exit 1 if the features are stale.")] = False,
 ) -> None:
     """Write the features."""
+    from ..generate.files import pending_changes
+
     contract = load_contract(file)
     contract_riders(contract)
     changes = pending_changes(contract)
