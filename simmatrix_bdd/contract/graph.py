@@ -23,6 +23,10 @@ def check_inputs(contract: Contract) -> Iterator[Problem]:
             heard = [pattern for handler in contract.handlers for pattern in handler.consumes]
             where = ("signals", name, "subject") if name else ("signal", "subject")
             yield Problem(where, f'no agent consumes "{subject}"; {did_you_mean(subject, heard)}')
+    for join in contract.joins_of_sources:
+        if later := sorted(h.agent for h in contract.downstream(join) if h.window or h.trigger != "each"):
+            message = f"its inputs share no source, so its output has no one origin, which {later[0]} would need"
+            yield Problem((*join.where, "trigger"), message)
     if not any(handler.produces or handler.stores or handler.window for handler in contract.handlers):
         yield Problem(("agents",), "there is nothing to assert; wanted a handler with produces, stores or a window")
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator
+from os.path import isdir
 from pathlib import PurePath
 from typing import Any
 
@@ -19,6 +20,8 @@ def check_meaning(contract: Contract, declared: Collection[str]) -> Iterator[Pro
         yield from _known(("pending", index, "down"), entry.down, declared)
     for name, signal in contract.signals.items():
         yield from _known(("signals", name, "dropped_by"), signal.dropped_by, declared)
+    if contract.expect and not contract.correlator:
+        yield Problem(("expect",), "these steps are for scenarios with an entity, and no handler has a window")
     yield from _database(contract)
     yield from _files(contract)
     yield from _placeholders(contract)
@@ -103,7 +106,7 @@ def _database(contract: Contract) -> Iterator[Problem]:
 
 def _files(contract: Contract) -> Iterator[Problem]:
     for index, folder in enumerate(contract.pythonpath):
-        if not (contract.folder / folder).is_dir():
+        if not isdir(contract.folder / folder):  # noqa: PTH112 - Path.is_dir raises for a name that is too long
             yield Problem(("pythonpath", index), f'there is no folder "{folder}" beside the contract')
     schema = contract.database.schema_file
     if schema and "{" not in schema and not (contract.folder / schema).is_file():

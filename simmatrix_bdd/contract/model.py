@@ -341,6 +341,18 @@ class Contract(Section):
             waiting.extend(fresh)
         return reached
 
+    @cached_property
+    def joins_of_sources(self) -> frozenset[Handler]:
+        """The `all` handlers whose inputs share no source. No origin could complete them, so each signal does."""
+        joins = [handler for handler in self.handlers if handler.trigger == "all" and handler.consumes]
+        reach = {source: {source, *self.downstream(source)} for source in self.sources} if joins else {}
+
+        def sources_of(entry: str, join: Handler) -> set[str]:
+            own = {join.agent} if entry in self.signal_subjects else set()
+            return own | {source.agent for source in reach if any(entry in h.produces for h in reach[source])}
+
+        return frozenset(join for join in joins if not set.intersection(*(sources_of(e, join) for e in join.consumes)))
+
     def program(self, name: str, backend: BackendName) -> str | None:
         """The key that says how `backend` runs this agent, if there is one."""
         keys = {"in-process": ("python",), "process": ("command", "python"), "docker": ("service",)}[backend]

@@ -37,7 +37,7 @@ _JINJA = _KeysFirst(undefined=StrictUndefined, keep_trailing_newline=True)
 def names_in(text: str) -> set[str]:
     try:
         return meta.find_undeclared_variables(_JINJA.parse(text))
-    except TemplateError as error:
+    except (TemplateError, RecursionError) as error:
         raise PlaceholderError(f'"{text}" is not a valid template: {error}') from None
 
 

@@ -1,5 +1,7 @@
 """From a YAML file to plain data that remembers its lines."""
 
+import re
+from copy import copy
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -59,6 +61,7 @@ def read_document(file: Path) -> Document:
         root = yaml.compose(raw)
         if root is None:
             raise refusal("the file is empty; wanted a contract with version, fleet, signal and agents", 1)
+        root = _expanded(root)
         _keep_text(root, problems)
         return Document(yaml.constructor.construct_document(root), root, problems)
     except _Refused as error:
@@ -76,8 +79,8 @@ def read_document(file: Path) -> Document:
                 raise refusal("not valid YAML, and this line has a no-break space; wanted plain ones", line) from None
         context = f" ({error.context}, from line {error.context_mark.line + 1})" if error.context_mark else ""
         raise refusal(f"not valid YAML: {error.problem}{context}", mark.line + 1) from None
-    except (ValueError, KeyError) as error:
-        raise refusal(f"a value does not fit its YAML type: {error}") from None
+    except (ValueError, LookupError, AssertionError) as error:  # how the library meets `!!int ""` or `%YAML 1.3`
+        raise refusal(f"a value or a directive does not fit its YAML type: {error}") from None
 
 
 class _Refused(Exception):
@@ -141,6 +144,18 @@ def _note_child(stack: list[_Open], event: Any, line: int) -> list[Problem]:
     if len(stack) == 2 and stack[0].last_key == "agents" and len(parent.keys) > limits.AGENTS:
         raise _Refused(f"more than the limit of {limits.AGENTS} agents", line)
     return []
+
+
+def _expanded(node: nodes.Node) -> nodes.Node:
+    """A copy in which no alias shares a node with its anchor, so that each place can read it in its own way."""
+    twin = copy(node)
+    if isinstance(node, nodes.SequenceNode):
+        twin.value = [_expanded(item) for item in node.value]
+    elif isinstance(node, nodes.MappingNode):
+        twin.value = [(_expanded(key), _expanded(value)) for key, value in node.value]
+    elif re.search("[\0\ud800-\udfff]", node.value):
+        raise _Refused("an escape that stands for no printable character", node.start_mark.line + 1)
+    return twin
 
 
 def _keep_text(node: nodes.Node, problems: list[Problem], holds: str = "keys") -> None:

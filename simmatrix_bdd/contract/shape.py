@@ -32,7 +32,6 @@ def check_shape(data: Any) -> tuple[Contract | None, list[Problem], list[Where]]
     problems: list[Problem] = []
     cut: list[Where] = []
     renamed: dict[Where, str] = {}
-    data = json.loads(json.dumps(data))  # an alias must not share the mending of its anchor
     while True:
         try:
             return Contract.model_validate(data), problems, cut

@@ -57,7 +57,7 @@ def _entry_point(text: str) -> str:
 def _regex(text: str) -> str:
     try:
         re.compile(text)
-    except re.error as error:
+    except (re.error, OverflowError) as error:
         raise ValueError(f"a regular expression ({error})") from None
     return text
 

@@ -13,7 +13,8 @@ from ..contract import Contract
 from ..errors import CannotTell
 from ..fleet import SimFleet
 from ..fleet.readiness import inputs_of
-from ..matrix.oracle import Outcome
+from ..matrix.case import SIGNAL, CaseBuilder
+from ..matrix.oracle import Outcome, predict
 
 
 class Fault(ABC):
@@ -138,7 +139,8 @@ class MidSignalFault(Fault):
 
     @classmethod
     def suits(cls, contract: Contract, agent: str) -> bool:
-        return bool(contract.handlers_of[agent]) and not contract.agents[agent].durable
+        sent = {contract.signal.subject, *predict(contract, CaseBuilder(contract).then(SIGNAL).build())[0].subjects}
+        return bool(sent.intersection(inputs_of(contract, agent))) and not contract.agents[agent].durable
 
     def await_inputs(self, since: int, predicted: Outcome) -> None:
         fleet, instances = self.fleet, self.running()

@@ -2,6 +2,8 @@
 
 from ..backends.base import Pausing
 from ..errors import CannotTell
+from ..fleet.settling import await_predicted
+from ..matrix.oracle import Outcome
 from .base import Fault
 
 
@@ -20,6 +22,7 @@ class Paused(Fault):
             fleet.world.pause(instance)
         fleet.paused.update(self.instances)
         fleet.disturbed[self] = 0
+        self._then = fleet.expected, len(fleet.traffic.counted), fleet.read(), len(fleet.journal.happenings)
 
     def undo(self) -> None:
         fleet = self.fleet
@@ -29,6 +32,15 @@ class Paused(Fault):
                 fleet.paused.remove(instance)
                 fleet.world.resume(instance)
         del fleet.disturbed[self]
+        if any(fleet.state.up(instance) for instance in self.instances):
+            self._await_backlog()
+
+    def _await_backlog(self) -> None:
+        """Or a slow agent's answer to an old signal would be taken for its answer to the next one."""
+        (before, first, tables, happenings), now = self._then, self.fleet.expected
+        owed = Outcome(subjects=now.subjects - before.subjects, stored=now.stored - before.stored)
+        only_one_signal = [h.kind for h in self.fleet.journal.happenings[happenings:-1]] == ["signal"]
+        await_predicted(self.fleet, owed, first, tables, sure=only_one_signal)
 
 
 FAULT = Paused

@@ -5,6 +5,7 @@ source's record, at an id in the signal, or at an id that was sent upstream by a
 stand-in never does). The root is the signal's id or that of the chain's first record, and all of a chain agree on it.
 """
 
+import re
 from collections import defaultdict
 from functools import lru_cache
 
@@ -14,6 +15,8 @@ from ..errors import CannotTell, FleetFailure
 from .checks import unchecked_types
 from .payloads import leaves
 from .snapshot import Fields, Snapshot
+
+_UUID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", re.IGNORECASE)
 
 
 def records_trace_back(snapshot: Snapshot) -> None:
@@ -42,8 +45,14 @@ def _ancestors(contract: Contract) -> dict[str, set[str]]:
     return found
 
 
+def _id(value: object) -> str:
+    """An id as text. A UUID has one spelling, since some columns store it without dashes or as 16 bytes."""
+    text = value.hex() if isinstance(value, bytes) else str(value)
+    return text.replace("-", "").lower() if _UUID.fullmatch(text) else text
+
+
 def _ids(messages: tuple[Message, ...]) -> set[str]:
-    return {leaf for message in messages for leaf in leaves(message.json())}
+    return {_id(leaf) for message in messages for leaf in leaves(message.json())}
 
 
 class _Chains:
@@ -65,7 +74,7 @@ class _Chains:
         self._ancestors = _ancestors(contract)
         self._by_id: dict[str, list[Fields]] = defaultdict(list)
         for row in snapshot.latest("records") if before else snapshot.rows("records"):
-            self._by_id[str(row["id"])].append(row)
+            self._by_id[_id(row["id"])].append(row)
 
     def _sent_to(self, kind: str) -> set[str]:
         """The ids in what was sent on the way to this type, by handlers that store nothing."""
@@ -76,7 +85,7 @@ class _Chains:
 
     def fault(self, row: Fields) -> str | None:
         """What is wrong with this record's own link. Its parent answers for the next one."""
-        own, root, parent = (None if row[key] in (None, "") else str(row[key]) for key in ("id", "root", "parent"))
+        own, root, parent = (None if row[key] in (None, "") else _id(row[key]) for key in ("id", "root", "parent"))
         is_source = str(row["type"]) in self._sources
         if parent is None and not is_source:
             return "it has no parent"
@@ -84,7 +93,7 @@ class _Chains:
             return None if root in (None, own) or root in self._signal_ids else f"its root {root} is not its signal"
         parents = [p for p in self._by_id.get(parent or "", ()) if str(p["type"]) in self._ancestors[str(row["type"])]]
         if parents:
-            roots = {str(p["root"] or p["id"]) for p in parents}
+            roots = {_id(p["root"] or p["id"]) for p in parents}
             return None if root in roots else f"its root is {root}, but its parent's is {' or '.join(sorted(roots))}"
         sent = self._sent_to(str(row["type"]))
         if parent in self._signal_ids or parent in sent:

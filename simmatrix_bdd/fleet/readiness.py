@@ -25,7 +25,7 @@ def unready(contract: Contract, world: World, instance: str, output_from: int = 
     if missing:
         kind = "a JetStream consumer for" if agent.durable else "a subscription to"
         return f"{kind} {', '.join(missing)}{_instead(shown)}"
-    if agent.serves and not any(subjects.covers(s.subject, agent.serves) for s in shown):
+    if agent.serves and not any(subjects.overlap(s.subject, agent.serves) for s in shown):
         return f"a subscription to {agent.serves}{_instead(shown)}"
     if agent.ready_log:
         output = world.output(instance)[output_from:]

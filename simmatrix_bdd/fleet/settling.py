@@ -14,14 +14,14 @@ if TYPE_CHECKING:
 _PATIENCE_UNDER_FAULTS = 2.0
 
 
-def await_predicted(fleet: "SimFleet", predicted: Outcome, first: int, before: Tables) -> None:
+def await_predicted(fleet: "SimFleet", predicted: Outcome, first: int, before: Tables, *, sure: bool = True) -> None:
     """Wait for the messages after the `first` counted one, and for the rows beyond those `before`.
 
     Rows count too, because agents often publish first and save afterwards, and a sink only saves. Giving up is
     no failure: the Then-steps say what is missing. Under a fault the prediction may be void, so less time is given.
     """
     world, traffic, bus = fleet.world, fleet.traffic, fleet.contract.bus
-    deadline = world.now() + (min(bus.timeout, _PATIENCE_UNDER_FAULTS) if fleet.disturbed else bus.timeout)
+    deadline = world.now() + (bus.timeout if sure and not fleet.disturbed else min(bus.timeout, _PATIENCE_UNDER_FAULTS))
     played = {handler.type for name in fleet.stand_ins for handler in fleet.contract.handlers_of[name]}
     rows = {"entities": predicted.entities, "records": sum(n for t, n in predicted.stored.items() if t not in played)}
 

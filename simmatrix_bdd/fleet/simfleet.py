@@ -328,7 +328,9 @@ class SimFleet:
         tables, signals = self.read(), tuple(self.journal.signals)
         baseline = self._baseline if signals else tables
         messages = tuple(self.traffic.counted)
-        return Snapshot(self.contract, messages, signals, tables, baseline, self._snapshot, self.stand_ins)
+        due = {"entities": self.expected.entities, "evidence": self.expected.entities, "records": self.expected.stored}
+        may_lack = frozenset(query for query, rows in due.items() if not rows)
+        return Snapshot(self.contract, messages, signals, tables, baseline, self._snapshot, self.stand_ins, may_lack)
 
     @contextmanager
     def settling(self) -> Iterator[list[Outcome]]:

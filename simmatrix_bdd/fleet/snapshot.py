@@ -27,6 +27,8 @@ class Snapshot:
     previous: "Snapshot | None" = field(repr=False)
     """The snapshot before the latest event."""
     stand_ins: frozenset[str] = frozenset()
+    may_lack: frozenset[str] = frozenset()
+    """Queries of which no row is due, so that their tables, which agents may create themselves, need not exist."""
     _rows: dict[str, list[Fields]] = field(default_factory=dict, repr=False, compare=False)
 
     def table(self, query: str) -> Table:
@@ -34,6 +36,8 @@ class Snapshot:
         if query not in self.tables:
             raise CannotTell(f'the contract has no query "{query}"; {did_you_mean(query, self.tables)}')
         table = self.tables[query]
+        if isinstance(table, MissingTable) and query in self.may_lack:
+            return Table(REQUIRED_COLUMNS[query], [])
         if isinstance(table, MissingTable):
             raise CannotTell(f"{table}. database.schema or database.setup has to create it")
         for column in REQUIRED_COLUMNS.get(query, ()):

@@ -128,7 +128,8 @@ class Oracle:
 
     def _completes(self, handler: Handler, actor: str, sent: _Sent) -> bool:
         """Whether this is the input at which an `any` or `all` handler triggers for its origin."""
-        heard = self._heard[actor].setdefault((handler, sent.signal, sent.sensor), set())
+        sensor = "" if handler in self.contract.joins_of_sources else sent.sensor
+        heard = self._heard[actor].setdefault((handler, sent.signal, sensor), set())
         wanted = len(handler.consumes) if handler.trigger == "all" else 1
         before = len(heard)
         heard.update(entry for entry in handler.consumes if subjects.covers(entry, sent.subject))

@@ -7,6 +7,7 @@ just before that signal, until the next signal that gets all of it, or else unti
 from collections import Counter
 from dataclasses import replace
 
+from ..backends.journal import agent_of
 from ..contract.values import seconds
 from ..errors import FleetFailure, Skip
 from ..matrix.case import Event
@@ -28,8 +29,10 @@ class Outage:
             raise Skip("even without trouble, no signal would lead to a message")
         troubles = [event.time for event in view.events if event.kind in ("stop", "kill", "cut", "chaos")]
         longest, last_whole, since = 0.0, 0.0, None
-        for name, (signal, messages) in zip(names, view.rounds(), strict=False):
-            if not healthy[name] - Counter(message.subject for message in messages):
+        ends = [*(signal.time for signal in view.signals[1:]), float("inf")]
+        for name, (signal, messages), until in zip(names, view.rounds(), ends, strict=False):
+            missing = healthy[name] - Counter(message.subject for message in messages)
+            if not missing and _sinks_served(view, name, healthy[name], signal.time, until):
                 longest = max(longest, 0 if since is None else signal.time - since)
                 last_whole, since = signal.time, None
             elif since is None:
@@ -39,6 +42,13 @@ class Outage:
             unhealed = ", and it was still degraded at the end" * (since is not None)
             raise FleetFailure(f"the fleet was degraded for {longest:.3f}s, more than {self.most:g}s{unhealed}")
         return f"degraded for {longest:.3f}s at the longest"
+
+
+def _sinks_served(view: View, name: str, healthy: Counter[str], start: float, until: float) -> bool:
+    """A sink publishes nothing, so what counts is that its inputs reach it."""
+    due = [view.contract.signal_named(name or None).subject, *healthy]
+    sinks = {h.agent for s in due for h in view.contract.listeners[s] if not h.produces} - set(view.case.down)
+    return sinks <= {agent_of(message.instance) for message in view.deliveries if start <= message.time < until}
 
 
 VALIDATOR = Outage

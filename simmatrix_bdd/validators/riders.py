@@ -93,10 +93,14 @@ def _load(contract: Contract, use: str) -> type:
 @cache
 def contract_riders(contract: Contract) -> Sequence[Rider]:
     """The validators that ride along in every scenario. Raises ContractError for those that cannot."""
-    riders, problems = [], []
+    riders: list[Rider] = []
+    problems = []
     for index, (use, settings, name) in enumerate(_uses(contract)):
         try:
-            riders.append(make_rider(contract, use, settings, name))
+            rider = make_rider(contract, use, settings, name)
+            if any(other.name == rider.name for other in riders):
+                raise CannotTell(f'a second validator called "{rider.name}"; wanted a name for each')
+            riders.append(rider)
         except CannotTell as error:
             where = ("validators", index)
             problems.append(Problem(where, str(error), read_document(contract.file).line(where)))

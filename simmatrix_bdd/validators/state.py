@@ -34,7 +34,8 @@ def _agreement(view: View, correlator: Handler) -> Iterator[str]:
     evidence = Counter(str(row["type"]) for row in view.rows("evidence"))
     for name in evidence - published:
         yield f"there are {evidence[name]} pieces of {name} evidence, but {published[name]} were published"
-    if all(event.kind == "signal" and not event.target for event in view.events):  # nothing can have been lost
+    undisturbed = all(event.kind == "signal" and not event.target for event in view.events)
+    if undisturbed and not (correlator.needs and view.case.down):  # nothing can have been lost
         got = sum(agent_of(m.instance) == correlator.agent and correlator.hears(m.subject) for m in view.deliveries)
         if got > evidence.total():
             yield f"{correlator.agent} got {got} messages, but there are {evidence.total()} pieces of evidence"

@@ -1,5 +1,6 @@
 """Each fault really happens, and is really undone, on every backend that claims it."""
 
+import contextlib
 import os
 import re
 import shutil
@@ -124,6 +125,15 @@ def test_on_docker_some_faults_work_and_the_others_say_that_they_do_not():
 def test_a_fault_that_would_do_nothing_is_an_error(tmp_path, events, words):
     with SimFleet(Project.toy(tmp_path, LINE).contract) as fleet, pytest.raises(CannotTell, match=words):
         undergo(Injector(fleet), *events)
+
+
+@pytest.mark.parametrize("deaf", [False, True])
+def test_recovery_waits_for_a_slow_agents_backlog_and_does_not_count_it(tmp_path, deaf):
+    slow = f"await asyncio.sleep(0.8)\n        if {deaf} and len(self.done) > 1:\n            return\n        event = cause |"
+    project = Project.toy(tmp_path, {"s": LINE["s"]}).edit("toy.py", "event = cause |", slow)
+    with SimFleet(project.contract) as fleet, pytest.raises(FleetFailure) if deaf else contextlib.nullcontext():
+        undergo(Injector(fleet), Event("paused", "s"), SIGNAL, RECOVER)
+    assert len(fleet.snapshot.rows("records")) == (1 if deaf else 2)
 
 
 STORM = """

@@ -70,6 +70,18 @@ def test_a_defect_fails_its_validator(tmp_path, use, old, new, words):
     assert (outcome, words in message) == ("failed", True), message
 
 
+def test_outage_sees_a_sink_that_is_down(tmp_path):
+    project = Project.toy(tmp_path, {"s": PAIR["s"], "k": {"consumes": "raw", "stores": True}})
+    assert judged(project, "outage", [Event("stop", "k"), SIGNAL], max="1ms")[0] == "failed"
+
+
+def test_one_agents_logging_setup_silences_no_other_agent_or_case(tmp_path):
+    setup = "import logging.config\nlogging.config.dictConfig({'version': 1})\nSPEC = json"
+    project = Project.toy(tmp_path, PAIR).edit("toy.py", "SPEC = json", setup)
+    project.edit("toy.py", "event = cause |", "logging.getLogger('app').error('ERROR')\n        event = cause |")
+    assert [judged(project, "no-errors-logged")[0] for _ in range(2)] == ["failed"] * 2
+
+
 def test_state_finds_a_broken_foreign_key(tmp_path):
     project = Project.toy(tmp_path, PAIR).edit("toy.sql", "kind TEXT, sensor", "kind TEXT REFERENCES kinds, sensor")
     project.write("toy.sql", project.read("toy.sql") + "CREATE TABLE kinds (name TEXT PRIMARY KEY);")

@@ -93,6 +93,8 @@ def agent(text):
         (CORRELATED + "    window: 1s\n  late: {consumes: shop.billed, trigger: any}\n", 18, ["after the correlator"]),
         (CORRELATED + "    window: 1\n    env: {W: '{{ window }}'}\n", 17, ["with a unit"]),
         ("version: 1\nfleet: f\nsignal: {subject: a}\nagents: {x: {consumes: a}}\n", 4, ["nothing to assert"]),
+        (BASE + "expect: it holds\n", 17, ["no handler has a window"]),
+        (BASE + 'features: "a\\0"\n', 17, ["no printable character"]),
         ("", 1, ["empty"]),
         ("- a list\n", 1, ["a mapping"]),
         (BASE.encode("latin-1"), 3, ["UTF-8"]),
@@ -169,6 +171,12 @@ def test_variables_and_dates_stay_as_typed(tmp_path):
     contract = load(tmp_path, text + "env: {A: 1.10, B: true, C: 007}\n")
     assert contract.env == {"A": "1.10", "B": "true", "C": "007"}
     assert contract.signal.payload == {"day": "2026-01-31", "env": {"n": 1}}
+
+
+def test_an_anchor_is_read_in_each_places_own_way(tmp_path):
+    text = "x-c: &c {n: 3}\nenv: *c\n" + BASE.replace("{subject: shop.in}", "{subject: shop.in, payload: *c}")
+    contract = load(tmp_path, text)
+    assert (contract.env, contract.signal.payload) == ({"n": "3"}, {"n": 3})
 
 
 def test_payload_placeholders_keep_types_and_prefer_keys():

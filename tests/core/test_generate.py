@@ -107,6 +107,10 @@ def test_users_text_stays_text(tmp_path):
     [
         ("SELECT uid AS id, kind AS type FROM notes -- no root, parent", False),
         ("SELECT uid AS id, kind AS type, * FROM notes", True),
+        (
+            "SELECT uid AS id, kind AS type FROM (SELECT uid, kind, root, parent FROM notes) ORDER BY root, parent",
+            False,
+        ),
         ('SELECT uid id, kind type, n.root, n.parent AS "parent" FROM notes n', True),
     ],
 )

@@ -15,6 +15,7 @@ from tests.projects import Project
 @st.composite
 def fleets(draw):
     agents, subjects, fused = {"lookup": {"serves": "ask"}}, ["go"], set()
+    sources = {}
     size = draw(st.integers(2, 5))
     correlator = draw(st.integers(1, size))
     for index in range(size):
@@ -28,12 +29,16 @@ def fleets(draw):
                 "type": f"t{index}.{number}",
                 "stores": draw(st.booleans()),
             }
+            each_from = [sources.get(subject, {index}) for subject in consumes]
+            sources |= dict.fromkeys(produces, set.union(*each_from))
             if index == correlator:
                 handler["window"] = "1s"
             if index == correlator or fused.intersection(consumes):
                 fused.update(produces)
             else:
-                handler["trigger"] = draw(st.sampled_from(["each", "any", "all"]))
+                handler["trigger"] = draw(
+                    st.sampled_from(["each", "any", "all"][: 2 + bool(set.intersection(*each_from))])
+                )
                 handler["needs"] = ["lookup"] * (draw(st.integers(0, 4)) == 4)
             handlers.append(handler)
         subjects += [subject for handler in handlers for subject in handler["produces"]]
@@ -65,6 +70,35 @@ def test_real_runs_are_as_predicted(agents, data):
                     fleet.apply(event)
                 fleet.apply(SIGNAL)
                 fleet.verify()
+
+
+@pytest.mark.parametrize(("join_on", "shipped"), [("root", 1), ("sensor", 0)])
+def test_a_join_of_two_sources_is_due_once_for_each_signal(tmp_path, join_on, shipped):
+    agents = {
+        "pay": {"consumes": "go", "produces": "paid"},
+        "stock": {"consumes": "go", "produces": "held"},
+        "ship": {"consumes": ["paid", "held"], "trigger": "all", "stores": True, "x-does": {"join_on": join_on}},
+    }
+    with SimFleet(Project.toy(tmp_path, agents).contract) as fleet:
+        assert (len(fleet.run().rows("records")), fleet.expected.stored) == (shipped, {"ship": 1})
+
+
+def test_a_table_that_its_owner_creates_may_be_missing_only_where_no_row_is_due(tmp_path):
+    project = Project.toy(tmp_path, {"s": {"consumes": "go", "produces": "raw", "stores": True}}).write("toy.sql", "")
+    with SimFleet(project.contract, Rows(project.contract)[-1]) as fleet:
+        fleet.run()
+        fleet.verify()
+    with SimFleet(project.contract) as fleet, pytest.raises(CannotTell, match="no such table"):
+        fleet.run()
+        fleet.verify()
+
+
+def test_a_uuid_is_the_same_id_without_its_dashes(tmp_path):
+    project = Project.toy(tmp_path, {"s": {"consumes": "go", "stores": True}})
+    project.edit("toy.py", 'cause["root"], cause["id"]', '*[uuid.UUID(cause["id"]).hex] * 2')
+    with SimFleet(project.contract) as fleet:
+        assert "-" not in fleet.run().rows("records")[0]["root"]
+        fleet.verify()
 
 
 @pytest.mark.parametrize("does", [{"trigger": "each"}, {"stores": False}, {"produces": []}, {"queue": True}])

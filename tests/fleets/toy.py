@@ -44,7 +44,7 @@ class Handler:
             if len(self.window) == 1:
                 self.timer = asyncio.create_task(self.fuse())
             return
-        origin, trigger = (event["root"], event["sensor"]), self.spec.get("trigger", "each")
+        origin, trigger = (event["root"], event[self.spec.get("join_on", "sensor")]), self.spec.get("trigger", "each")
         self.seen.setdefault(origin, set()).add(entry)
         complete = trigger == "any" or len(self.seen[origin]) == len(listed(self.spec["consumes"]))
         if trigger == "each" or (complete and origin not in self.done):

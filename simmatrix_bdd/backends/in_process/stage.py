@@ -8,6 +8,7 @@ import _thread
 import contextlib
 import io
 import logging
+import logging.config
 import os
 import random
 import signal
@@ -75,6 +76,8 @@ _substitute(time, "monotonic")(lambda stage, *_: stage.clock.read())
 _substitute(time, "perf_counter")(lambda stage, *_: stage.clock.read())
 _substitute(time, "monotonic_ns")(lambda stage, *_: int(stage.clock.read() * 1e9))
 _substitute(time, "perf_counter_ns")(lambda stage, *_: int(stage.clock.read() * 1e9))
+# dictConfig would silence the loggers of other instances and of earlier cases, which a process of its own never has.
+_substitute(logging.config, "_handle_existing_loggers")(lambda *_: None)
 _substitute(os, "getpid")(lambda _, instance, __: instance.pid)
 _substitute(os, "_exit")(lambda _, instance, __, status: instance.exit(status))
 _substitute(signal, "getsignal")(lambda _, instance, __, number: instance.handlers.get(number, signal.SIG_DFL))
