@@ -93,7 +93,7 @@ def main() -> None:
     print(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}; medians of {rounds} rounds, after a first case")
     with ExitStack() as stack:
         plain = PlainCompose(Path(stack.enter_context(TemporaryDirectory())))
-        stack.callback(plain.run, "down", "--volumes")
+        stack.callback(subprocess.run, ["docker", "image", "rm", "simmatrix-benchmark"], capture_output=True)
         cases = {backend: case_on(backend) for backend in ("in-process", "process", "docker")}
         first = {name: timed(case) for name, case in cases.items()}
         times: dict[str, list[float]] = {name: [] for name in (*cases, "compose")}

@@ -84,6 +84,12 @@ class ContainerBroker(Broker):
         self._configure(settings)
         self.container.signal("SIGHUP")
 
+    def pause(self) -> None:
+        self.container.pause()
+
+    def resume(self) -> None:
+        self.container.resume()
+
     def kill(self) -> None:
         self.client_port = 0
         self.container.kill()

@@ -9,6 +9,7 @@ import io
 import sqlite3
 import tarfile
 import tempfile
+import time
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, closing, suppress
 from http import HTTPStatus
@@ -22,6 +23,7 @@ from ...errors import CannotTell
 from .engine import trying
 
 _SUFFIXES = ("", "-wal", "-journal")
+_BURST_TRIES, _BURST_SECONDS = 20, 5.0
 Frozen = Callable[[], AbstractContextManager[object]]
 
 
@@ -85,6 +87,7 @@ class VolumeDatabase:
         self._name = name
         self._copy = copy
         self._frozen = frozen
+        self._restless = False
         self._held: dict[str, tuple[str | None, bytes | None]] = dict.fromkeys(_SUFFIXES, (None, None))
         self._held[""] = volume.stamp(name), Path(copy.path).read_bytes()
 
@@ -98,10 +101,15 @@ class VolumeDatabase:
     def _refresh(self) -> None:
         if not self._fetch_changes():
             return
-        # Agents that write without a break are held still for the length of one copy.
-        if all(self._fetch_changes() for _ in range(4)):
-            with self._frozen():
-                self._fetch_changes()
+        began, tries = time.monotonic(), 0
+        while self._fetch_changes():
+            tries += 1
+            # Pausing agents upsets their timing, so a burst of writes is waited out. Only a stream is held still.
+            if self._restless or (tries > _BURST_TRIES and time.monotonic() - began > _BURST_SECONDS):
+                self._restless = True
+                with self._frozen():
+                    self._fetch_changes()
+                break
         self._copy.close()
         for suffix, (_, content) in self._held.items():
             Path(self.path + suffix).unlink(missing_ok=True)

@@ -61,6 +61,12 @@ class LocalBroker(Broker):
         self._configure(settings)
         self._child.signal(signal.SIGHUP)
 
+    def pause(self) -> None:
+        self._child.pause()
+
+    def resume(self) -> None:
+        self._child.resume()
+
     def kill(self) -> None:
         self.client_port = 0
         self._child.close()

@@ -38,6 +38,12 @@ class Broker(ABC):
         """Ask it to take other settings."""
 
     @abstractmethod
+    def pause(self) -> None: ...
+
+    @abstractmethod
+    def resume(self) -> None: ...
+
+    @abstractmethod
     def kill(self) -> None: ...
 
     @abstractmethod

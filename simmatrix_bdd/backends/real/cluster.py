@@ -7,6 +7,7 @@ late. Route permissions would be quicker, but a reload of them still lets messag
 
 import secrets
 from collections.abc import Callable
+from contextlib import ExitStack
 from itertools import permutations
 from typing import Any
 
@@ -71,11 +72,18 @@ class Cluster:
 
     def _reload(self, host: int) -> None:
         broker, settings = self.brokers[host], self._settings(host)
-        if settings != self._loaded[host]:
+        self.forget()
+        if settings == self._loaded[host]:
+            return
+        with ExitStack() as still:
+            # nats-server 2.9 loses subscriptions that a route brings while it reloads, and still lists them.
+            for other in self.brokers.values():
+                if other is not broker and host not in self.cut_off:
+                    still.callback(other.resume)
+                    other.pause()
             self._loaded[host], before = settings, broker.monitor("/varz")["config_load_time"]
             broker.reload(settings)
             broker.wait_for("reload its settings", lambda: broker.monitor("/varz")["config_load_time"] != before)
-        self.forget()
 
     def forget(self) -> None:
         """Answers are kept until time has passed, because each instance asks the same of its broker."""
