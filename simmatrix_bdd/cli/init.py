@@ -15,4 +15,4 @@ def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Made if i
     if (hooks := folder / "features/environment.py") not in written:
         print(f"{hooks} was left alone. It has to call the hooks of simmatrix_bdd.environment.")
     there = "" if folder == Path() else f"cd {shlex.quote(str(folder))} && "
-    print(f"\nNext: {there}behave --tags=@ci")
+    print(f"\nNext: {there}simmatrix run --tags @ci")

@@ -19,12 +19,18 @@ def make_launch(
     key = contract.program(name, backend)
     if key == "stand_in":
         return Launch(
-            instance, name, host, f"{stand_in.__name__}:main", stand_in=partial(_script, contract, name, reserve)
+            instance,
+            name,
+            host,
+            f"{stand_in.__name__}:main",
+            stand_in=partial(_script, contract, backend, name, reserve),
         )
     return Launch(instance, name, host, **{str(key): getattr(contract.agents[name], str(key))})
 
 
-def _script(contract: Contract, name: str, reserve: Callable[[int], int], values: Mapping[str, Any]) -> dict[str, str]:
+def _script(
+    contract: Contract, backend: BackendName, name: str, reserve: Callable[[int], int], values: Mapping[str, Any]
+) -> dict[str, str]:
     agent = contract.agents[name]
     assert agent.stand_in
 
@@ -38,6 +44,7 @@ def _script(contract: Contract, name: str, reserve: Callable[[int], int], values
         "drops": agent.stand_in.drops,
         "seq": reserve(stand_in.SEQ_BLOCK),
         "patience": contract.bus.timeout / 3,
+        "all_played": all(contract.program(other, backend) == "stand_in" for other in contract.agents),
         "queue": agent.queue,
         "durable": agent.durable,
         "serves": agent.serves,

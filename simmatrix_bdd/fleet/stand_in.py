@@ -5,6 +5,7 @@ import contextlib
 import json
 import os
 import signal
+import time
 import uuid
 from collections import defaultdict
 from datetime import UTC, datetime
@@ -85,7 +86,8 @@ class StandIn:
     async def consume(self, name: str, entry: str, callback: Any) -> None:
         """Read through a durable consumer. The stream is another agent's to make, unless none does."""
         stream = self.bus.jetstream()
-        for _ in range(int(self.script["patience"] / 0.05)):
+        deadline = time.monotonic() + (0 if self.script["all_played"] else self.script["patience"])
+        while time.monotonic() < deadline:
             try:
                 await stream.find_stream_name_by_subject(entry)
                 break

@@ -37,7 +37,7 @@ CONTRACT = """
     env: {BUS: "{{ nats_url }}", DB: "{{ db_url }}", ME: "{{ instance }}"}
     signal: {subject: one}
     signals: {other: {subject: two}}
-    bus: {quiet: 100ms, timeout: 10s}
+    bus: {quiet: 100ms}
     database:
       server: "{{ env.SERVER }}"
       schema: schema.sql

@@ -90,7 +90,7 @@ def test_all_shapes_in_one_fleet_on_real_brokers(tmp_path, backend):
             "drops": "{{ 'reject' in input }}",
         },
     }
-    contract = Project.toy(tmp_path, agents, signals=REJECTING, docker=DOCKER).contract
+    contract = Project.toy(tmp_path, agents, signals=REJECTING, docker=DOCKER, bus={"timeout": "3m"}).contract
     case = CaseBuilder(contract).run("worker", 3).place([["source", "worker"], ["lookup", "join"]]).build()
     with SimFleet(contract, case, backend=backend) as fleet:
         fleet.signal()

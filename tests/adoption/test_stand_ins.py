@@ -2,6 +2,7 @@ import pytest
 
 from simmatrix_bdd import ContractError, FleetFailure, Rows, SimFleet, frontier
 from tests.adoption.test_shapes import REJECTING, SHAPES, check
+from tests.backends.rig import DOCKER, REAL, need_backend
 from tests.projects import Project
 
 PAYLOAD = {"id": "{{ id }}", "root": "{{ input.root }}", "sensor": "{{ input.sensor }}", "kind": "{{ agent }}"}
@@ -76,10 +77,12 @@ def test_the_run_says_which_records_went_unchecked(tmp_path):
     assert "the stored records of b went unchecked" in done.out
 
 
-def test_a_durable_stand_in_catches_up(tmp_path, nats_server):
+@pytest.mark.parametrize("backend", REAL)
+def test_a_durable_stand_in_catches_up(tmp_path, backend):
+    need_backend(backend)
     agents = {"slow": {"consumes": "go", "produces": "out", "durable": True, "stand_in": {"payload": "{{ input }}"}}}
-    contract = Project.toy(tmp_path, agents, bus={"jetstream": True, "timeout": "15s"}).contract
-    with SimFleet(contract, backend="process") as fleet:
+    contract = Project.toy(tmp_path, agents, bus={"jetstream": True, "timeout": "2m"}, docker=DOCKER).contract
+    with SimFleet(contract, backend=backend) as fleet:
         fleet.signal()
         fleet.stop("slow")
         fleet.signal()
