@@ -101,3 +101,15 @@ def test_a_broker_that_dies_or_refuses_is_no_verdict_on_the_fleet(rig):
             show.until(lambda: False)
     with rig.case(1) as show:
         assert show.do(A, "variable", "ME") == A
+
+
+@pytest.mark.parametrize("backend", ["process"])
+def test_a_host_that_rejoins_again_and_again_reaches_everyone_each_time(rig):
+    with rig.case(1, 2, 3) as show:
+        for number in map(str, range(40)):
+            for change in (show.world.cut, show.world.reconnect):
+                change(3)
+                show.ready()
+            show.world.publish(3, "news", number.encode())
+            for name in (A, B):
+                assert len(show.hears(name, number)) == int(number) + 1
