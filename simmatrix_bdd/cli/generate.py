@@ -4,7 +4,6 @@ from typing import Annotated
 import typer
 
 from ..contract import load_contract
-from ..validators.riders import contract_riders
 from .options import ContractOption
 
 
@@ -14,6 +13,7 @@ def generate(
 ) -> None:
     """Write the features."""
     from ..generate.files import pending_changes
+    from ..validators.riders import contract_riders
 
     contract = load_contract(file)
     contract_riders(contract)
