@@ -1,9 +1,7 @@
 """Each fault really happens, and is really undone, on every backend that claims it."""
 
 import contextlib
-import os
 import re
-import shutil
 from collections import Counter
 from typing import get_args
 
@@ -14,7 +12,7 @@ from simmatrix_bdd.contract.model import FaultName
 from simmatrix_bdd.faults import FAULTS
 from simmatrix_bdd.faults.injector import HEAL, RECOVER, Injector
 from simmatrix_bdd.matrix.case import SIGNAL, Event
-from tests.needs import need
+from tests.backends.rig import need_backend
 from tests.projects import ROOT, Project
 
 LINE = {
@@ -25,8 +23,7 @@ LINE = {
 
 @pytest.fixture(params=["in-process", "process"])
 def chaos(request, tmp_path):
-    if request.param == "process":
-        need(shutil.which("nats-server") or shutil.which("/usr/sbin/nats-server"), "nats-server")
+    need_backend(request.param)
     with SimFleet(Project.toy(tmp_path, LINE).contract, backend=request.param) as fleet:
         yield Injector(fleet)
 
@@ -97,7 +94,7 @@ def test_a_restarted_broker_is_survived_only_by_clients_that_reconnect(chaos, tm
 
 
 def test_on_docker_some_faults_work_and_the_others_say_that_they_do_not():
-    need(shutil.which("docker") and os.environ.get("PYTHON_IMAGE"), "Docker and the base images")
+    need_backend("docker")
     with SimFleet(ROOT / "simmatrix.yaml", backend="docker") as fleet:
         chaos = Injector(fleet)
         with pytest.raises(CannotTell, match='docker backend cannot do "messages from audio-motion are dropped"'):
@@ -129,7 +126,7 @@ def test_a_fault_that_would_do_nothing_is_an_error(tmp_path, events, words):
 
 @pytest.mark.parametrize("deaf", [False, True])
 def test_recovery_waits_for_a_slow_agents_backlog_and_does_not_count_it(tmp_path, deaf):
-    slow = f"await asyncio.sleep(0.8)\n        if {deaf} and len(self.done) > 1:\n            return\n        event = cause |"
+    slow = f"await asyncio.sleep(0.8)\n        if {deaf} and len(self.done) > 1: return\n        event = cause |"
     project = Project.toy(tmp_path, {"s": LINE["s"]}).edit("toy.py", "event = cause |", slow)
     with SimFleet(project.contract) as fleet, pytest.raises(FleetFailure) if deaf else contextlib.nullcontext():
         undergo(Injector(fleet), Event("paused", "s"), SIGNAL, RECOVER)
