@@ -136,7 +136,8 @@ def test_only_what_a_killed_run_created_is_dropped(project, postgres_url):
     for name in theirs:
         execute(postgres_url, f"CREATE DATABASE {name}")
     with closing(make_template(project.contract)) as alive:
-        script = "import os, simmatrix_bdd as s; t = s.database.make_template(s.load_contract()); os._exit(0)"
+        script = "import os, simmatrix_bdd as s, simmatrix_bdd.database as d;"
+        script += "t = d.make_template(s.load_contract()); os._exit(0)"
         subprocess.run([sys.executable, "-c", script], cwd=project.folder, check=True)
         (abandoned,) = databases(postgres_url) - theirs - {alive.name}
         while execute(postgres_url, f"SELECT 1 FROM pg_stat_activity WHERE application_name = '{abandoned[:26]}'"):
