@@ -4,6 +4,7 @@ from typing import Any
 
 from .errors import CannotTell
 from .steps.run import Run
+from .steps.selection import drop_unselected_matrix
 from .steps.session import HOOKS_MISSING
 
 __all__ = ["after_all", "after_scenario", "before_all", "before_scenario"]
@@ -12,6 +13,8 @@ __all__ = ["after_all", "after_scenario", "before_all", "before_scenario"]
 def before_all(context: Any) -> None:
     context.config.setup_logging()  # what behave does when a project has no before_all
     context.simmatrix_run = Run(context.config)
+    if not context.config.userdata.get("part"):
+        drop_unselected_matrix(context._runner.features, context.config.tag_expression)
 
 
 def before_scenario(context: Any, scenario: Any) -> None:

@@ -11,6 +11,18 @@ from ..fleet.simfleet import backend_named
 COPY_TAG = "backend-copy"
 
 
+def drop_unselected_matrix(features: list[Any], expression: Any) -> None:
+    """behave expands and visits every row that it will not run, which would make `@ci` as slow as the matrix is big."""
+
+    def is_wanted(feature: Any) -> bool:
+        if "matrix" not in feature.tags or feature.rules or not all(hasattr(s, "examples") for s in feature.scenarios):
+            return True
+        tag_sets = [[*feature.tags, *outline.tags, *b.tags] for outline in feature.scenarios for b in outline.examples]
+        return any(expression.check(tags) or any("<" in tag for tag in tags) for tags in tag_sets)
+
+    features[:] = filter(is_wanted, features)
+
+
 class Selection:
     def __init__(self, config: Any, contract: Contract) -> None:
         forced = config.userdata.get("backend")
