@@ -6,3 +6,4 @@ VALUES = 15_000  # keys and values, with every alias expanded
 AGENTS = 200
 INSTANCES = 500  # of one agent
 HOSTS = 200
+MESSAGES = 100_000  # that follow from one event

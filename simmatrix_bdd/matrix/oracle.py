@@ -8,7 +8,8 @@ from collections import Counter, defaultdict, deque
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ..contract import Contract, Handler, subjects
+from ..contract import Contract, Handler, limits, subjects
+from ..errors import CannotTell
 from .case import Case, Event
 from .state import FleetState
 
@@ -97,6 +98,12 @@ class Oracle:
 
     def _flow(self) -> None:
         while self._bus:
+            if self._now.subjects.total() > limits.MESSAGES:
+                most = self._now.published.most_common(1)[0][0]
+                raise CannotTell(
+                    f"one event leads to more than the limit of {limits.MESSAGES:,} messages, most of them {most}; "
+                    "does a handler lack `trigger: any` or `all`, or an agent `queue: true`?"
+                )
             sent = self._bus.popleft()
             for handler in self.contract.listeners[sent.subject]:
                 self._offer(handler, sent)

@@ -137,6 +137,12 @@ def test_a_case_that_makes_no_sense_is_refused(arrange, events, words):
         predict(contract, arrange(CaseBuilder(contract)).then(*events).build())
 
 
+def test_a_fleet_that_multiplies_its_messages_without_bound_is_refused():
+    agents = {"s": SOURCE, "a": {"consumes": "raw", "produces": "more", "instances": [500]}}
+    with pytest.raises(CannotTell, match="limit of 100,000 messages, most of them a"):
+        outcome(agents, counts=[("s", 500)])
+
+
 def test_tallies():
     assert read_tally("a x2,b , a") == {"a": 3, "b": 1}
     assert +read_tally("a x2, b except a, b") == {"a": 1}
