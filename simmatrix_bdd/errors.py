@@ -1,6 +1,9 @@
 """The ways in which a case does not pass."""
 
+from typing import Literal
 from unittest import SkipTest
+
+Verdict = Literal["passed", "failed", "error", "skipped"]
 
 
 class FleetFailure(AssertionError):

@@ -12,9 +12,10 @@ from dataclasses import dataclass, field
 from itertools import combinations
 from typing import NamedTuple
 
-from ..backends.journal import Message, agent_of
+from ..backends.journal import Message
 from ..contract import subjects
 from ..contract.values import NAME
+from ..matrix.case import agent_of
 from .skeleton import is_told_window
 from .watch import Round, Watcher
 

@@ -54,7 +54,3 @@ class Journal:
     """All that brokers handed to instances. A JetStream delivery stands under its original subject."""
     signals: list[Message] = field(default_factory=list)
     happenings: list[Happening] = field(default_factory=list)
-
-
-def agent_of(instance: str) -> str:
-    return instance.rpartition("-")[0]

@@ -7,13 +7,12 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from ..backends.base import Delivering, Outlet, Tamperer, Tampering
-from ..backends.journal import agent_of
 from ..backends.wire import Publish
 from ..contract import Contract
 from ..errors import CannotTell
 from ..fleet import SimFleet
 from ..fleet.readiness import inputs_of
-from ..matrix.case import SIGNAL, CaseBuilder
+from ..matrix.case import SIGNAL, CaseBuilder, agent_of
 from ..matrix.oracle import Outcome, predict
 
 

@@ -9,9 +9,10 @@ import re
 from collections import defaultdict
 from functools import lru_cache
 
-from ..backends.journal import Message, agent_of
+from ..backends.journal import Message
 from ..contract import Contract
 from ..errors import CannotTell, FleetFailure
+from ..matrix.case import agent_of
 from .checks import unchecked_types
 from .payloads import leaves
 from .snapshot import Fields, Snapshot

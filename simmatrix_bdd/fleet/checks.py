@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
-from ..backends.journal import agent_of
 from ..contract import did_you_mean
 from ..errors import CannotTell, FleetFailure
+from ..matrix.case import agent_of
 from ..matrix.oracle import Outcome
 from .snapshot import Fields, Snapshot
 

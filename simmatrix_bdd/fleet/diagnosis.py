@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from ..backends.journal import agent_of
 from ..contract import Handler
 from ..errors import CannotTell, FleetFailure
+from ..matrix.case import agent_of
 from ..matrix.oracle import Outcome
 from . import checks
 from .snapshot import Snapshot

@@ -2,8 +2,9 @@
 
 from collections.abc import Collection, Iterator
 
-from ..backends.journal import Journal, Message, Subscription, agent_of
+from ..backends.journal import Journal, Message, Subscription
 from ..contract import Contract, subjects
+from ..matrix.case import agent_of
 from .readiness import inputs_of
 
 _SYSTEM = ("_INBOX.", "$JS.", "$KV.", "$O.", "$SRV.")

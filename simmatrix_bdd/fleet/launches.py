@@ -8,6 +8,7 @@ from typing import Any
 
 from ..backends.base import Launch
 from ..contract import BackendName, Contract
+from ..matrix.case import agent_of
 from . import stand_in
 
 
@@ -15,7 +16,7 @@ def make_launch(
     contract: Contract, backend: BackendName, instance: str, host: int, reserve: Callable[[int], int]
 ) -> Launch:
     """`reserve(n)` sets n values of `seq` aside and returns the first."""
-    name = instance.rpartition("-")[0]
+    name = agent_of(instance)
     key = contract.program(name, backend)
     if key == "stand_in":
         return Launch(

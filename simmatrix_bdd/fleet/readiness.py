@@ -5,8 +5,9 @@ from collections.abc import Collection
 from functools import lru_cache
 
 from ..backends.base import World
-from ..backends.journal import Subscription, agent_of
+from ..backends.journal import Subscription
 from ..contract import Contract, subjects
+from ..matrix.case import agent_of
 from .stand_in import PLAYING
 
 

@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import Self
 
 from ..backends.base import CaseSetup, Launch, World, fixed_placeholders
-from ..backends.journal import HARNESS, Happening, Journal, Message, agent_of
+from ..backends.journal import HARNESS, Happening, Journal, Message
 from ..contract import BACKENDS, BackendName, Contract, did_you_mean, find_contract, load_contract
 from ..contract.placeholders import PlaceholderError
 from ..errors import CannotTell, FleetFailure
-from ..matrix.case import SIGNAL, Case, CaseBuilder, Event
+from ..matrix.case import SIGNAL, Case, CaseBuilder, Event, agent_of
 from ..matrix.oracle import Oracle, Outcome
 from ..matrix.rows import Row
 from . import checks

@@ -6,18 +6,12 @@ from dataclasses import dataclass, field
 
 from ..contract import Contract
 from ..database.columns import has_column
+from ..faults.injector import step_text
 from ..matrix.case import Case, CaseBuilder, Event, hosts_text
 from ..matrix.oracle import Outcome, predict
 from ..matrix.rows import Row
 
 Cell = str | Counter[str]
-_EVENTS = {
-    "stop": "<agent> is stopped",
-    "kill": "<agent> is killed",
-    "start": "<agent> is started",
-    "cut": "the host of <agent> is cut off",
-    "reconnect": "the host of <agent> is reconnected",
-}
 
 
 @dataclass(frozen=True)
@@ -59,7 +53,7 @@ class Script:
 
     def say_event(self, event: Event) -> None:
         if event.kind != "signal":
-            self.say("When", _EVENTS[event.kind], agent=event.target)
+            self.say("When", step_text(Event(event.kind, "<agent>")), agent=event.target)
         elif event.target:
             self.say("When", 'the signal "<signal>" is sent', signal=event.target)
         else:

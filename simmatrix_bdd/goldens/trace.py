@@ -9,9 +9,10 @@ from bisect import bisect_right
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from ..backends.journal import Message, agent_of
+from ..backends.journal import Message
 from ..contract import Contract, subjects
 from ..fleet import SimFleet
+from ..matrix.case import agent_of
 from ..scripted_llm import ScriptedModel
 from .order import in_stable_order
 from .scrub import Scrubber

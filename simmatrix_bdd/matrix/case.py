@@ -27,6 +27,10 @@ class Event:
 SIGNAL = Event("signal")
 
 
+def agent_of(instance: str) -> str:
+    return instance.rpartition("-")[0]
+
+
 @dataclass(frozen=True)
 class Case:
     down: tuple[str, ...]
@@ -128,9 +132,7 @@ class CaseBuilder:
 
     def build(self) -> Case:
         agents = self.contract.agents
-        started = {
-            e.target if e.target in agents else e.target.rpartition("-")[0] for e in self.timeline if e.kind == "start"
-        }
+        started = {e.target if e.target in agents else agent_of(e.target) for e in self.timeline if e.kind == "start"}
         running = [name for name in agents if name not in self.down or name in started]
         for name, (each, spread) in self.counts.items():
             if each * spread and name not in running:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ..contract import Contract, Handler, limits, subjects
 from ..errors import CannotTell
-from .case import Case, Event
+from .case import Case, Event, agent_of
 from .state import FleetState
 
 _EVERY_HOST = 0
@@ -87,7 +87,7 @@ class Oracle:
         return self._now
 
     def _start_or_end(self, instances: list[str], starting: bool) -> None:
-        name = instances[0].rpartition("-")[0]
+        name = agent_of(instances[0])
         if not starting:
             for actor in instances if self.state.up(name) else (*instances, name):
                 self._heard.pop(actor, None)

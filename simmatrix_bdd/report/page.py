@@ -5,6 +5,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from ..matrix.case import agent_of
 from . import drawings, summary
 from .findings import Findings
 from .results import PAGE
@@ -62,4 +63,4 @@ def _losses(findings: Findings) -> Iterator[dict[str, Any]]:
 
 def _outputs(outputs: dict[str, str], message: str) -> list[tuple[str, str]]:
     """Those of the agents that the failure names come first."""
-    return sorted(outputs.items(), key=lambda item: item[0].rpartition("-")[0] not in message)[:_MOST_OUTPUTS]
+    return sorted(outputs.items(), key=lambda item: agent_of(item[0]) not in message)[:_MOST_OUTPUTS]

@@ -1,12 +1,11 @@
 """What is kept of a scenario once its fleet is gone. It is attached to behave's scenario, as `simmatrix`."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 from ..backends.journal import Journal
+from ..errors import Verdict
 from ..matrix.case import Case
-
-Verdict = Literal["passed", "failed", "error", "skipped"]
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,8 @@ from typing import Any, Literal, NotRequired, TypedDict
 
 from pydantic import TypeAdapter, ValidationError
 
-from ..errors import CannotTell
+from ..errors import CannotTell, Verdict
 from ..matrix.case import Case, Event
-from .record import Verdict
 
 VERSION = 1
 MANIFEST, RESULTS, REPEATS, JUNIT, PAGE = "run.json", "results.jsonl", "repeats.jsonl", "junit.xml", "report.html"

@@ -3,9 +3,10 @@
 import re
 from typing import Any
 
+from ..errors import Verdict
 from ..fleet.diagnosis import printable
 from ..report.evidence import summarize
-from ..report.record import Record, Verdict
+from ..report.record import Record
 from ..report.results import VERSION, Result, went_wrong
 from .chunks import STREAMED, Chunk, Loader
 from .settings import Settings

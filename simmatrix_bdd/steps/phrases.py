@@ -14,7 +14,7 @@ from behave.model_type import Argument
 from behave.runner import the_step_registry as registry
 
 from ..contract.values import DURATION, NAME
-from ..matrix.case import HOST_EACH, ONE_HOST, Hosts
+from ..matrix.case import HOST_EACH, ONE_HOST, Hosts, agent_of
 from ..matrix.tally import TALLY
 
 Role = Literal["step", "arrangement", "event"]
@@ -91,7 +91,7 @@ class Phrase(Matcher):  # type: ignore[misc]
             if not isinstance(s, Phrase) and s.match(text)
         ]
         names = [word for key, word in found.groupdict().items() if key in ("agent", "group")]
-        ours = all(name in self.fleet_names or name.rpartition("-")[0] in self.fleet_names for name in names)
+        ours = all(name in self.fleet_names or agent_of(name) in self.fleet_names for name in names)
         return bool(rivals) and (not ours or any(rival.pattern.strip("^$") == text for rival in rivals))
 
 

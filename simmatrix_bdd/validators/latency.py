@@ -3,9 +3,9 @@
 from bisect import bisect_right
 from collections import defaultdict
 
-from ..backends.journal import agent_of
 from ..contract.values import seconds
 from ..errors import FleetFailure, Skip
+from ..matrix.case import agent_of
 from .view import View
 
 

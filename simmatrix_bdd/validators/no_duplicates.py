@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from ..backends.journal import Message, agent_of
+from ..backends.journal import Message
 from ..errors import FleetFailure, Skip
+from ..matrix.case import agent_of
 from .view import View
 
 

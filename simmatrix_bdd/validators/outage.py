@@ -7,10 +7,9 @@ just before that signal, until the next signal that gets all of it, or else unti
 from collections import Counter
 from dataclasses import replace
 
-from ..backends.journal import agent_of
 from ..contract.values import seconds
 from ..errors import FleetFailure, Skip
-from ..matrix.case import Event
+from ..matrix.case import Event, agent_of
 from ..matrix.oracle import predict
 from .view import View
 

@@ -9,15 +9,13 @@ from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from ..contract import Contract, ContractError, did_you_mean
 from ..contract.problems import Problem
 from ..contract.reader import read_document
-from ..errors import CannotTell, Skip
+from ..errors import CannotTell, Skip, Verdict
 from .view import View
-
-Verdict = Literal["passed", "failed", "error", "skipped"]
 
 
 @cache

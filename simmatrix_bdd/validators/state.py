@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from ..backends.journal import agent_of
 from ..contract import Handler
 from ..errors import FleetFailure
+from ..matrix.case import agent_of
 from .view import View
 
 
