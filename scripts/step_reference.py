@@ -21,6 +21,9 @@ fails.
 | `{types}` | A comma list with counts (`order x2, invoice`), or `none`. `except` and `plus` join two such lists |
 | `{duration}` | A number with a unit: `250ms`, `3s`, `2m` |
 
+A long `{agents}` or `{types}` can go below its step, in a doc string of any number of lines. The step then ends in a
+colon: `Then the published messages are exactly:`.
+
 A project's own steps reach the running [`SimFleet`](pytest.md) as `context.simmatrix.fleet`.
 """
 FIRST = ["arrange", "events", "outcomes", "faults", "validators"]

@@ -2,16 +2,19 @@
 
 import operator
 import re
+import textwrap
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from functools import reduce
+from functools import partial, reduce
 
 from ..contract import Contract
 from ..matrix.tally import write_tally
 from .script import Script, Step
 
-_SCREEN, _WIDE_SCREEN = 110, 150
+_SCREEN, _WIDE_SCREEN, _LONGEST_STEP = 110, 150, 160
+_MOST_SET_APART = 8
+_ENDS_IN_LIST = re.compile(r"(.*? (?:are everything except|are exactly)) (.*)")
 _SINGULAR = {"instances": "instance", "entities": "entity", "pieces": "piece", "sensors": "sensor", "hosts": "host"}
 
 
@@ -35,15 +38,42 @@ class Block:
 class Outline:
     name: str
     steps: list[str]
+    """Line by line, so a doc string takes several."""
     blocks: list[Block]
 
 
 def make_outlines(contract: Contract, examples: Iterable[Example], *, tidy: bool = True) -> list[Outline]:
-    """With `tidy`, constant columns move into the steps, and wide lists are said by their difference."""
+    """With `tidy`, constant columns move into the steps, and wide lists are said by their difference or wrapped."""
     alike: dict[tuple[str, tuple[Step, ...]], list[Example]] = {}
     for example in examples:
         alike.setdefault((example.name, tuple(example.script.steps)), []).append(example)
-    return [_Draft(contract, group).finish(tidy=tidy) for group in alike.values()]
+    return [outline for group in alike.values() for outline in _outlines(contract, group, tidy=tidy)]
+
+
+def _outlines(contract: Contract, examples: list[Example], *, tidy: bool) -> list[Outline]:
+    """A cell cannot wrap and a step can, so a few rows that would stretch their table get an outline each."""
+    draft = _Draft(contract, examples)
+    outline = draft.finish(tidy=tidy)
+    wide = [max(map(len, cells)) > _SCREEN for cells in zip(*draft.columns.values(), strict=True)]
+    if not tidy or len(examples) == 1 or not 0 < sum(wide) <= _MOST_SET_APART:
+        return [outline]
+    narrow = [example for example, apart in zip(examples, wide, strict=True) if not apart]
+    groups = [narrow, *([example] for example, apart in zip(examples, wide, strict=True) if apart)]
+    return [_Draft(contract, group).finish(tidy=True) for group in groups if group]
+
+
+def _bulk(cells: list[str]) -> tuple[int, int]:
+    return sum(len(cell) > _SCREEN for cell in cells), max(map(len, cells))
+
+
+def _wrapped(keyword: str, text: str) -> list[str]:
+    if len(text) <= _LONGEST_STEP or not (parts := _ENDS_IN_LIST.fullmatch(text)):
+        return [f"{keyword} {text}"]
+    # A line ends after a comma, so that a count stays with its name and a column's name stays whole.
+    lists = [part.replace(" ", "\0").replace(",\0", ", ") for part in re.split(r" (?=(?:except|plus) )", parts[2])]
+    wrap = partial(textwrap.wrap, width=_SCREEN - 10, break_long_words=False, break_on_hyphens=False)
+    lines = [line.replace("\0", " ") for part in lists for line in wrap(part)]
+    return [f"{keyword} {parts[1]}:", *(f"  {line}" for line in ('"""', *lines, '"""'))]
 
 
 class _Draft:
@@ -119,11 +149,11 @@ class _Draft:
         options = [("except", "missing", most, [self.write(most - value) for value in values])]
         if least:
             options.append(("plus", "extra", least, [self.write(value - least) for value in values]))
-        word, noun, base, cells = min(options, key=lambda option: max(map(len, option[3])))
+        word, noun, base, cells = min(options, key=lambda option: _bulk(option[3]))
         twin = next((name for name, other in self.columns.items() if other == cells and noun in name), None)
         if column.startswith("evidence") and not needed:
             return
-        if not twin and (not needed or max(map(len, cells)) >= max(map(len, self.columns[column]))):
+        if not twin and (not needed or _bulk(cells) >= _bulk(self.columns[column])):
             return
         del self.columns[column]
         name = twin or (f"{noun} from {column}" if noun == "missing" else f"{noun} {column}")
@@ -138,11 +168,12 @@ class _Draft:
         ones = "|".join(["1", *(f"<{re.escape(name)}>" for name, cells in self.columns.items() if set(cells) == {"1"})])
         last = None
         for step in self.steps:
-            text = step.text
-            if not step.verbatim:
+            keyword, text, last = "And" if step.keyword == last else step.keyword, step.text, step.keyword
+            if step.verbatim:
+                yield f"{keyword} {text}"
+            else:
                 text = re.sub(rf"(?<= )({ones}) ({'|'.join(_SINGULAR)})\b", lambda m: f"{m[1]} {_SINGULAR[m[2]]}", text)
-            yield f"{'And' if step.keyword == last else step.keyword} {text}"
-            last = step.keyword
+                yield from _wrapped(keyword, text)
 
     def blocks(self) -> list[Block]:
         widths = [max(map(len, [name, *cells])) for name, cells in self.columns.items()]

@@ -2,6 +2,7 @@
 
 They have a matcher of their own, so a project's `use_step_matcher` and types neither affect them nor are
 affected. In a phrase, `{name}` is an argument of the kind that `_KINDS` gives it, and `[a|b]` is either word.
+A list that ends a phrase may stand in a doc string instead, after a colon.
 """
 
 import re
@@ -14,6 +15,7 @@ from behave.model_type import Argument
 from behave.runner import the_step_registry as registry
 
 from ..contract.values import DURATION, NAME
+from ..errors import CannotTell
 from ..matrix.case import HOST_EACH, ONE_HOST, Hosts, agent_of
 from ..matrix.tally import TALLY
 
@@ -59,11 +61,14 @@ class Phrase(Matcher):  # type: ignore[misc]
         def run(context: Any, **arguments: Any) -> None:
             from .session import perform
 
-            perform(context, role, action, arguments)
+            perform(context, self, arguments)
 
         super().__init__(run, re.sub(r"\[(?:[^\]]*\|)?([^\]|]*)\]", r"\1", phrase), keyword)
         self.role, self.action = role, action
-        self._regex = re.compile("".join(map(_to_regex, re.split(r"(\{\w+\}|\[[^\]]*\])", phrase))))
+        self._list = next((kind for kind in ("agents", "types") if phrase.endswith(f" {{{kind}}}")), None)
+        head = phrase.removesuffix(f" {{{self._list}}}")
+        ending = f"(?: {_to_regex(f'{{{self._list}}}')}|:)" if self._list else ""
+        self._regex = re.compile("".join(map(_to_regex, re.split(r"(\{\w+\}|\[[^\]]*\])", head))) + ending)
         self.match = lru_cache(maxsize=256)(self._match)
 
     def compile(self) -> "Phrase":
@@ -82,6 +87,15 @@ class Phrase(Matcher):  # type: ignore[misc]
             self.func,
             [Argument(*found.span(key), word, _KINDS[key][1](word), key) for key, word in named if word is not None],
         )
+
+    def with_list(self, arguments: dict[str, Any], doc_string: str | None) -> dict[str, Any]:
+        """The arguments, with the list that the step left to its doc string."""
+        if not self._list or self._list in arguments:
+            return arguments
+        text, (pattern, convert) = " ".join((doc_string or "").split()), _KINDS[self._list]
+        if not re.fullmatch(pattern, text):
+            raise CannotTell(f'this step needs a comma list of {self._list} in a doc string below it, and has "{text}"')
+        return arguments | {self._list: convert(text)}
 
     def _belongs_to_project(self, text: str, found: re.Match[str]) -> bool:
         """A text that a project's step matches too is ours only if it is about the fleet."""

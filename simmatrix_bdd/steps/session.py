@@ -19,7 +19,7 @@ from ..fleet.diagnosis import printable
 from ..fleet.snapshot import Snapshot
 from ..matrix.case import Case, CaseBuilder, Event
 from ..report.record import Evidence, Record
-from .phrases import Role, ours
+from .phrases import Phrase, ours
 
 T = TypeVar("T")
 HOOKS_MISSING = (
@@ -39,7 +39,7 @@ def planned_case(contract: Contract, scenario: Any) -> Case | None:
     try:
         for step in scenario.all_steps:
             if (found := ours(step)) and found[0].role == "arrangement":
-                found[0].action(builder, **found[1])
+                found[0].action(builder, **found[0].with_list(found[1], step.text))
             elif found and found[0].role == "event":
                 builder.then(_event(found[0].action, found[1], step.text))
         return builder.build()
@@ -166,14 +166,16 @@ class Session:
         self._cleanup.close()
 
 
-def perform(context: Any, role: Role, action: Callable[..., Any], arguments: dict[str, Any]) -> None:
+def perform(context: Any, phrase: Phrase, arguments: dict[str, Any]) -> None:
     """Run one of our steps."""
     run = getattr(context, "simmatrix_run", None)
     if run is None or run.scenario is not context.scenario:
         raise CannotTell(HOOKS_MISSING)
     session: Session = run.session or run.open_session(context)
-    arguments = session.resolve(arguments) if session.aliases else arguments
+    role, action = phrase.role, phrase.action
     try:
+        arguments = phrase.with_list(arguments, context.text)
+        arguments = session.resolve(arguments) if session.aliases else arguments
         if role == "arrangement":
             session.require_unstarted()
             action(session.arranged, **arguments)
