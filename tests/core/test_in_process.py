@@ -55,6 +55,17 @@ def test_each_instance_has_its_own_environment_and_modules_even_when_imported_la
     assert said(fleet_of(tmp_path, handle, count=2)) == [["a-1", 1, "x"], ["a-2", 1, "x"]]
 
 
+def test_a_finally_that_is_unwound_after_the_case_gets_no_real_event_loop(tmp_path):
+    rest = """
+        try:
+            await asyncio.Event().wait()
+        finally:
+            open("loop.txt", "w").write(type(asyncio.Future().get_loop()).__name__)
+        """
+    assert said(fleet_of(tmp_path, rest=rest)) == [1]
+    assert (tmp_path / "loop.txt").read_text() == "AgentLoop"
+
+
 def test_the_interpreter_is_untouched_between_events(tmp_path):
     def state():
         return (

@@ -179,7 +179,7 @@ class Instance:
         """Unwind what is left once the case is over, so that no `finally` of its runs during a later one."""
         self.end(-signal.SIGKILL)
         self.output = []
-        with self._world.stage.playing(self), warnings.catch_warnings():
+        with self._world.stage.playing(self), self.loop.as_running(), warnings.catch_warnings():
             warnings.simplefilter("ignore")
             for task in list(self.loop.tasks):
                 if task.done() and not task.cancelled():

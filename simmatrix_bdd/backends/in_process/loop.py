@@ -4,10 +4,11 @@ An instance that is never given another turn is dead in the way that SIGKILL mak
 """
 
 import asyncio
+import contextlib
 import contextvars
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -40,6 +41,16 @@ class AgentLoop(asyncio.BaseEventLoop):
         self._wake_at = None
         self.run_forever()
         return self._wake_at
+
+    @contextlib.contextmanager
+    def as_running(self) -> Iterator[None]:
+        """For agent code outside a turn. Else asyncio would make it a real loop, which nobody closes."""
+        outer = asyncio._get_running_loop()
+        asyncio._set_running_loop(self)
+        try:
+            yield
+        finally:
+            asyncio._set_running_loop(outer)
 
     def select(self, timeout: float | None) -> tuple[()]:
         if timeout is not None and timeout <= 0:
