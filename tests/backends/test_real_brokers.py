@@ -113,3 +113,25 @@ def test_a_host_that_rejoins_again_and_again_reaches_everyone_each_time(rig):
             show.world.publish(3, "news", number.encode())
             for name in (A, B):
                 assert len(show.hears(name, number)) == int(number) + 1
+
+
+@pytest.mark.parametrize("backend", ["process"])
+def test_a_link_that_forms_during_the_reload_is_made_again(rig, monkeypatch):
+    with rig.case(1, 2) as show:
+        peer, rejoining = show.world.cluster.brokers.values()
+        show.world.cut(2)
+        show.ready()
+        reload, early = rejoining.reload, []
+
+        def reload_with_the_peer_awake(settings):
+            reload(settings)
+            if not early:
+                peer.resume()
+                early.extend(rejoining.wait_for("link", lambda: rejoining.monitor("/routez").get("routes")))
+
+        monkeypatch.setattr(rejoining, "reload", reload_with_the_peer_awake)
+        show.world.reconnect(2)
+        show.ready()
+        assert early[0]["rid"] not in [route["rid"] for route in rejoining.monitor("/routez")["routes"]]
+        show.world.publish(2, "news", b"back")
+        assert show.hears(A, "back") == ["back"]

@@ -16,6 +16,7 @@ from .broker import Broker, Settings
 
 Interest = set[tuple[str, str]]
 _CONNECTIONS = "/connz?subs=detail&limit=100000"
+_REJOIN_TRIES = 5
 _NOWHERE = "127.0.0.1:65536"
 """What brokers tell each other of their address. A link that they made from hearsay could not be cut."""
 
@@ -67,14 +68,20 @@ class Cluster:
             self._reload(other)
 
     def set_cut(self, host: int, cut: bool) -> None:
-        self.cut_off = self.cut_off | {host} if cut else self.cut_off - {host}
-        self._reload(host)
+        for _ in range(_REJOIN_TRIES):
+            self.cut_off = self.cut_off | {host} if cut else self.cut_off - {host}
+            if not self._reload(host) or cut:
+                return
+            # A peer's call was under way when the peer was paused, so the link formed during the reload after all.
+            self.set_cut(host, True)
+        raise CannotTell(f"the broker of host {host} kept linking before it had reloaded its settings")
 
-    def _reload(self, host: int) -> None:
+    def _reload(self, host: int) -> bool:
+        """Whether the broker reloaded, and had a link by the end of it."""
         broker, settings = self.brokers[host], self._settings(host)
         self.forget()
         if settings == self._loaded[host]:
-            return
+            return False
         with ExitStack() as still:
             # nats-server 2.9 loses subscriptions that a route brings while it reloads, and still lists them.
             for other in self.brokers.values():
@@ -84,6 +91,7 @@ class Cluster:
             self._loaded[host], before = settings, broker.monitor("/varz")["config_load_time"]
             broker.reload(settings)
             broker.wait_for("reload its settings", lambda: broker.monitor("/varz")["config_load_time"] != before)
+            return bool(broker.monitor("/routez").get("routes"))
 
     def forget(self) -> None:
         """Answers are kept until time has passed, because each instance asks the same of its broker."""
