@@ -24,6 +24,7 @@ def in_chromium(page):
     command = [need(shutil.which("chromium"), "chromium"), "--headless", "--no-sandbox", "--disable-gpu"]
     command += [f"--user-data-dir={page.parent / 'profile'}", "--disable-background-networking", "--no-first-run"]
     command += ["--host-resolver-rules=MAP * ~NOTFOUND", f"--screenshot={shot}", "--dump-dom", page.as_uri()]
+    command.append("--window-size=1200,800")
     dom = subprocess.run(command, capture_output=True, text=True, check=True, timeout=600).stdout
     pixels = zlib.decompressobj().decompress(shot.read_bytes().partition(b"IDAT")[2], 4)
     return dom, pixels[1:].hex()
@@ -68,6 +69,18 @@ def test_a_red_run_shows_its_cause_first_and_its_evidence_as_text(red):
     assert "Output of mic-1 &lt;img src=x" in cases
     assert not re.search(r"<(img|script|link|iframe)", dom)
     assert all(f'id="{anchor}"' in dom for anchor in re.findall(r'href="#([^"]*)"', dom))
+
+
+def test_the_grid_and_the_messages_of_seven_instances_need_no_sideways_scrolling(tmp_path):
+    project = Project.aviary(tmp_path).generate()
+    project.edit(
+        "examples/aviary/correlator.py", '"evidence": sighting.evidence,', '"evidence": sighting.evidence[:6],'
+    )
+    assert project.simmatrix("run", "--tags=@matrix").code == 1
+    page = re.sub(r"<meta http-equiv.*", "", project.read("simmatrix-results/report.html"))
+    hidden = "[...document.querySelectorAll('.scroll')].slice(0, 4).map(box => box.scrollWidth - box.clientWidth)"
+    project.write("measured.html", f"{page}<script>document.title = {hidden}</script>")
+    assert "<title>0,0,0,0</title>" in in_chromium(tmp_path / "measured.html")[0]
 
 
 def test_a_green_run_is_green(tmp_path):
