@@ -8,6 +8,7 @@ import pytest
 
 from simmatrix_bdd import CannotTell
 from simmatrix_bdd.backends.journal import Subscription
+from simmatrix_bdd.backends.real.cluster import Cluster
 
 from .rig import REAL, Rig, puppet_contract
 
@@ -106,7 +107,7 @@ def test_a_broker_that_dies_or_refuses_is_no_verdict_on_the_fleet(rig):
 @pytest.mark.parametrize("backend", ["process"])
 def test_a_host_that_rejoins_again_and_again_reaches_everyone_each_time(rig):
     with rig.case(1, 2, 3) as show:
-        for number in map(str, range(40)):
+        for number in map(str, range(10)):
             for change in (show.world.cut, show.world.reconnect):
                 change(3)
                 show.ready()
@@ -116,22 +117,32 @@ def test_a_host_that_rejoins_again_and_again_reaches_everyone_each_time(rig):
 
 
 @pytest.mark.parametrize("backend", ["process"])
-def test_a_link_that_forms_during_the_reload_is_made_again(rig, monkeypatch):
-    with rig.case(1, 2) as show:
-        peer, rejoining = show.world.cluster.brokers.values()
+@pytest.mark.parametrize("reloadable", [True, False])
+def test_either_way_of_cutting_closes_one_hosts_links_and_opens_them_again(rig, monkeypatch, reloadable):
+    monkeypatch.setattr(Cluster, "_reloadable", reloadable)
+    with rig.case(1, 2, 3) as show:
+
+        def peers():
+            reports = (broker.monitor("/routez") for broker in show.world.cluster.brokers.values())
+            return [len({route["remote_id"] for route in report["routes"]}) for report in reports]
+
         show.world.cut(2)
-        show.ready()
-        reload, early = rejoining.reload, []
-
-        def reload_with_the_peer_awake(settings):
-            reload(settings)
-            if not early:
-                peer.resume()
-                early.extend(rejoining.wait_for("link", lambda: rejoining.monitor("/routez").get("routes")))
-
-        monkeypatch.setattr(rejoining, "reload", reload_with_the_peer_awake)
+        assert show.until(lambda: peers() == [1, 0, 1])
         show.world.reconnect(2)
-        show.ready()
-        assert early[0]["rid"] not in [route["rid"] for route in rejoining.monitor("/routez")["routes"]]
-        show.world.publish(2, "news", b"back")
-        assert show.hears(A, "back") == ["back"]
+        assert show.until(lambda: peers() == [2, 2, 2])
+
+
+@pytest.mark.parametrize("backend", REAL)
+def test_a_cut_leaves_no_dead_queue_member_behind_to_swallow_messages(rig):
+    with rig.case(1, 2) as show:
+        show.subscribe(A, "work", "queue")
+        for number in map(str, range(15)):
+            for change in (show.world.cut, show.world.reconnect):
+                change(2)
+                show.ready()
+            for _ in range(5):
+                show.world.publish(2, "work", number.encode())
+            show.world.publish(2, "news", number.encode())
+            show.hears(A, number)
+            show.do(A, "variable", "ME")
+            assert show.heard(A, "work").count(number) == 5

@@ -4,6 +4,7 @@ import itertools
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import closing
 from pathlib import PurePosixPath
 
 from ...contract import Contract
@@ -11,12 +12,15 @@ from ...database import Template, make_template
 from ...errors import CannotTell
 from ..base import CaseSetup
 from ..real.cluster import Cluster
+from ..real.gate import Gate
 from ..real.run import ENGINE_FILE, Run
+from ..real.switchboard import Switchboard
 from .broker import ContainerBroker
 from .clone import mounts_of
 from .compose import Project
 from .engine import LABEL, Json, connect, find_engine, trying
 from .override import NETWORK
+from .relay import open_relay
 from .support import await_postgres, await_support, has_ended_well, is_up
 from .world import DockerWorld
 
@@ -46,6 +50,9 @@ class DockerBackend:
         project.create(run.id, run.folder)
         self.labels = {LABEL: run.id}
         self.network = f"{run.id}_{NETWORK}"
+        self.addressing: Json = api.inspect_network(self.network)
+        self.problems: list[str] = []
+        self._switchboard = run.undo.enter_context(closing(Switchboard(self.problems.append)))
         created = [
             api.inspect_container(each) for each in api.containers(all=True, filters={"label": f"{LABEL}={run.id}"})
         ]
@@ -81,6 +88,10 @@ class DockerBackend:
     def make_broker(self, host: int) -> ContainerBroker:
         name = f"{self.run.id}-broker{next(self.numbers)}-host{host}"
         return ContainerBroker(host, self.api, name, self.broker_image, self.network, self.labels)
+
+    def make_gate(self, port: Callable[[], int]) -> Gate:
+        what, otherwise = "the links between brokers older than 2.10", "give docker.broker a newer image"
+        return open_relay(self._switchboard, self.addressing, port, what, otherwise)
 
     def together(self, actions: Iterable[Callable[[], object]]) -> None:
         """The engine spends most of each call waiting. Once Python is exiting, a pool takes no more work."""

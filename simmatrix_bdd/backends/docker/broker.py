@@ -13,7 +13,7 @@ from ..real.broker import Broker, Settings, config_text
 from .container import Container
 from .engine import Json, trying
 
-CLIENT_PORT, _ROUTE_PORT, _MONITOR_PORT = 4222, 6222, 8222
+_PORTS = CLIENT_PORT, _ROUTE_PORT, _MONITOR_PORT = 4222, 6222, 8222
 _CONFIG = "simmatrix.conf"
 _LISTENING = re.compile(rb"\[INF\] (Server is ready|Listening for route connections)")
 
@@ -28,7 +28,7 @@ class ContainerBroker(Broker):
         self._api = api
         self._log: list[bytes] = []
         self._rest = b""
-        ports = [f"{CLIENT_PORT}/tcp", f"{_MONITOR_PORT}/tcp"]
+        ports = [f"{port}/tcp" for port in _PORTS]
         config = {
             "Image": image["Id"],
             "Entrypoint": image["Config"].get("Entrypoint") or (image["Config"].get("Cmd") or ["nats-server"])[:1],
@@ -76,22 +76,16 @@ class ContainerBroker(Broker):
         self.container.start()
         listeners = 2 if "cluster" in settings else 1
         self.wait_for("start", lambda: len(_LISTENING.findall(b"\n".join(self._log))) >= listeners)
-        self.client_port, self.monitor_port = (
-            int(self.container.network["Ports"][f"{port}/tcp"][0]["HostPort"]) for port in (CLIENT_PORT, _MONITOR_PORT)
+        self.client_port, self.route_port, self.monitor_port = (
+            int(self.container.network["Ports"][f"{port}/tcp"][0]["HostPort"]) for port in _PORTS
         )
 
     def reload(self, settings: Settings) -> None:
         self._configure(settings)
         self.container.signal("SIGHUP")
 
-    def pause(self) -> None:
-        self.container.pause()
-
-    def resume(self) -> None:
-        self.container.resume()
-
     def kill(self) -> None:
-        self.client_port = 0
+        self.client_port = self.route_port = 0
         self.container.kill()
 
     def obituary(self) -> str | None:

@@ -42,7 +42,7 @@ class DockerWorld(RealWorld):
 
     def build(self) -> None:
         backend = self._backend
-        fresh = Cluster(backend.make_broker, jetstream=self.contract.bus.jetstream)
+        fresh = Cluster(backend.make_broker, backend.make_gate, jetstream=self.contract.bus.jetstream)
         self.cluster = backend.idle_clusters.pop() if backend.idle_clusters else fresh
         self.undo.callback(self._release_brokers)
         self.database = backend.template.copy(self.case_dir)
@@ -54,10 +54,9 @@ class DockerWorld(RealWorld):
             self._make_storage()
             self.cluster.grow(self.setup.hosts)
         self._observer = Observer(self._brokers(), self.recorder)
-        if self.setup.llm_port:
-            with trying("inspect the run's network"):
-                network = self._api.inspect_network(backend.network)
-            self._llm_url = f"http://{open_relay(self.switchboard, network, self.setup.llm_port)}"
+        if port := self.setup.llm_port:
+            relay = open_relay(self.switchboard, backend.addressing, lambda: port, "the scripted model", "use @process")
+            self._llm_url = f"http://{relay.address}"
 
     def _make_storage(self) -> None:
         backend, data = self._backend, self._own_volume("files")
@@ -134,6 +133,8 @@ class DockerWorld(RealWorld):
             name = self._just_started.pop()
             self._observer.owners[self._instances[name].container.address] = name
         self._observer.catch_up()
+        for problem in self._backend.problems:
+            self.recorder.fail(problem)
         super().observe()
 
     def connections(self, launch: Launch) -> list[dict[str, Any]]:

@@ -47,6 +47,7 @@ class LocalBroker(Broker):
             pid = self._child.start([self._program, "--config", str(self._config)], self._folder, os.environ)
         ports = self.wait_for("start", lambda: self._ports(pid))
         self.route_address = urlsplit(ports.get("cluster", [""])[0]).netloc
+        self.route_port = urlsplit(f"//{self.route_address}").port or 0
         self.monitor_port = urlsplit(ports["monitoring"][0]).port or 0
         self.client_port = urlsplit(ports["nats"][0]).port or 0
 
@@ -61,14 +62,8 @@ class LocalBroker(Broker):
         self._configure(settings)
         self._child.signal(signal.SIGHUP)
 
-    def pause(self) -> None:
-        self._child.pause()
-
-    def resume(self) -> None:
-        self._child.resume()
-
     def kill(self) -> None:
-        self.client_port = 0
+        self.client_port = self.route_port = 0
         self._child.close()
 
     def obituary(self) -> str | None:

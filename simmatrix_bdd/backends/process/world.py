@@ -1,5 +1,6 @@
 """A case on this machine: fresh brokers, a fresh database, and a process for each instance."""
 
+from functools import partial
 from pathlib import Path
 
 from ...contract import Contract
@@ -7,6 +8,7 @@ from ...database import make_template
 from ..base import Addresses, CaseSetup, Launch, Tamperer
 from ..case_files import restore_case, save_case
 from ..real.cluster import Cluster
+from ..real.gate import Gate
 from ..real.proxy import Proxy
 from ..real.run import Run
 from ..real.world import RealWorld
@@ -41,7 +43,7 @@ class ProcessWorld(RealWorld):
         self.undo.callback(self.database.close)
         if self.setup.restore:
             restore_case(self.setup.restore, self.case_dir)
-        self.cluster = Cluster(self._broker, jetstream=self.contract.bus.jetstream)
+        self.cluster = Cluster(self._broker, partial(Gate, self.switchboard), jetstream=self.contract.bus.jetstream)
         self.cluster.grow(self.setup.hosts)
 
     def _broker(self, host: int) -> LocalBroker:

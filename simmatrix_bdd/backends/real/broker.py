@@ -20,7 +20,8 @@ PATIENCE = 30.0
 
 class Broker(ABC):
     client_port = 0
-    """On this machine's loopback, like `monitor_port`. Zero while the broker is down."""
+    """On this machine's loopback, like the next two. Zero while the broker is down."""
+    route_port = 0
     monitor_port = 0
     route_address = ""
     """Where the other brokers reach it."""
@@ -36,12 +37,6 @@ class Broker(ABC):
     @abstractmethod
     def reload(self, settings: Settings) -> None:
         """Ask it to take other settings."""
-
-    @abstractmethod
-    def pause(self) -> None: ...
-
-    @abstractmethod
-    def resume(self) -> None: ...
 
     @abstractmethod
     def kill(self) -> None: ...

@@ -1,31 +1,38 @@
 """The brokers of a case, one a host, linked by routes into a full mesh.
 
-Each broker dials those with lower numbers. A host is cut off by reloading its broker with no routes to dial and another
-password for those that dial it. That closes the links, so messages are lost, where a stalled link would deliver them
-late. Route permissions would be quicker, but a reload of them still lets messages through (seen in 2.9 and 2.15).
+Each broker dials those with lower numbers. A cut closes a host's links, so messages are lost, where a stalled link
+would deliver them late. From nats-server 2.10 on, its broker is reloaded with no routes to dial and another password
+for those that dial it. Route permissions would be quicker, but a reload of them still lets messages through.
+
+Older servers are never reloaded. They lose subscriptions that arrive meanwhile and keep those of a route that closes
+meanwhile, and their monitoring shows neither. Their routes pass through gates on this machine, which a cut shuts.
 """
 
+import resource
 import secrets
 from collections.abc import Callable
-from contextlib import ExitStack
+from functools import cached_property
 from itertools import permutations
 from typing import Any
 
 from ...errors import CannotTell
 from .broker import Broker, Settings
+from .gate import Gate
 
 Interest = set[tuple[str, str]]
 _CONNECTIONS = "/connz?subs=detail&limit=100000"
-_REJOIN_TRIES = 5
 _NOWHERE = "127.0.0.1:65536"
 """What brokers tell each other of their address. A link that they made from hearsay could not be cut."""
 
 
 class Cluster:
-    def __init__(self, make_broker: Callable[[int], Broker], *, jetstream: bool) -> None:
+    def __init__(
+        self, make_broker: Callable[[int], Broker], make_gate: Callable[[Callable[[], int]], Gate], *, jetstream: bool
+    ) -> None:
         self.brokers: dict[int, Broker] = {}
         self.cut_off: set[int] = set()
-        self._make_broker = make_broker
+        self._make_broker, self._make_gate = make_broker, make_gate
+        self._gates: dict[tuple[int, int], Gate] = {}
         self._jetstream = jetstream
         self._loaded: dict[int, Settings] = {}
         self._answers: dict[tuple[int, str], dict[str, Any]] = {}
@@ -38,6 +45,7 @@ class Cluster:
             raise CannotTell(
                 f"this case has {hosts} hosts, and bus.jetstream runs on one host only: set matrix.topology to false"
             )
+        _allow_open_files(256 + 2 * hosts**2)  # a gate takes three
         for host in range(len(self.brokers) + 1, hosts + 1):
             self.brokers[host] = self._make_broker(host)
             self._start(host)
@@ -50,8 +58,8 @@ class Cluster:
         settings: Settings = {"server_name": self.brokers[host].name}
         if self._jetstream:
             return settings | {"jetstream": {}}
-        cut = host in self.cut_off
-        lower = [] if cut else [self.brokers[other].route_address for other in range(1, host)]
+        cut = host in self.cut_off and self._reloadable
+        lower = [] if cut else [self._route(host, other) for other in range(1, host)]
         settings["cluster"] = {
             "name": "simmatrix",
             "advertise": _NOWHERE,
@@ -61,37 +69,40 @@ class Cluster:
         }
         return settings
 
+    def _route(self, host: int, other: int) -> str:
+        if self._reloadable:
+            return self.brokers[other].route_address
+        if (host, other) not in self._gates:
+            self._gates[host, other] = self._make_gate(lambda: self.brokers[other].route_port)
+        return self._gates[host, other].address
+
+    @cached_property
+    def _reloadable(self) -> bool:
+        major, minor, *_ = self.brokers[1].monitor("/varz")["version"].split(".")
+        return (int(major), int(minor)) >= (2, 10)
+
     def restart(self, host: int) -> None:
         self.brokers[host].kill()
         self._start(host)
-        for other in self.brokers:  # its port for routes may be a new one
-            self._reload(other)
+        self._relink()  # its port for routes may be a new one
 
     def set_cut(self, host: int, cut: bool) -> None:
-        for _ in range(_REJOIN_TRIES):
-            self.cut_off = self.cut_off | {host} if cut else self.cut_off - {host}
-            if not self._reload(host) or cut:
-                return
-            # A peer's call was under way when the peer was paused, so the link formed during the reload after all.
-            self.set_cut(host, True)
-        raise CannotTell(f"the broker of host {host} kept linking before it had reloaded its settings")
+        self.cut_off = self.cut_off | {host} if cut else self.cut_off - {host}
+        self._relink()
 
-    def _reload(self, host: int) -> bool:
-        """Whether the broker reloaded, and had a link by the end of it."""
-        broker, settings = self.brokers[host], self._settings(host)
+    def _relink(self) -> None:
         self.forget()
-        if settings == self._loaded[host]:
-            return False
-        with ExitStack() as still:
-            # nats-server 2.9 loses subscriptions that a route brings while it reloads, and still lists them.
-            for other in self.brokers.values():
-                if other is not broker and host not in self.cut_off:
-                    still.callback(other.resume)
-                    other.pause()
-            self._loaded[host], before = settings, broker.monitor("/varz")["config_load_time"]
-            broker.reload(settings)
-            broker.wait_for("reload its settings", lambda: broker.monitor("/varz")["config_load_time"] != before)
-            return bool(broker.monitor("/routez").get("routes"))
+        for ends, gate in self._gates.items():
+            gate.set_shut(not self.cut_off.isdisjoint(ends))
+        for host in self.brokers:
+            if (settings := self._settings(host)) != self._loaded[host]:
+                self._reload(host, settings)
+
+    def _reload(self, host: int, settings: Settings) -> None:
+        broker = self.brokers[host]
+        self._loaded[host], before = settings, broker.monitor("/varz")["config_load_time"]
+        broker.reload(settings)
+        broker.wait_for("reload its settings", lambda: broker.monitor("/varz")["config_load_time"] != before)
 
     def forget(self) -> None:
         """Answers are kept until time has passed, because each instance asks the same of its broker."""
@@ -122,6 +133,12 @@ class Cluster:
             if stale := known - wanted:
                 return f"host {here} to forget the subscription to {min(stale)[0]} on host {there}"
         return None
+
+
+def _allow_open_files(count: int) -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < count:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (count if hard < 0 else min(count, hard), hard))
 
 
 def details(connections: list[dict[str, Any]]) -> list[dict[str, Any]]:

@@ -1,4 +1,4 @@
-"""The thread that serves a case's listening sockets, so that traffic flows whatever the harness is doing."""
+"""The thread that serves listening sockets, so that traffic flows whatever the harness is doing."""
 
 import asyncio
 import threading
@@ -6,15 +6,13 @@ from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from .recorder import Recorder
-
 T = TypeVar("T")
 Stream = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 
 class Switchboard:
-    def __init__(self, recorder: Recorder) -> None:
-        self._recorder = recorder
+    def __init__(self, fail: Callable[[str], None]) -> None:
+        self._fail = fail
         self._servers: list[asyncio.Server] = []
         self._writers: set[asyncio.StreamWriter] = set()
         self.loop = asyncio.SelectorEventLoop()
@@ -48,7 +46,7 @@ class Switchboard:
 
     def _broke(self, error: object) -> None:
         if not isinstance(error, OSError):
-            self._recorder.fail(f"the harness failed to pass traffic on: {error!r}")
+            self._fail(f"the harness failed to pass traffic on: {error!r}")
 
     async def _hang_up(self) -> None:
         for server in self._servers:

@@ -67,7 +67,7 @@ class RealWorld(ABC):
             self.case_dir, self.logs = self.folder / "files", self.folder / "logs"
             self.case_dir.mkdir()
             self.logs.mkdir()
-            self.switchboard = Switchboard(self.recorder)
+            self.switchboard = Switchboard(self.recorder.fail)
             self.undo.callback(self.switchboard.close)
             self.build()
             self.undo.callback(self._end_children)
