@@ -323,8 +323,12 @@ class Stage:
         own = next((f for f in frames if self._modules.owns(f.f_globals.get("__name__", ""))), None)
         place = f", at {own.f_code.co_filename}:{own.f_lineno}" if own else ""
         if self._overdue and instance.loop.is_running():  # it swallowed the first interruption: raise on every line
+
+            def trace(frame: FrameType, event: str, argument: object) -> Any:
+                return instance.exit(1) if event == "line" else trace
+
             for running in frames:
-                running.f_trace = lambda *_: instance.exit(1)
+                running.f_trace = trace
             sys.settrace(lambda *_: None)
         self._overdue = True
         instance.refuse(f"hangs or spins: it kept its event loop busy for bus.timeout ({self._timeout:g}s){place}")
