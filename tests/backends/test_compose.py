@@ -5,12 +5,13 @@ import shutil
 import socket
 import subprocess
 import uuid
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 
 import pytest
 
 from simmatrix_bdd import CannotTell
 from simmatrix_bdd.backends.docker.compose import find_compose
+from simmatrix_bdd.backends.docker.data import data_places, seed_targets
 from simmatrix_bdd.backends.docker.engine import connect, find_engine
 
 from .rig import DOCKER, FLEET, Rig, need_backend, puppet_contract
@@ -185,3 +186,68 @@ def test_a_mistake_in_the_compose_files_is_named(tmp_path, mistake):
     contract = puppet_contract(tmp_path, docker=DOCKER | {"compose": [DOCKER["compose"], "more.yml"]} | keys)
     with pytest.raises(CannotTell, match=message), closing(Rig("docker", contract)) as rig, rig.case(1):
         pass
+
+
+MIGRATING = """
+x-app: &app
+  image: simmatrix-test-agent
+  build: {context: FLEET, args: {PYTHON_IMAGE: "${PYTHON_IMAGE:-python:3.12-slim}"}}
+services:
+  bus: {image: "${NATS_IMAGE:-nats:2}"}
+  migrate:
+    <<: *app
+    user: root
+    command: [python, -c, "import sqlite3; sqlite3.connect('/db/fleet.db').executescript(open('/toy.sql').read())"]
+    volumes: [./toy.sql:/toy.sql:ro, "MIGRATES"]
+  puppet:
+    <<: *app
+    links: ["bus:queue"]
+    depends_on: {migrate: {condition: service_completed_successfully}}
+    environment: {BUS: "nats://queue:4222"}
+    command: [python, -c, "import asyncio, puppet; asyncio.run(puppet.main())"]
+    volumes: ["FLEET:/app:ro", "AGENTS"]
+volumes: {state: }
+"""
+
+
+def migrating(folder, migrates, agents):
+    (folder / "db").mkdir()
+    (folder / "db/fleet.db").write_text("the user's own")
+    text = MIGRATING.replace("FLEET", str(FLEET)).replace("MIGRATES", migrates).replace("AGENTS", agents)
+    (folder / "compose.yml").write_text(text)
+    docker = {"compose": "compose.yml", "broker": "bus", "data_dir": "/data", "support": ["migrate"]}
+    env = {"DB": "{{ db_path }}", "DB_URL": "{{ db_url }}", "ME": "{{ instance }}"}
+    database = {"file": "fleet.db", "queries": {"records": "SELECT uid AS id, kind AS type FROM notes"}}
+    return puppet_contract(folder, docker=docker, env=env, database=database)
+
+
+@pytest.mark.parametrize(("migrates", "agents"), [("./db:/db", "./db:/data"), ("state:/db", "state:/data")])
+def test_each_case_starts_from_what_a_migration_job_made_and_the_real_data_is_spared(tmp_path, migrates, agents):
+    with closing(Rig("docker", migrating(tmp_path, migrates, agents))) as rig:
+        for note in ("first", "second"):
+            with rig.case(1) as show:
+                assert show.do(A, "store", note) is None
+                assert show.notes() == [note]
+    assert {file.name: file.read_text() for file in (tmp_path / "db").iterdir()} == {"fleet.db": "the user's own"}
+
+
+def test_a_support_service_that_mounts_the_real_database_file_is_refused(tmp_path):
+    with pytest.raises(CannotTell, match=r'"migrate" could write to .*fleet\.db'):
+        Rig("docker", migrating(tmp_path, "./db/fleet.db:/db/fleet.db", "./db:/data"))
+
+
+def test_the_data_is_found_below_a_mounted_source_tree():
+    tree = {"type": "bind", "source": "/home/me/shop", "target": "/app"}
+    places = data_places([{"volumes": [tree]}], "/app/data")
+    cache = {"type": "bind", "source": "/home/me/cache", "target": "/app/data"}
+    assert list(seed_targets("job", {"volumes": [tree | {"target": "/src"}, cache]}, places)) == ["/src/data"]
+
+
+def test_what_compose_makes_beyond_the_override_is_removed_too(tmp_path, api):
+    (tmp_path / "more.yml").write_text("services: {puppet: {volumes_from: [toy]}}")
+    contract = puppet_contract(tmp_path, docker=DOCKER | {"compose": [DOCKER["compose"], "more.yml"]})
+    before = {network["Name"] for network in api.networks()}
+    with suppress(CannotTell):
+        Rig("docker", contract).close()
+    made = {network["Name"] for network in api.networks()} - before
+    assert not [name for name in made if name.endswith("r_default")]

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from ...contract import Contract
 from ...database import Template, make_template
@@ -18,13 +18,14 @@ from ..real.switchboard import Switchboard
 from .broker import ContainerBroker
 from .clone import mounts_of
 from .compose import Project
+from .container import Container
+from .data import SEED_VOLUME, fetch_seed
 from .engine import LABEL, Json, connect, find_engine, trying
 from .override import NETWORK
 from .relay import open_relay
 from .support import await_postgres, await_support, has_ended_well, is_up
+from .volume import Volume
 from .world import DockerWorld
-
-_DEFAULT_DATA_DIR = "/simmatrix"
 
 
 class DockerBackend:
@@ -60,9 +61,7 @@ class DockerBackend:
             each["Config"]["Labels"]["com.docker.compose.service"]: each for each in created
         }
         self.broker_image = api.inspect_image(self.models[project.broker]["Image"])
-        self.data_dir = str(
-            PurePosixPath((self.contract.docker and self.contract.docker.data_dir) or _DEFAULT_DATA_DIR)
-        )
+        self.data_dir = project.data_dir
         mounts = [mount for model in self.models.values() for mount in mounts_of(model)]
         self.replaced = frozenset(source for source, at in mounts if source and str(PurePosixPath(at)) == self.data_dir)
         self.lasting_volumes = {source for service in project.support for source, _ in mounts_of(self.models[service])}
@@ -74,8 +73,25 @@ class DockerBackend:
         for service in project.support:
             ready, what = (has_ended_well, "finish") if project.is_job(service) else (is_up, "become healthy")
             await_support(api, service, self.models[service]["Id"], ready, what)
+        self.seed = self._seed() if any(project.seeding.values()) else None
         self.template = self._template()
         run.undo.callback(self.template.close)
+
+    def _seed(self) -> Path:
+        folder, keeper = self.run.folder / "seed", self.keeper(f"{self.run.id}-seed", f"{self.run.id}_{SEED_VOLUME}")
+        keeper.create()
+        fetch_seed(Volume(self.api, keeper.name), self.contract, folder)
+        return folder
+
+    def keeper(self, name: str, volume: str) -> Container:
+        """The engine reaches a volume only through a container that mounts it."""
+        config = {
+            "Image": self.broker_image["Id"],
+            "Cmd": ["never-started"],
+            "Labels": self.labels,
+            "HostConfig": {"Binds": [f"{volume}:/files"], "NetworkMode": "none"},
+        }
+        return Container(self.api, name, config, print)
 
     def _template(self) -> Template:
         if not (service := self.project.database):

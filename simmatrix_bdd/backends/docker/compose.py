@@ -4,13 +4,15 @@ import hashlib
 import json
 import re
 import subprocess
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from ...contract import Contract, did_you_mean
 from ...errors import CannotTell
+from .data import data_places, seed_targets
 from .engine import Json
 from .override import override_text
 
+_DEFAULT_DATA_DIR = "/simmatrix"
 _OLDEST = (2, 24, 4)  # the first with !override
 
 
@@ -57,11 +59,19 @@ class Project:
                 raise CannotTell(f'{key}: {", ".join(docker.compose)} has no service "{service}"; {hint}')
         if both := set(self.support) & {self.broker, *self.agents}:
             raise CannotTell(f'docker.support: "{min(both)}" is the broker or an agent, which each case starts itself')
+        self.data_dir = str(PurePosixPath(docker.data_dir or _DEFAULT_DATA_DIR))
+        places = data_places((self.services[name] for name in self.agents), self.data_dir)
+        self.seeding = {
+            name: [] if name == self.database else list(seed_targets(name, self.services[name], places))
+            for name in self.support
+        }
 
     def names_of(self, service: str) -> list[str]:
         """Every name by which other containers may call it."""
         keys = self.services[service]
         aliases = [alias for each in (keys.get("networks") or {}).values() for alias in (each or {}).get("aliases", [])]
+        links = [link.partition(":") for each in self.services.values() for link in each.get("links") or []]
+        aliases += [alias for target, _, alias in links if target == service]
         return list(dict.fromkeys(filter(None, [service, keys.get("container_name"), keys.get("hostname"), *aliases])))
 
     def is_job(self, service: str) -> bool:
@@ -86,7 +96,7 @@ class Project:
         }
         override = folder / "override.yml"
         aliases = {service: self.names_of(service) if service in self.support else [] for service in used}
-        override.write_text(override_text(self.model, run, aliases, images, self.support, self.database), "utf-8")
+        override.write_text(override_text(self.model, run, aliases, images, self.seeding, self.database), "utf-8")
         self._files.append(override)
         if builders:
             self._compose("build the images", "build", *sorted(set(builders.values())))

@@ -47,16 +47,17 @@ def connect(address: str) -> APIClient:
 
 def remove_labelled(address: str, run: str) -> list[str]:
     """Remove a run's containers, networks and volumes, and say which they were."""
-    own = {"label": f"{LABEL}={run}"}
     removed = []
+    # The second label is on what Compose makes beyond the override, in the project that is named after the run.
+    owners = [{"label": f"{label}={run}"} for label in (LABEL, "com.docker.compose.project")]
     with closing(connect(address)) as api, trying(f"remove what the run {run} made"):
-        for container in api.containers(all=True, filters=own):
+        for container in (each for own in owners for each in api.containers(all=True, filters=own)):
             remove_container(api, container["Id"])
             removed.append(f"container {container['Names'][0].lstrip('/')}")
-        for network in api.networks(filters=own):
+        for network in (each for own in owners for each in api.networks(filters=own)):
             api.remove_network(network["Id"])
             removed.append(f"network {network['Name']}")
-        for volume in api.volumes(filters=own)["Volumes"] or []:
+        for volume in (each for own in owners for each in api.volumes(filters=own)["Volumes"] or []):
             api.remove_volume(volume["Name"])
             removed.append(f"volume {volume['Name']}")
     return removed

@@ -4,9 +4,10 @@ It takes away whatever would collide with a deployment of the same files, touch 
 """
 
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from pathlib import PurePosixPath
 
+from .data import SEED_VOLUME
 from .engine import LABEL, Json
 
 NETWORK = "simmatrix"
@@ -19,10 +20,13 @@ def override_text(
     run: str,
     aliases: Mapping[str, list[str]],
     images: Mapping[str, str],
-    support: Collection[str],
+    support: Mapping[str, list[str]],
     database: str | None,
 ) -> str:
-    """`aliases` has an entry for each service in use, and `images` one for each whose image is built."""
+    """`aliases` has an entry for each service in use, and `images` one for each whose image is built.
+
+    `support` gives each support service's paths to the agents' data.
+    """
     labels = {LABEL: run}
     lines = ["services:"]
     for name in dict.fromkeys([*aliases, *images]):
@@ -42,12 +46,15 @@ def override_text(
                 "networks": _instead({NETWORK: {"aliases": aliases[name]}}),
                 "depends_on": _instead(awaited if name in support else {}),
             }
+        mounts = [{"type": "volume", "source": SEED_VOLUME, "target": target} for target in support.get(name, [])]
         if name == database:
-            keys["volumes"] = _value([{"type": "volume", "target": target} for target in _data_binds(service)])
+            mounts = [{"type": "volume", "target": target} for target in _data_binds(service)]
+        if mounts:
+            keys["volumes"] = _value(mounts)
         lines += [f"  {json.dumps(name)}:", *(f"    {key}: {value}" for key, value in keys.items())]
     lines += ["networks:", f"  {NETWORK}: {_instead({'labels': labels})}"]
-    if volumes := model.get("volumes"):
-        lines += ["volumes:", *(f"  {json.dumps(name)}: {_instead({'labels': labels})}" for name in volumes)]
+    volumes = [*model.get("volumes", {}), SEED_VOLUME]
+    lines += ["volumes:", *(f"  {json.dumps(name)}: {_instead({'labels': labels})}" for name in volumes)]
     return "\n".join(lines) + "\n"
 
 

@@ -15,7 +15,6 @@ from ..real.run import uninterrupted
 from ..real.world import RealWorld
 from .broker import CLIENT_PORT, ContainerBroker
 from .clone import Storage, clone_config
-from .container import Container
 from .engine import trying
 from .instance import ContainerInstance
 from .observer import Observer
@@ -47,8 +46,8 @@ class DockerWorld(RealWorld):
         self.undo.callback(self._release_brokers)
         self.database = backend.template.copy(self.case_dir)
         self.undo.callback(self.database.close)
-        if self.setup.restore:
-            restore_case(self.setup.restore, self.case_dir)
+        if saved := self.setup.restore or backend.seed:
+            restore_case(saved, self.case_dir)
         self.undo.callback(self._remove_volumes)
         with uninterrupted():  # the engine would finish a call that the teardown had overtaken
             self._make_storage()
@@ -60,13 +59,7 @@ class DockerWorld(RealWorld):
 
     def _make_storage(self) -> None:
         backend, data = self._backend, self._own_volume("files")
-        config = {
-            "Image": backend.broker_image["Id"],
-            "Cmd": ["never-started"],
-            "Labels": backend.labels,
-            "HostConfig": {"Binds": [f"{data}:/files"], "NetworkMode": "none"},
-        }
-        keeper = Container(self._api, f"{self._name}-files", config, print)
+        keeper = backend.keeper(f"{self._name}-files", data)
         self.undo.callback(lambda: backend.together([keeper.remove, *(i.remove for i in self._instances.values())]))
         keeper.create()
         volume = Volume(self._api, keeper.name)
