@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.needs import need
+
 from .rig import Rig, puppet_contract
 
 A = "puppet-1"
@@ -44,6 +46,22 @@ def test_an_agent_under_a_wrapper_script_may_finish_and_does_not_outlive_the_cas
             show.until(lambda: "got SIGTERM" in show.world.output(A))
             assert show.do(A, "variable", "ME") == A
             assert show.world.exit_status(A) is None
+            assert pipe.read() is None
+        assert select.select([pipe], [], [], 60)[0]
+        assert pipe.read() == b""
+
+
+def test_a_helper_in_a_session_of_its_own_ends_with_the_case(tmp_path):
+    need(Path("/proc/self/environ").exists(), "/proc")
+    os.mkfifo(fifo := tmp_path / "held-open")
+    script = f"setsid sh -c 'echo up; exec sleep 600' >held-open 2>&1 & exec {PUPPET}"
+    contract = puppet_contract(tmp_path, {"command": ["sh", "-c", script, "{{ python }}"]})
+    with (
+        closing(Rig("process", contract)) as rig,
+        os.fdopen(os.open(fifo, os.O_RDONLY | os.O_NONBLOCK), "rb", 0) as pipe,
+    ):
+        with rig.case(1) as show:
+            assert show.until(pipe.read) == b"up\n"
             assert pipe.read() is None
         assert select.select([pipe], [], [], 60)[0]
         assert pipe.read() == b""

@@ -20,6 +20,7 @@ from ...errors import CannotTell
 from ..base import Addresses, CaseSetup, Launch, Tamperer, private_home
 from ..case_files import restore_case, save_case
 from ..journal import Subscription
+from ..real.run import Run
 from ..wire import Publish
 from .broker import Brokers
 from .clock import EPOCH, Clock
@@ -46,6 +47,8 @@ class InProcessBackend:
                 templates[key].add(text)
         constants = {"env", "contract_dir", "python", "window"}
         self.varying = {key for key, texts in templates.items() if len(texts) > 1 or names_in(min(texts)) - constants}
+        self.run = Run(catch_signals=False)
+        self.run.undo.callback(self.template.close)
 
     def open(self, setup: CaseSetup) -> "InProcessWorld":
         if threading.current_thread() is not threading.main_thread():
@@ -53,7 +56,7 @@ class InProcessBackend:
         return InProcessWorld(self, setup)
 
     def close(self) -> None:
-        self.template.close()
+        self.run.close()
 
 
 class InProcessWorld:
@@ -62,7 +65,7 @@ class InProcessWorld:
     def __init__(self, backend: InProcessBackend, setup: CaseSetup) -> None:
         contract = self._contract = backend.contract
         self._journal = setup.journal
-        self._folder = Path(tempfile.mkdtemp(prefix="simmatrix-case-"))
+        self._folder = Path(tempfile.mkdtemp(prefix="case-", dir=backend.run.folder))
         try:
             self.database = backend.template.copy(self._folder)
             if setup.restore:

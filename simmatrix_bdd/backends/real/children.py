@@ -15,6 +15,9 @@ from pathlib import Path
 
 from ...errors import CannotTell
 
+CASE_VARIABLE = "SIMMATRIX_CASE"
+"""Holds the case's folder. It marks the descendants of an agent that have left its process group."""
+
 
 class Child:
     """A program that can be started again after it ended."""
@@ -94,6 +97,18 @@ def kill_recorded(folder: Path) -> list[int]:
     while any(map(_held, killed.values())) and time.monotonic() < deadline:
         time.sleep(0.005)
     return list(killed)
+
+
+def kill_strays(folder: Path) -> list[int]:
+    """Kill what descends from the agents of that case or run, where /proc shows it."""
+    marks, killed = [os.fsencode(f"\0{CASE_VARIABLE}={folder}{end}") for end in "\0/"], []
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            variables = b"\0" + (process / "environ").read_bytes()
+            if any(mark in variables for mark in marks):
+                os.kill(pid := int(process.name), signal.SIGKILL)
+                killed.append(pid)
+    return killed
 
 
 def _held(log: Path) -> bool:

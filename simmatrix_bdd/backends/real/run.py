@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import Any
 
 from ...errors import CannotTell
-from .children import kill_recorded
+from .children import kill_recorded, kill_strays
 
 _PREFIX = "simmatrix-run-"
 _ENDING = (signal.SIGTERM, signal.SIGHUP)
@@ -27,7 +27,7 @@ ENGINE_FILE = "docker-engine"
 
 
 class Run:
-    def __init__(self) -> None:
+    def __init__(self, *, catch_signals: bool = True) -> None:
         for folder in dead_runs():
             with suppress(CannotTell):  # its engine may be down, which is no reason to stop this run
                 remove_run(folder)
@@ -40,8 +40,8 @@ class Run:
         fcntl.flock(self._lock, fcntl.LOCK_EX)
         (self.folder / "locking").rename(self.folder / "lock")
         atexit.register(self.close)
-        # By default these end Python with no cleanup at all. Make them what Ctrl-C is.
-        _handle([number for number in _ENDING if signal.getsignal(number) == signal.SIG_DFL], _interrupt)
+        if catch_signals:  # by default these end Python with no cleanup at all. Make them what Ctrl-C is.
+            _handle([number for number in _ENDING if signal.getsignal(number) == signal.SIG_DFL], _interrupt)
 
     def close(self) -> None:
         if self._lock.closed or self._owner != os.getpid():
@@ -76,6 +76,7 @@ def dead_runs() -> Iterator[Path]:
 def remove_run(folder: Path) -> list[str]:
     """Remove all that a run made, and say what that was."""
     removed = [f"process group {group}" for group in kill_recorded(folder)]
+    removed += [f"process {pid}" for pid in kill_strays(folder.resolve())]
     if (engine := folder / ENGINE_FILE).exists():
         # The docker SDK is slow to import, and most runs have no use for it.
         remove_labelled = import_module("..docker.engine", __package__).remove_labelled

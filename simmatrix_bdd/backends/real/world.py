@@ -16,7 +16,7 @@ from ...database import CaseDatabase
 from ..base import Addresses, CaseSetup, Launch, private_home
 from ..journal import Subscription
 from . import consumers
-from .children import Child
+from .children import CASE_VARIABLE, Child, kill_strays
 from .cluster import Cluster, details
 from .proxy import Proxy
 from .recorder import Recorder
@@ -112,6 +112,7 @@ class RealWorld(ABC):
         # Packages installed with `pip --user` are found through HOME, which is about to change.
         python = {"PYTHONPATH": os.pathsep.join(search), "PYTHONUNBUFFERED": "1", "PYTHONUSERBASE": site.getuserbase()}
         env = {**os.environ, **python, **private_home(self.case_dir), **launch.variables(contract, addresses)}
+        env[CASE_VARIABLE] = str(self.folder)
         command = launch.arguments(contract, addresses) or [sys.executable, "-Pc", _RUN_FUNCTION, str(launch.python)]
         child = self._children.setdefault(launch.name, Child(launch.name, self.logs))
         self.programs[launch.name], self.launches[launch.name] = child, launch
@@ -173,6 +174,8 @@ class RealWorld(ABC):
         for name, child in self._children.items():
             child.close()
             self._last_output[name] = child.output()
+        if self._children:
+            kill_strays(self.folder)
 
     def close(self) -> None:
         with uninterrupted():
