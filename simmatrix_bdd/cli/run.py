@@ -29,7 +29,7 @@ def run(
     """Run the features in parallel, and report causes."""
     from ..fleet.simfleet import backend_named
     from ..report.results import Folder
-    from ..runner.execute import execute, failed_positions
+    from ..runner.execute import execute, rerun_failed
     from ..runner.plan import Plan
     from ..runner.settings import Settings, read_shard
 
@@ -52,6 +52,5 @@ def run(
     # A look at one case must not replace the results that named it.
     folder = Folder(out or (DEFAULT_OUT / _RERUN if case else DEFAULT_OUT))
     if failed:
-        only = failed_positions(plan, folder)
-        raise typer.Exit(execute(plan, Folder(folder.path / _RERUN), jobs, resume=resume, only=only))
+        raise typer.Exit(rerun_failed(plan, folder, Folder(folder.path / _RERUN), jobs, resume=resume))
     raise typer.Exit(execute(plan, folder, jobs, resume=resume))

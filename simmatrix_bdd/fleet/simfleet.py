@@ -32,6 +32,7 @@ from .settling import await_calm, await_predicted
 from .snapshot import Snapshot, Tables
 
 _GRACE = 10.0  # from SIGTERM to SIGKILL, as in Docker
+_ORDERLY = (0, -15, 128 + 15)
 _cases_on_real_time = itertools.count(random.SystemRandom().randrange(2000))
 
 
@@ -88,6 +89,8 @@ class SimFleet:
         self.traffic = Traffic(contract, self.journal)
         self.started: dict[str, int] = {}
         """Every instance that has run, with where the output of its latest start begins."""
+        self.remarks: list[str] = []
+        """What no check is about, and the fleet's owner would want to know."""
         self.is_open = False
         self._judged: tuple[Snapshot, Outcome] | None = None
         self._baseline: Tables = {}
@@ -245,6 +248,10 @@ class SimFleet:
             for instance in instances:
                 world.terminate(instance)
             self.wait(lambda: not alive(), min(_GRACE, self.contract.bus.timeout))
+            for instance in instances:
+                if (status := world.exit_status(instance)) not in _ORDERLY:
+                    how = "outlived SIGTERM and was killed" if status is None else f"met SIGTERM with status {status}"
+                    self.remarks.append(f"{agent_of(instance)} {how}")
         for instance in alive():
             if gently:
                 self.note("kill", f"{instance} outlived SIGTERM and was killed", instance)

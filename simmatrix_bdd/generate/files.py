@@ -39,6 +39,10 @@ def _is_generated(file: Path) -> bool:
         return _MARK in stream.read(len(_MARK) + 3)
 
 
+def has_generated_features(contract: Contract) -> bool:
+    return any(map(_is_generated, contract.features_folder.rglob("*.feature")))
+
+
 def pending_changes(contract: Contract) -> Changes:
     """What `generate` would do. Raises before anything is written if a file of the user's is in the way."""
     folder = contract.features_folder

@@ -66,7 +66,8 @@ class Case:
             parts.append(ONE_HOST)
         else:
             parts.append(HOST_EACH if self.hosts == len(self.placement) else f"hosts {hosts_text(residents)}")
-        parts += [f"{name} x{len(hosts)}" for name, hosts in self.placement if len(hosts) > 1]
+        if counts := ", ".join(f"{name} x{len(hosts)}" for name, hosts in self.placement if len(hosts) > 1):
+            parts.append(f"with {counts}" if parts[-1].startswith("hosts ") else counts)
         if self.timeline != (SIGNAL,):
             parts.append("then " + " > ".join(f"{event.kind} {event.target}".strip() for event in self.timeline))
         return ", ".join(parts)

@@ -1,7 +1,7 @@
 """The causes of one check's failures, or of its errors, in words."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from .search import Conjunction, find_conditions, holds, in_common, members, union
 
@@ -22,6 +22,7 @@ class Cause:
     examples: list[int]
     """Scenarios by index, the smallest first. One for a condition, and several where there is none."""
     explained: bool
+    found: Conjunction | None = None
 
 
 def counted(number: int, noun: str) -> str:
@@ -35,7 +36,7 @@ def causes_of(
     verb, noun = _VERBS[check.outcome]
     subject = f"the validator {check.validator} " if check.validator else ""
     of_rows = find_conditions(conditions, bad & rows, good & rows, order)
-    widened = [Conjunction(found.terms, holds(conditions, found.terms, bad & cases)) for found in of_rows]
+    widened = [replace(found, where=holds(conditions, found.terms, bad & cases)) for found in of_rows]
     rest = bad & cases & ~rows & ~union(widened)
     others = find_conditions(conditions, rest, good & cases, order)
     for found in (*widened, *others):
@@ -47,7 +48,7 @@ def causes_of(
             text += f" and {counted(beside, 'scenario')} outside the matrix"
         if found.terms and found.where == bad:
             text += ", and no other"
-        yield Cause(check, text, [next(members(found.where, order))], True)
+        yield Cause(check, text, [next(members(found.where, order))], True, found)
     if left := bad & ~union([*widened, *others]):
         number = left.bit_count()
         text = (

@@ -30,13 +30,25 @@ class Facts:
         """How the known keys that start like this go on."""
         return sorted(key[len(start) :] for key in self._bytes if key[: len(start)] == start)
 
-    def conditions(self, agents: list[str]) -> dict[str, int]:
-        """Every condition that tells some cases from others. Of two that mean the same here, the plainer."""
-        cases, found = self("case"), dict[int, str]()
+    def conditions(self, agents: list[str]) -> tuple[dict[str, int], dict[str, list[str]]]:
+        """Every condition that tells some cases from others, and the look-alikes of each.
+
+        Of those that mean the same in this run, the plainest stands for all. If they blame different agents, one
+        that blames none does, and the others are its look-alikes.
+        """
+        cases, alike = self("case"), defaultdict[int, dict[frozenset[str], str]](dict)
+        names = frozenset(agents)
         for text, where in self._conditions(agents):
             if where & cases not in (0, cases):
-                found.setdefault(where & cases, text)
-        return {text: where for where, text in found.items()}
+                alike[where & cases].setdefault(names.intersection(text.split()), text)
+        found, look_alikes = {}, {}
+        for where, texts in alike.items():
+            chosen, blaming = next(iter(texts.values())), [text for blamed, text in texts.items() if blamed]
+            if len(blaming) > 1:
+                chosen = texts.get(frozenset(), chosen)
+                look_alikes[chosen] = [text for text in blaming if text != chosen]
+            found[chosen] = where
+        return found, look_alikes
 
     def _conditions(self, agents: list[str]) -> Iterator[tuple[str, int]]:
         for name in agents:

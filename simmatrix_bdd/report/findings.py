@@ -25,7 +25,8 @@ class Findings:
         for index, result in _indexed(folder.results()):
             self._note(index, result)
         self._order = sorted(self._wrong, key=self._wrong.__getitem__)
-        self._conditions = self.facts.conditions(list(self.manifest.fleet["agents"])) if self._wrong else {}
+        agents = list(self.manifest.fleet["agents"])
+        self._conditions, self._look_alikes = self.facts.conditions(agents) if self._wrong else ({}, {})
         self.causes: list[Cause] = []
         self.shown: dict[tuple[int, Check], Result] = {}
         """The results that reports show: the causes' examples, then other small ones."""
@@ -83,6 +84,19 @@ class Findings:
             if result["position"] in evidence:
                 result["evidence"] = evidence[result["position"]]
 
+    def doubts(self, cause: Cause) -> Iterator[str]:
+        """Why the true condition may be another than this run shows."""
+        if not (found := cause.found):
+            return
+        if not found.terms and (self.manifest.asked.get("--failed") or self.manifest.asked.get("--case")):
+            yield "Only chosen cases ran, so there is no passing one to tell a condition by."
+        for term in found.terms:
+            if others := self._look_alikes.get(term):
+                more = f", or from {len(others) - 1:,} more such" * (len(others) > 1)
+                yield f'This run cannot tell "{term}" from "{others[0]}"{more}.'
+        if found.weak and self.facts("row").bit_count() < self.manifest.fleet["rows"]:
+            yield "So few failures may fit this by chance. `simmatrix run --full` tries more rows."
+
     def worth_repeating(self) -> list[int]:
         """The positions of the causes' examples: the first of each, then the second, and so on."""
         ranked = sorted((rank, n, i) for n, cause in enumerate(self.causes) for rank, i in enumerate(cause.examples))
@@ -99,7 +113,8 @@ class Findings:
     def on_the_whole(self) -> list[tuple[str, str]]:
         problems = list(self.manifest.problems)
         if not self.manifest.finished:
-            problems.append("The run did not finish. The same `simmatrix run` with --resume continues it.")
+            if not (self.manifest.merged and problems):
+                problems.append("The run did not finish. The same `simmatrix run` with --resume continues it.")
         elif not self._executed:
             problems.append("No scenario ran, so nothing was checked. Is a tag mistyped, or the shard empty?")
         return [*(("failed", text) for text in self.manifest.complaints), *(("error", text) for text in problems)]

@@ -82,6 +82,9 @@ class Manifest:
     """Why there is no verdict on the run as a whole."""
     complaints: list[str] = field(default_factory=list)
     """Why the run fails although no scenario did."""
+    warnings: list[str] = field(default_factory=list)
+    """Why the verdict covers less than it may seem to."""
+    merged: bool = False
 
 
 _MANIFEST = TypeAdapter(Manifest)

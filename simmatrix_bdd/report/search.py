@@ -6,7 +6,7 @@ have produced it, or if a few short ones explain every failure.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from math import log
 from operator import and_, or_
@@ -19,6 +19,8 @@ _SHORT, _FEW = 3, 3
 class Conjunction:
     terms: tuple[str, ...]
     where: int
+    weak: bool = False
+    """It fits, and chance could have made it fit."""
 
 
 def members(where: int, indexes: Iterable[int]) -> Iterator[int]:
@@ -48,7 +50,7 @@ def find_conditions(conditions: Mapping[str, int], bad: int, good: int, order: S
             tried |= found.where
     weak = _without_needless(weak, left)
     if len(weak) <= _FEW and not left & ~union(weak):
-        strong += weak
+        strong += [replace(each, weak=True) for each in weak]
     return sorted(_without_needless(strong, bad), key=lambda found: -found.where.bit_count())
 
 

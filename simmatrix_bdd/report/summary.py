@@ -30,29 +30,37 @@ def validator_tallies(findings: Findings) -> dict[str, str]:
     return {name: tally({o: n for (other, o), n in counts.items() if other == name}) for name, _ in sorted(counts)}
 
 
+def _message(result: Result) -> Iterator[str]:
+    """Without its last line, which is the command to rerun it."""
+    lines = result.get("message", "").splitlines()[:-1]
+    if len(lines) > _MOST_LINES:
+        lines[_MOST_LINES // 2 : -_MOST_LINES // 2] = ["[...]"]
+    yield from (indent(line, "    ") for line in lines)
+
+
 def summary(findings: Findings) -> Iterator[str]:
     for cause in findings.causes:
         yield cause.text
+        yield from (f"  {doubt}" for doubt in findings.doubts(cause))
         for number, index in enumerate(cause.examples):
             result = findings.shown[index, cause.check]
             again = ", the same when run again" * findings.repeated.get((index, cause.check), False)
             yield f"  {'also' if number else 'smallest'}: {title(result)}{again}"
-            lines = result.get("message", "").splitlines()[:-1]
-            if len(lines) > _MOST_LINES:
-                lines[_MOST_LINES // 2 : -_MOST_LINES // 2] = ["[...]"]
-            if lines and not number:
-                yield indent("\n".join(lines), "    ")
+            yield from _message(result) if not number else ()
             yield f"  rerun: {result.get('rerun')}"
         yield ""
     if flaky := [findings.shown[key] for key, same in findings.repeated.items() if not same]:
         yield f"{len(flaky)} of {counted(len(findings.repeated), 'failure')} did not repeat when run again:"
-        for result in flaky:
-            yield f"  {title(result)}\n  rerun: {result.get('rerun')}"
+        for number, result in enumerate(flaky):
+            yield f"  {title(result)}"
+            yield from _message(result) if not number else ()
+            yield f"  rerun: {result.get('rerun')}"
         yield ""
     for remark, times in findings.remarks.most_common(_MOST_REMARKS):
         yield f"{remark} ({counted(times, 'scenario')})"
     for name, counts in validator_tallies(findings).items():
         yield f"validator {name}: {counts}"
+    yield from (f"Warning: {text}" for text in findings.manifest.warnings)
     yield from (text for _, text in findings.on_the_whole)
     number, shards = findings.manifest.shard
     part = f" in shard {number}/{shards}" * (shards > 1)

@@ -1,12 +1,15 @@
 """A run from start to end: its folder, its results as they come, the repeats, and the verdict on the whole."""
 
+import json
 import os
 import signal
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 
+from ..contract import Contract
 from ..errors import CannotTell
+from ..generate.files import has_generated_features, pending_changes
 from ..report.findings import Findings
 from ..report.fleet import describe_fleet
 from ..report.results import JUNIT, MANIFEST, PAGE, REPEATS, RESULTS, Folder, Manifest, as_line, went_wrong
@@ -18,11 +21,20 @@ from .progress import Meter
 _MOST_EVIDENCE = 200
 
 
-def execute(plan: Plan, folder: Folder, jobs: int, *, resume: bool = False, only: Positions | None = None) -> int:
+def execute(
+    plan: Plan,
+    folder: Folder,
+    jobs: int,
+    *,
+    resume: bool = False,
+    only: Positions | None = None,
+    warnings: Iterable[str] = (),
+) -> int:
     """Run the plan, or `only` some of its positions, and return the exit code."""
     with folder.claimed(), _signals_as_interrupts():
         asked = plan.asked | {"--failed": only is not None}
         manifest = Manifest("simmatrix", 1, describe_fleet(plan.contract), asked, plan.settings.shard)
+        manifest.warnings = [*_staleness(plan.contract), *warnings]
         if resume and (folder.path / MANIFEST).exists():
             manifest.seconds = _reopen(folder, manifest).seconds
             folder.save(manifest)
@@ -51,16 +63,31 @@ def execute(plan: Plan, folder: Folder, jobs: int, *, resume: bool = False, only
 
 
 def same_run(one: Manifest, other: Manifest, refusal: str) -> None:
-    if different := [key for key in one.asked if one.asked[key] != other.asked.get(key)]:
+    different = [key for key in one.asked if one.asked[key] != other.asked.get(key)]
+    # Other options select other features, so those are named only when nothing else differs.
+    if options := [key for key in different if key.startswith("--")]:
+        said = " and ".join(
+            f"{key} ({json.dumps(other.asked.get(key))}, not {json.dumps(one.asked[key])})" for key in options
+        )
+        raise CannotTell(f"{refusal}: it was run with other {said}")
+    if different:
         raise CannotTell(f"{refusal}: it was run with other {' and '.join(different)}")
 
 
-def failed_positions(plan: Plan, folder: Folder) -> Positions:
+def rerun_failed(plan: Plan, folder: Folder, into: Folder, jobs: int, *, resume: bool) -> int:
     earlier = folder.manifest()
     same_run(Manifest("simmatrix", 1, {}, plan.asked), earlier, f"cannot rerun the failures of {folder.path}")
     if not (positions := Positions(result["position"] for result in folder.results() if went_wrong(result))):
         raise CannotTell(f"nothing failed in {folder.path}, so there is nothing to rerun")
-    return positions
+    unfinished = [] if earlier.finished else [f"the run in {folder.path} did not finish; --resume runs the rest."]
+    return execute(plan, into, jobs, resume=resume, only=positions, warnings=unfinished)
+
+
+def _staleness(contract: Contract) -> Iterator[str]:
+    """No error, because editing a cell is how one sees that a row can fail."""
+    with suppress(CannotTell):  # what keeps `generate` from working is for that command to say
+        if has_generated_features(contract) and ((changes := pending_changes(contract)).write or changes.remove):
+            yield "the generated features differ from what the contract gives now. Run `simmatrix generate`."
 
 
 def _reopen(folder: Folder, manifest: Manifest) -> Manifest:
@@ -68,6 +95,8 @@ def _reopen(folder: Folder, manifest: Manifest) -> Manifest:
     same_run(manifest, earlier, f"cannot resume {folder.path}")
     if earlier.shard != manifest.shard:
         raise CannotTell(f"cannot resume {folder.path}: it was run with --shard {earlier.shard[0]}/{earlier.shard[1]}")
+    if earlier.finished and (folder.path / PAGE).exists():  # its verdict would pass for one on today's agents
+        raise CannotTell(f"the run in {folder.path} has finished, so nothing is left to resume. Leave out --resume")
     if earlier.finished:
         manifest.problems = earlier.problems
     os.truncate(folder.path / RESULTS, sum(map(len, folder.lines())))

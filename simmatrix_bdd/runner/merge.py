@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
+from ..contract import ContractError
 from ..errors import CannotTell
 from ..report.findings import Findings
 from ..report.results import REPEATS, RESULTS, Folder
@@ -28,7 +29,7 @@ def merge_shards(shards: list[Folder], out: Folder, contract_file: Path | None) 
     problems += [f"Shard {m.shard[0]}/{count} did not finish." for m in manifests if not m.finished]
     if missing := [f"{number}/{count}" for number in range(1, count + 1) if number not in given]:
         problems.append(f"Missing shards: {', '.join(missing[:20])}{', ...' * (len(missing) > 20)}.")
-    merged = replace(first, shard=(1, 1), finished=False, problems=problems, complaints=[])
+    merged = replace(first, shard=(1, 1), finished=False, problems=problems, complaints=[], merged=True)
     merged.seconds = max(manifest.seconds for manifest in manifests)
     with out.claimed():
         out.start(merged)
@@ -37,6 +38,9 @@ def merge_shards(shards: list[Folder], out: Folder, contract_file: Path | None) 
                 for shard in shards:
                     file.writelines(shard.lines(name))
         merged.finished = not missing and all(manifest.finished for manifest in manifests)
-        merged.complaints = pending_complaints(out, contract_file) if merged.finished else []
+        try:
+            merged.complaints = pending_complaints(out, contract_file) if merged.finished else []
+        except (CannotTell, ContractError) as error:
+            merged.problems.append(f"Pending entries are judged by the contract; name it with --contract.\n{error}")
         out.save(merged)
         return conclude(Findings(out))
