@@ -1,5 +1,7 @@
 """What a run says when its verdict or its causes cover less than they seem to."""
 
+import json
+
 from tests.projects import Project
 from tests.running.fleets import AGENTS, SMALL, small, with_hook
 
@@ -14,6 +16,14 @@ def test_features_that_lag_behind_the_contract_are_warned_of(tmp_path):
     assert done.code == 0
     for text in (done.out, project.read("simmatrix-results/report.html")):
         assert "the generated features differ from what the contract gives now" in text
+
+
+def test_a_run_json_without_the_optional_keys_is_read(tmp_path):
+    project, file = small(tmp_path), "simmatrix-results/run.json"
+    project.simmatrix(*MATRIX)
+    manifest = json.loads(project.read(file))
+    del manifest["warnings"], manifest["merged"]
+    assert "All held. Scenarios: 6 passed" in project.write(file, json.dumps(manifest)).simmatrix("explain").out
 
 
 def test_a_finished_run_is_not_resumed_into_an_old_verdict(tmp_path):
