@@ -168,7 +168,8 @@ class _Draft:
         ones = "|".join(["1", *(f"<{re.escape(name)}>" for name, cells in self.columns.items() if set(cells) == {"1"})])
         last = None
         for step in self.steps:
-            keyword, text, last = "And" if step.keyword == last else step.keyword, step.text, step.keyword
+            keyword, text = "And" if step.keyword == last else step.keyword, step.text
+            last = step.keyword
             if step.verbatim:
                 yield f"{keyword} {text}"
             else:

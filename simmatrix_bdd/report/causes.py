@@ -21,8 +21,8 @@ class Cause:
     text: str
     examples: list[int]
     """Scenarios by index, the smallest first. One for a condition, and several where there is none."""
-    explained: bool
     found: Conjunction | None = None
+    """The condition, unless none fits."""
 
 
 def counted(number: int, noun: str) -> str:
@@ -48,7 +48,7 @@ def causes_of(
             text += f" and {counted(beside, 'scenario')} outside the matrix"
         if found.terms and found.where == bad:
             text += ", and no other"
-        yield Cause(check, text, [next(members(found.where, order))], True, found)
+        yield Cause(check, text, [next(members(found.where, order))], found)
     if left := bad & ~union([*widened, *others]):
         number = left.bit_count()
         text = (
@@ -56,7 +56,7 @@ def causes_of(
         )
         if shared := in_common(conditions, left, good & cases):
             text += f". In all of them {shared.terms[0]}, but so it is in {(shared.where & good).bit_count():,} others"
-        yield Cause(check, text, [i for i, _ in zip(members(left, order), range(5), strict=False)], False)
+        yield Cause(check, text, [i for i, _ in zip(members(left, order), range(5), strict=False)])
 
 
 def _joined(terms: Sequence[str]) -> str:

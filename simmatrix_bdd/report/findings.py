@@ -69,7 +69,7 @@ class Findings:
                     bad ^= (not went_wrong(second)) << index
             cases, rows = self.facts("case"), self.facts("row")
             self.causes += causes_of(check, self._conditions, bad, good, cases, rows, self._order)
-        self.causes.sort(key=lambda cause: (cause.check.outcome != "failed", not cause.explained))
+        self.causes.sort(key=lambda cause: (cause.check.outcome != "failed", cause.found is None))
         self._fetch(again.values())
 
     def _fetch(self, again: Iterable[Result]) -> None:

@@ -46,14 +46,16 @@ def summary(findings: Findings) -> Iterator[str]:
             result = findings.shown[index, cause.check]
             again = ", the same when run again" * findings.repeated.get((index, cause.check), False)
             yield f"  {'also' if number else 'smallest'}: {title(result)}{again}"
-            yield from _message(result) if not number else ()
+            if not number:
+                yield from _message(result)
             yield f"  rerun: {result.get('rerun')}"
         yield ""
     if flaky := [findings.shown[key] for key, same in findings.repeated.items() if not same]:
         yield f"{len(flaky)} of {counted(len(findings.repeated), 'failure')} did not repeat when run again:"
         for number, result in enumerate(flaky):
             yield f"  {title(result)}"
-            yield from _message(result) if not number else ()
+            if not number:
+                yield from _message(result)
             yield f"  rerun: {result.get('rerun')}"
         yield ""
     for remark, times in findings.remarks.most_common(_MOST_REMARKS):

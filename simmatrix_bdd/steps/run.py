@@ -111,7 +111,7 @@ class Run:
         if not hasattr(session.scenario, "validator_result") and not session.context.aborted:
             judge(session)
         if session.started:
-            session.record.notes = [*dict.fromkeys([*session.record.notes, *session.started.remarks])]
+            session.note(*session.started.remarks)
         red = [result for result in session.record.validators if result.outcome in ("failed", "error")]
         if red or session.scenario.status.has_failed():
             session.keep_evidence()

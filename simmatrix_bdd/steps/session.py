@@ -126,10 +126,14 @@ class Session:
         self.scenario.skip()
         self.scenario.skip_reason = reason
 
+    def note(self, *notes: str) -> None:
+        self.record.notes = [*dict.fromkeys([*self.record.notes, *notes])]
+
     def note_unchecked_records(self) -> None:
         if types := sorted(checks.unchecked_types(self.snapshot)):
-            note = f"the stored records of {', '.join(types)} went unchecked on {self.backend}: stand-ins do not store"
-            self.record.notes = [*dict.fromkeys([*self.record.notes, note])]
+            self.note(
+                f"the stored records of {', '.join(types)} went unchecked on {self.backend}: stand-ins do not store"
+            )
 
     def heading(self) -> str:
         return self.started.heading if self.started else self.scenario.name

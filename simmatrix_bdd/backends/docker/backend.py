@@ -61,9 +61,10 @@ class DockerBackend:
             each["Config"]["Labels"]["com.docker.compose.service"]: each for each in created
         }
         self.broker_image = api.inspect_image(self.models[project.broker]["Image"])
-        self.data_dir = project.data_dir
         mounts = [mount for model in self.models.values() for mount in mounts_of(model)]
-        self.replaced = frozenset(source for source, at in mounts if source and str(PurePosixPath(at)) == self.data_dir)
+        self.replaced = frozenset(
+            source for source, at in mounts if source and str(PurePosixPath(at)) == project.data_dir
+        )
         self.lasting_volumes = {source for service in project.support for source, _ in mounts_of(self.models[service])}
         self.idle_clusters: list[Cluster] = []
         """Core NATS brokers keep nothing once their clients are gone, so the next case can have them."""

@@ -65,9 +65,8 @@ class DockerWorld(RealWorld):
         volume = Volume(self._api, keeper.name)
         volume.fill(self.case_dir)
         file = str(Path(self.database.path).relative_to(self.case_dir)) if self.database.path else ""
-        self._storage = Storage(
-            data, backend.data_dir, f"{backend.data_dir}/{file}", backend.replaced, self._own_volume
-        )
+        data_dir = backend.project.data_dir
+        self._storage = Storage(data, data_dir, f"{data_dir}/{file}", backend.replaced, self._own_volume)
         if file:
             self.database = VolumeDatabase(volume, file, self.database, self._frozen)
 
