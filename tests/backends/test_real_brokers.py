@@ -107,7 +107,7 @@ def test_a_broker_that_dies_or_refuses_is_no_verdict_on_the_fleet(rig):
 @pytest.mark.parametrize("backend", ["process"])
 def test_a_host_that_rejoins_again_and_again_reaches_everyone_each_time(rig):
     with rig.case(1, 2, 3) as show:
-        for number in map(str, range(10)):
+        for number in map(str, range(40)):
             for change in (show.world.cut, show.world.reconnect):
                 change(3)
                 show.ready()
@@ -136,7 +136,7 @@ def test_either_way_of_cutting_closes_one_hosts_links_and_opens_them_again(rig, 
 def test_a_cut_leaves_no_dead_queue_member_behind_to_swallow_messages(rig):
     with rig.case(1, 2) as show:
         show.subscribe(A, "work", "queue")
-        for number in map(str, range(15)):
+        for number in map(str, range(40 if rig.name == "process" else 15)):
             for change in (show.world.cut, show.world.reconnect):
                 change(2)
                 show.ready()
