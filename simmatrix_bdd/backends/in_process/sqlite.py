@@ -14,6 +14,7 @@ from collections.abc import Callable
 from typing import Any, Literal, TypeVar
 
 from .actors import current_actor
+from .factories import mixed_with
 from .holding_up import take_step
 from .turn_state import TurnState, current_process, substitute
 from .virtual_process import VirtualProcess
@@ -125,7 +126,7 @@ class WaitingConnection(sqlite3.Connection):
     _simmatrix_use: _Use | None = None
 
     def cursor(self, factory: Any = sqlite3.Cursor) -> Any:
-        return super().cursor(_with_waiting(factory, Cursor))
+        return super().cursor(mixed_with(factory, Cursor))
 
     def execute(self, sql: str, parameters: Any = (), /) -> Any:
         return sqlite3.Connection.cursor(self, Cursor).execute(sql, parameters)
@@ -161,15 +162,6 @@ def _run(connection: sqlite3.Connection, sql: object, statement: Callable[[], T]
     return use.run(connection, sql, statement) if use else statement()
 
 
-def _with_waiting(factory: Any, ours: type) -> Any:
-    """The agent's own class goes first, so that ours is what its `super()` calls."""
-    if factory in ours.__bases__:
-        return ours
-    if isinstance(factory, type) and not issubclass(factory, ours):
-        return type(factory.__name__, (factory, ours), {})
-    return factory
-
-
 @substitute(sqlite3, "connect", (sqlite3.dbapi2, "connect"))
 def _connect(
     state: TurnState, process: VirtualProcess, original: Any, database: Any, *args: Any, **options: Any
@@ -178,7 +170,7 @@ def _connect(
         process.exit(1)
     options |= dict(zip(_PARAMETERS, args, strict=False))
     thread = get_ident() if options.get("check_same_thread", True) else None
-    factory = _with_waiting(options.get("factory", sqlite3.Connection), WaitingConnection)
+    factory = mixed_with(options.get("factory", sqlite3.Connection), WaitingConnection)
     # With the check of threads, it could not be closed when the instance is killed.
     connection = original(database, **options | {"timeout": 0, "check_same_thread": False, "factory": factory})
     process.connections[connection] = sqlite3.Connection.close  # a subclass's is agent code, of which no more may run

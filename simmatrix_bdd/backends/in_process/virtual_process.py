@@ -33,6 +33,8 @@ class SharedByProcesses:
     folder: Path
     lock_holders: dict[int, tuple[object, int]] = field(default_factory=dict)
     """For each descriptor that was locked: by whom, and its inode."""
+    monitors: dict[object, Any] = field(default_factory=dict)
+    """The harness's own connections to database servers, which are closed with the case."""
     refusals: list[CannotTell] = field(default_factory=list)
     witness: Witness = field(default_factory=Witness)
 

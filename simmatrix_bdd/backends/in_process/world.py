@@ -306,6 +306,8 @@ class InProcessWorld:
         finally:
             self._garbage.close()
             self._network.close()
+            for monitor in self._case.monitors.values():
+                monitor.close()
             self._undo.close()
 
     def _unwind(self) -> None:

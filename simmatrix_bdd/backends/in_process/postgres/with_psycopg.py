@@ -1,0 +1,107 @@
+"""psycopg 3, blocking and async. All that it asks of a server goes through a connection's `wait`."""
+
+import asyncio
+import inspect
+import select
+from collections.abc import Generator
+from typing import Any
+
+import psycopg
+from psycopg import pq, waiting
+
+from ..actors import current_actor
+from ..turn_state import TurnState, on_real_time, substitute
+from ..virtual_process import VirtualProcess
+from .conversation import Conversation, conversation_of, events_soon
+
+_wait_conn = waiting.wait_conn
+
+
+def _adopt(
+    state: TurnState, process: VirtualProcess, original: Any, connection: Any, *args: Any, **options: Any
+) -> None:
+    original(connection, *args, **options)
+    process.connections[connection] = lambda own: own.pgconn.finish()
+    Conversation(process, connection, connection.info.get_parameters())
+
+
+substitute(psycopg.Connection, "__init__")(_adopt)
+substitute(psycopg.AsyncConnection, "__init__")(_adopt)
+
+
+def _connect(state: TurnState, process: VirtualProcess, original: Any, *args: Any, **options: Any) -> Any:
+    with on_real_time():
+        return _wait_conn(*args, **options)
+
+
+async def _connect_async(*args: Any, **options: Any) -> Any:
+    return _connect(*args, **options)
+
+
+substitute(waiting, "wait_conn")(_connect)
+substitute(waiting, "wait_conn_async")(_connect_async)
+
+
+@substitute(psycopg.Connection, "wait")
+def _wait(state: TurnState, process: VirtualProcess, original: Any, connection: Any, work: Any, **options: Any) -> Any:
+    if not (actor := current_actor()):
+        return original(connection, work, **options)
+    pauses = _carry_out(process, connection, work)
+    try:
+        while True:
+            actor.sleep(next(pauses))
+    except StopIteration as done:
+        return done.value
+
+
+@substitute(psycopg.AsyncConnection, "wait")
+async def _wait_async(
+    state: TurnState, process: VirtualProcess, original: Any, connection: Any, work: Any, **options: Any
+) -> Any:
+    await asyncio.sleep(0)  # other tasks run while a query is on its way
+    pauses = _carry_out(process, connection, work)
+    try:
+        while True:
+            await asyncio.sleep(next(pauses))
+    except StopIteration as done:
+        return done.value
+    except asyncio.CancelledError:
+        if process.is_over:
+            raise
+        connection.pgconn.get_cancel().cancel()
+        while connection.pgconn.get_result():
+            pass
+        raise
+
+
+def _carry_out(process: VirtualProcess, connection: Any, work: Any) -> Generator[float, None, Any]:
+    """Yields virtual pauses."""
+    conversation, pgconn, cursor = conversation_of(process, connection), connection.pgconn, _owner_of(work)
+    conversation.before_statement()
+    try:
+        wanted = next(work)
+        while True:
+            if not (ready := _ready(pgconn.socket, wanted)):
+                if pgconn.transaction_status != pq.TransactionStatus.ACTIVE:
+                    process.refuse("waits for a notification from PostgreSQL")
+                yield from conversation.pauses_for_locks()
+            wanted = work.send(ready)
+    except StopIteration as done:
+        result = done.value
+    except psycopg.Error as error:
+        conversation.after_error(pgconn.transaction_status, error.diag)
+        raise
+    conversation.after_statement(pgconn.transaction_status, getattr(cursor, "rowcount", None))
+    return result
+
+
+def _owner_of(work: Any) -> object:
+    """The cursor, if a cursor's method made this generator."""
+    return inspect.getgeneratorlocals(work).get("self") if inspect.isgenerator(work) else None
+
+
+def _ready(descriptor: int, wanted: int) -> int:
+    reads = select.POLLIN if wanted & waiting.Wait.R else 0
+    writes = select.POLLOUT if wanted & waiting.Wait.W else 0
+    events = events_soon(descriptor, reads | writes)
+    return (waiting.Ready.R if events & reads else 0) | (waiting.Ready.W if events & writes else 0)
