@@ -43,7 +43,7 @@ EACH_SCRIPT = """
 """
 
 
-@pytest.mark.parametrize("driver", ["psycopg"])
+@pytest.mark.parametrize("driver", ["psycopg", "psycopg2"])
 @pytest.mark.parametrize(
     ("autocommit", "expected"), [(False, IN_A_TRANSACTION), (True, BY_ITSELF)], ids=["open", "auto"]
 )

@@ -20,16 +20,18 @@ from . import nats_client, polling, queues, sockets, sqlite, substitutes, thread
 from .actors import Actor
 from .clock import EPOCH
 from .early_names import EARLY_NAMES
+from .native.guard import GUARD
 from .streams import STDERR, STDOUT
 from .turn_state import SUBSTITUTES, TurnState
-from .virtual_process import VirtualProcess
+from .virtual_process import SharedByProcesses, VirtualProcess
 from .watchdog import Watchdog
 
 
 class Isolation:
-    def __init__(self, state: TurnState, seed: str, timeout: float) -> None:
+    def __init__(self, state: TurnState, case: SharedByProcesses, seed: str, timeout: float) -> None:
         self.watchdog = Watchdog(state, timeout)
         self._state, self._main = state, sys.modules["__main__"]
+        self._case = case
         self._folder: str | None = None
         """The working directory, once a process has had its turn."""
         self._random_state = random.Random(seed).getstate()
@@ -48,15 +50,13 @@ class Isolation:
             (asyncio.events, "_event_loop_policy", None),
             (sys, "meta_path", [modules, *sys.meta_path]),
             (sys, "excepthook", sys.excepthook),
-            (os, "putenv", lambda key, value: None),
-            (os, "unsetenv", lambda key: None),
             (environ, "_data", environ._data),
             (root, "handlers", []),
         ]
         saved = [(owner, name, getattr(owner, name)) for owner, name, _ in swaps]
         level, folder, chance = root.level, os.getcwd(), random.getstate()  # noqa: PTH109
         travel = time_machine.travel(EPOCH, tick=False)
-        with self.watchdog.watching():
+        with GUARD.guarding(modules, self._case), self.watchdog.watching():
             hidden = {name: sys.modules.pop(name) for name in modules.imported_outside() if name in sys.modules}
             try:
                 travel.start().time_ns = state.clock.wall_ns  # type: ignore[method-assign]
@@ -71,6 +71,7 @@ class Isolation:
                 TurnState.active = None
                 for owner, name, value in saved:
                     setattr(owner, name, value)
+                state.variables.show({})
                 travel.stop()
                 self._random_state = random.getstate()
                 random.setstate(chance)
@@ -108,6 +109,8 @@ class Isolation:
         """Give the interpreter what a process owns: its environment, streams, modules, log handlers and so on."""
         invocation = process.invocation
         os.environ._data = invocation.environ  # type: ignore[attr-defined]
+        self._state.variables.show(invocation.native_variables)
+        GUARD.cover_new_libraries()
         sys.argv, sys.path = invocation.argv, invocation.path
         asyncio.events._event_loop_policy = process.loop_policy  # type: ignore[attr-defined]
         if self._folder != invocation.folder:

@@ -19,6 +19,7 @@ from ...contract import Contract
 from ...history.entries import HARNESS
 from ...model.case import agent_of
 from ...model.flow import flow_of
+from ...resources.database.locations import Members
 
 LOOPBACK = "127.0.0.1"
 _NAMES_OF_LOOPBACK = {"", "localhost", LOOPBACK, "::1", "0.0.0.0", "::", socket.gethostname().lower()}
@@ -59,6 +60,8 @@ class Network:
         """By instance."""
         self.store_hosts: set[str] = set()
         """Those of real database servers."""
+        self.databases: list[Members] = []
+        """The case's own, on those servers."""
         self._contract = contract
         self._numbers, self._ephemeral = itertools.count(_FIRST_PORT), itertools.count(_FIRST_EPHEMERAL)
         self._ports: dict[str, int] = {}

@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import os
 import pkgutil
 import runpy
 import sys
@@ -15,6 +16,7 @@ from ..base import Addresses, Launch
 from .environ import environ_with
 from .loop import AgentLoop
 from .modules import OwnModules
+from .native.variables import Overrides
 from .virtual_process import ProcessState, VirtualProcess
 
 
@@ -28,9 +30,10 @@ def prepare(
         search.insert(0, (folder / program.script).resolve().parent if program.script else folder)
         modules.add_folder(search[0])
         modules.add_program(program)
-    environ = environ_with(home | launch.variables(contract, addresses))
+    variables = home | launch.variables(contract, addresses)
+    native: Overrides = {os.fsencode(key): os.fsencode(value) for key, value in variables.items()}
     argv = [program.script or "agent", *program.arguments]
-    return program, ProcessState(environ, str(folder), argv, [*map(str, search), *sys.path])
+    return program, ProcessState(environ_with(variables), str(folder), argv, [*map(str, search), *sys.path], native)
 
 
 def run_program(process: VirtualProcess, program: PythonProgram, modules: OwnModules) -> None:

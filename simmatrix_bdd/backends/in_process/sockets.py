@@ -3,10 +3,12 @@
 import os
 import select
 import socket
+from types import FrameType
 from typing import Any
 
 from .actors import Actor
 from .bridge import Bridge
+from .frames import agent_frames
 from .holding_up import take_step
 from .network import LOOPBACK, Ends, is_loopback
 from .polling import readiness
@@ -40,10 +42,17 @@ def _resolve(
     name = os.fsdecode(host or "")
     if name.lower() in process.case.network.store_hosts and not is_loopback(name):
         return original(host, port, family, type, proto, flags)
+    if not is_loopback(name) and any(_is_psycopg(frame) for frame in agent_frames()):
+        process.refuse(f"connects to PostgreSQL at {name}:{port}, which is outside the case")
     number = original(LOOPBACK, port or 0, socket.AF_INET)[0][4][1]
     if family == socket.AF_INET6 and is_loopback(name):
         return [(socket.AF_INET6, type or socket.SOCK_STREAM, proto, "", ("::1", number, 0, 0))]
     return [(socket.AF_INET, type or socket.SOCK_STREAM, proto, "", (LOOPBACK if is_loopback(name) else name, number))]
+
+
+def _is_psycopg(frame: FrameType) -> bool:
+    """It hands the answer to libpq, which would reject a name before it tries to connect."""
+    return str(frame.f_globals.get("__name__")).startswith("psycopg._conninfo_attempts")
 
 
 def _look_up(state: TurnState, process: VirtualProcess, original: Any, host: str) -> Any:

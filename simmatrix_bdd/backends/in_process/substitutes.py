@@ -85,6 +85,17 @@ def _chdir(state: TurnState, process: VirtualProcess, original: Any, path: Any) 
     process.invocation.folder = os.getcwd()  # noqa: PTH109
 
 
+def _set_variable(state: TurnState, process: VirtualProcess, original: Any, key: Any, value: Any = None) -> None:
+    """`os.environ` calls this, to pass a change on to C."""
+    changed = process.invocation.native_variables | {os.fsencode(key): None if value is None else os.fsencode(value)}
+    state.variables.show(changed)
+    process.invocation.native_variables = changed
+
+
+substitute(os, "putenv")(_set_variable)
+substitute(os, "unsetenv")(_set_variable)
+
+
 @substitute(os, "kill")
 def _kill(state: TurnState, process: VirtualProcess, original: Any, pid: int, number: int) -> None:
     if pid != process.pid:

@@ -10,6 +10,7 @@ from .actors import current_actor
 from .clock import Clock
 from .frames import agent_frames
 from .modules import OwnModules
+from .native.variables import NativeVariables
 from .virtual_process import VirtualProcess
 
 SUBSTITUTES: list[tuple[Any, str, Any]] = []
@@ -25,6 +26,7 @@ class TurnState:
         """`varying` names the variables that differ between instances or cases."""
         self.clock, self.modules, self.varying = clock, modules, varying
         self.random = random.Random(f"bytes {seed}")
+        self.variables = NativeVariables()
         self.current: VirtualProcess | None = None
 
     def importing_library(self, innermost: FrameType | None = None) -> str | None:
@@ -77,7 +79,7 @@ def waiting_substitute(owner: Any, name: str) -> Callable[[Callable[..., Any]], 
 
 @contextlib.contextmanager
 def on_real_time() -> Iterator[None]:
-    """Virtual time stands still, and nobody else gets a turn."""
+    """Virtual time stands still, and nobody else gets a turn. C code may connect, so check its address first."""
     if actor := current_actor():
         actor.is_on_real_time = True
     try:

@@ -18,6 +18,7 @@ from ...history.witness import EffectKind, Witness
 from .actors import Actor, Scheduler, current_actor
 from .descriptors import Descriptors
 from .frames import Halt
+from .native.variables import Overrides
 from .network import Network
 
 _HARNESS = str(Path(__file__).parent)
@@ -38,6 +39,14 @@ class SharedByProcesses:
     refusals: list[CannotTell] = field(default_factory=list)
     witness: Witness = field(default_factory=Witness)
 
+    def give_up(self, message: str) -> None:
+        """The case ends without a verdict, for the first reason that is given."""
+        if not self.refusals:
+            self.refusals.append(CannotTell(message))
+
+    def refuse(self, who: str, deed: str) -> None:
+        self.give_up(f"{who} {deed}. The in-process backend cannot run that faithfully: use @process")
+
 
 @dataclass
 class ProcessState:
@@ -47,6 +56,7 @@ class ProcessState:
     folder: str
     argv: list[str]
     path: list[str]
+    native_variables: Overrides = field(default_factory=dict)
 
 
 class VirtualProcess(ABC):
@@ -161,10 +171,18 @@ class VirtualProcess(ABC):
         raise Halt(status)
 
     def refuse(self, deed: str) -> NoReturn:
-        self.give_up(f"{self.name} {deed}. The in-process backend cannot run that faithfully: use @process")
+        self.refuse_later(deed)
+        self.exit(1)
+
+    def refuse_later(self, deed: str) -> None:
+        """For where it cannot be stopped at once. It ends with its turn, and has no effects until then."""
+        if self.status is None:
+            self.case.refuse(self.name, deed)
+        if self.ending is None:
+            self.ending = 1
 
     def give_up(self, message: str) -> NoReturn:
         """Ends the case without a verdict."""
-        if self.status is None and not self.case.refusals:
-            self.case.refusals.append(CannotTell(message))
+        if self.status is None:
+            self.case.give_up(message)
         self.exit(1)

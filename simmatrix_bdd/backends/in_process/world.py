@@ -72,7 +72,7 @@ class InProcessWorld:
             Scheduler(self.clock), self._network, setup.history.chooser, self._folder.resolve()
         )
         state = TurnState(self.clock, run.modules, setup.seed, run.varying)
-        self._isolation = Isolation(state, setup.seed, contract.bus.timeout)
+        self._isolation = Isolation(state, self._case, setup.seed, contract.bus.timeout)
         self._outputs = Outputs()
         self._instances: dict[str, Instance] = {}
         self._started: list[Instance] = []
@@ -103,6 +103,7 @@ class InProcessWorld:
         agents = {name: f"{LOOPBACK}:{self.port_to(f'{name}-1')}" for name in sorted(contract.listeners)}
         self.addresses = replace(common, llm_url=f"http://{LOOPBACK}:{port}" if port else "", address=agents)
         self._network.store_hosts = {found.host for found in map(tcp_address, common.db.values()) if found}
+        self._network.databases = [common.db[name] for name, store in contract.stores.items() if store.keys.server]
 
     @cached_property
     def _harness(self) -> Instance:

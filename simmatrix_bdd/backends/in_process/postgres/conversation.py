@@ -6,7 +6,7 @@ waits on virtual time, so that the other's agent can go on.
 
 import select
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from psycopg.conninfo import make_conninfo
@@ -28,8 +28,10 @@ _CONVERSATIONS: "weakref.WeakKeyDictionary[Any, Conversation]" = weakref.WeakKey
 
 
 class Conversation:
-    def __init__(self, process: VirtualProcess, connection: Any, parameters: dict[str, str]) -> None:
-        """Both drivers' connections have `info`, `closed` and `fileno`."""
+    def __init__(
+        self, process: VirtualProcess, connection: Any, parameters: dict[str, str], hang_up: Callable[[Any], object]
+    ) -> None:
+        """Both drivers' connections have `info` and `closed`. `hang_up` ends one without running agent code."""
         info, monitors = connection.info, process.case.monitors
         key = info.host, info.port, info.dbname, info.user
         if key not in monitors:
@@ -38,7 +40,16 @@ class Conversation:
         self._monitor: Monitor = monitors[key]
         self._pid: int = info.backend_pid
         self._writes = Writes(self._monitor, self._pid)
+        self._connection = weakref.ref(connection)
+        """One that the agent drops has to close, as it would in a process."""
+        self._hang_up = hang_up
         _CONVERSATIONS[connection] = self
+        process.connections[self] = Conversation.end
+
+    def end(self) -> None:
+        if connection := self._connection():
+            del _CONVERSATIONS[connection]
+            self._hang_up(connection)
 
     def before_statement(self) -> None:
         take_step(self._process, "query", "PostgreSQL")
@@ -70,8 +81,8 @@ class Conversation:
 def conversation_of(process: VirtualProcess, connection: Any) -> Conversation:
     if process.is_over:
         process.exit(1)
-    if connection not in process.connections:
-        process.refuse("uses a connection to PostgreSQL that a library keeps for all instances")
+    if _CONVERSATIONS.get(connection) not in process.connections:
+        process.refuse("uses a connection to PostgreSQL that is not its own, such as one that a library keeps for all")
     return _CONVERSATIONS[connection]
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple, NoReturn
 
 from psycopg import pq
 
-from ..turn_state import current_process
+from ..turn_state import current_process, on_real_time
 
 _ACTIVITY = """
     SELECT backend_xid, query_start, CASE state WHEN 'disabled' THEN 'not tracked' ELSE query END
@@ -35,7 +35,8 @@ class Activity(NamedTuple):
 
 class Monitor:
     def __init__(self, settings: str) -> None:
-        self._connection = pq.PGconn.connect(f"{settings} client_encoding=UTF8".encode())
+        with on_real_time():
+            self._connection = pq.PGconn.connect(f"{settings} client_encoding=UTF8".encode())
 
     def activity(self, pid: int) -> Activity:
         rows = self._ask(_ACTIVITY, pid)

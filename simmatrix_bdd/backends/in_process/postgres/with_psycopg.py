@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 import select
+import sys
 from collections.abc import Generator
 from typing import Any
 
@@ -10,36 +11,73 @@ import psycopg
 from psycopg import pq, waiting
 
 from ..actors import current_actor
-from ..turn_state import TurnState, on_real_time, substitute
+from ..turn_state import SUBSTITUTES, TurnState, current_process, on_real_time, substitute
 from ..virtual_process import VirtualProcess
+from .addresses import check_address
 from .conversation import Conversation, conversation_of, events_soon
 
-_wait_conn = waiting.wait_conn
+_INSIDERS = ("psycopg", __name__)
+_RAW_STATEMENTS = {"exec_", "exec_params", "exec_prepared", "send_query", "send_query_params", "send_query_prepared"}
 
 
 def _adopt(
     state: TurnState, process: VirtualProcess, original: Any, connection: Any, *args: Any, **options: Any
 ) -> None:
     original(connection, *args, **options)
-    process.connections[connection] = lambda own: own.pgconn.finish()
-    Conversation(process, connection, connection.info.get_parameters())
+    Conversation(process, connection, connection.info.get_parameters(), lambda own: own.pgconn.finish())
 
 
 substitute(psycopg.Connection, "__init__")(_adopt)
 substitute(psycopg.AsyncConnection, "__init__")(_adopt)
 
 
+@substitute(psycopg.connection, "conninfo_attempts")
+def _attempts(state: TurnState, process: VirtualProcess, original: Any, parameters: Any) -> Any:
+    """psycopg resolves the hosts itself, by rules that know nothing of services. So its result is checked too."""
+    check_address(process, parameters)
+    attempts = original(parameters)
+    for attempt in attempts:
+        check_address(process, attempt)
+    return attempts
+
+
+@substitute(psycopg.connection_async, "conninfo_attempts_async")
+async def _attempts_async(state: TurnState, process: VirtualProcess, original: Any, parameters: Any) -> Any:
+    return psycopg.connection.conninfo_attempts(parameters)  # type: ignore[attr-defined]
+
+
+def _read_pgconn(connection: Any) -> Any:
+    """What is sent through libpq's own connection goes past `wait`."""
+    caller, process = sys._getframe(1), current_process()
+    is_outsider = not caller.f_globals.get("__name__", "").startswith(_INSIDERS)
+    if process and is_outsider and not _RAW_STATEMENTS.isdisjoint(caller.f_code.co_names):
+        process.refuse("sends statements through a connection's pgconn, where they cannot be seen")
+    return vars(connection).get("pgconn")
+
+
+def _write_pgconn(connection: Any, pgconn: Any) -> None:
+    vars(connection)["pgconn"] = pgconn
+
+
+psycopg.BaseConnection.pgconn = None  # type: ignore[assignment]  # only what exists can be substituted
+SUBSTITUTES.append((psycopg.BaseConnection, "pgconn", property(_read_pgconn, _write_pgconn)))
+
+
 def _connect(state: TurnState, process: VirtualProcess, original: Any, *args: Any, **options: Any) -> Any:
     with on_real_time():
-        return _wait_conn(*args, **options)
+        return original(*args, **options)
 
 
-async def _connect_async(*args: Any, **options: Any) -> Any:
-    return _connect(*args, **options)
+async def _connect_async(state: TurnState, process: VirtualProcess, original: Any, *args: Any, **options: Any) -> Any:
+    return waiting.wait_conn(*args, **options)
 
 
 substitute(waiting, "wait_conn")(_connect)
 substitute(waiting, "wait_conn_async")(_connect_async)
+substitute(psycopg.BaseConnection, "cancel")(_connect)
+if hasattr(waiting, "wait_connect"):  # later releases begin to connect before they wait
+    substitute(psycopg.generators, "connect_start")(_connect)
+    substitute(waiting, "wait_connect")(_connect)
 
 
 @substitute(psycopg.Connection, "wait")
@@ -68,7 +106,7 @@ async def _wait_async(
     except asyncio.CancelledError:
         if process.is_over:
             raise
-        connection.pgconn.get_cancel().cancel()
+        connection.cancel()
         while connection.pgconn.get_result():
             pass
         raise

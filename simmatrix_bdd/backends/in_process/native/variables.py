@@ -1,0 +1,33 @@
+"""The environment that C's `getenv` reads. It follows whichever instance has the turn."""
+
+import os
+import time
+from os import putenv, unsetenv  # the module's own are replaced while an agent has its turn
+
+Overrides = dict[bytes, bytes | None]
+"""How an instance's environment differs from the run's own. None is a variable that it has removed."""
+
+
+class NativeVariables:
+    def __init__(self) -> None:
+        self._outside: dict[bytes, bytes] = os.environ._data  # type: ignore[attr-defined]
+        self._shown: Overrides = {}
+
+    def show(self, wanted: Overrides) -> None:
+        if wanted == self._shown:
+            return
+        for key in self._shown.keys() | wanted.keys():
+            outside = self._outside.get(key)
+            value = wanted.get(key, outside)
+            if value != self._shown.get(key, outside):
+                _set_variable(key, value)
+        self._shown = wanted
+
+
+def _set_variable(key: bytes, value: bytes | None) -> None:
+    if value is None:
+        unsetenv(key)
+    else:
+        putenv(key, value)
+    if key == b"TZ":
+        time.tzset()
