@@ -20,7 +20,7 @@ _SCRATCH = re.compile(
     re.IGNORECASE,
 )
 """Names of tables and columns in which services keep notes for themselves."""
-_ADVISED = re.compile(r"state: \{ignore: \[(.*)\]\}")
+_ADVISED = re.compile(r"state: \{ignore: \[(.*?)\]")
 _MOST_RETRIES = 3
 
 
@@ -54,7 +54,8 @@ class ClaimTrials:
 
     def _new_setup(self, with_duplicates: bool, ignore: tuple[str, ...]) -> Setup:
         """Where duplicates are claimed too, `restarts` has further points: a second copy after the restart."""
-        keys = {"survives": ["duplicates"] * with_duplicates, "state": {"ignore": list(ignore)}}
+        state = {"ignore": list(ignore), "unordered": list(self._contract.state.unordered)}
+        keys = {"survives": ["duplicates"] * with_duplicates, "state": state}
         return Setup(self._changed(keys), self._backend, seed=0)
 
     def _verdict(self, agent: str, claim: Claim, with_duplicates: bool) -> Verdict:

@@ -43,3 +43,5 @@ class Promises(Section):
 class StateKeys(Section):
     ignore: Many[str] = ()
     """Tables, columns, stubs and subjects that `survives` does not compare, such as outbox or jobs.attempts."""
+    unordered: Many[str] = ()
+    """JSON lists whose order `survives` does not compare, named in the same way, such as baskets.items."""

@@ -3,6 +3,7 @@
 import itertools
 import math
 import random
+import time
 from collections.abc import Callable, Collection
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -14,6 +15,7 @@ from ..bus.jetstream import declared_streams_excuse
 from ..bus.tampering import Tamperer
 from ..contract import BackendName, Contract
 from ..errors import CannotTell, FleetFailure
+from ..history.end_state import Moment
 from ..history.record import History
 from ..history.tables import Contents, Tables
 from ..history.text import last_output
@@ -53,6 +55,8 @@ class Comparable:
 
 class Deployment:
     world: World
+    began: Moment
+    """Before any instance started."""
 
     def __init__(
         self,
@@ -81,6 +85,8 @@ class Deployment:
         self.comparable = comparable
         self.contents_before: Contents = {}
         """Of a comparable case: every table just before the first signal."""
+        self.contents_since: list[tuple[Moment, Contents]] = []
+        """The same, whenever the fleet has settled since. It shows by when a row had been written."""
         self.supervised: set[str] = set()
         """The instances that may end by themselves just now."""
         self.signals_at_once = 1
@@ -128,6 +134,7 @@ class Deployment:
             )
             self.world = backend_for(self.contract, self.backend).open(setup)
             cleanup.callback(self.world.close)
+            self.began = self.moment()
             for launch in launches:
                 if launch.name in self.state.running:
                     self._start(launch)
@@ -158,6 +165,14 @@ class Deployment:
 
     def read(self) -> Tables:
         return self.world.stores.read()
+
+    def moment(self) -> Moment:
+        return Moment(self.world.wall_clock().timestamp(), time.time())
+
+    def note_contents(self) -> None:
+        if self.comparable and self.history.signals:
+            contents = read_contents(self.contract, self.world.stores)
+            self.contents_since.append((self.moment(), contents))
 
     def start(self, instances: Collection[str]) -> None:
         for instance in instances:

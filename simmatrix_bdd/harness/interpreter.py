@@ -395,6 +395,7 @@ class Interpreter:
             if any(message.injected == "copy" and message.id > since.id for message in self._history.counted):
                 extra += deployment.world.now() - began  # an agent may work on our copy for as long again
         settling.await_calm(deployment, extra)
+        deployment.note_contents()
         self._is_watched = False
         self._take_snapshot(self.settled)
 

@@ -46,7 +46,7 @@ class SignalSender:
         self.holder: Holder | None = None
         """Gets the signals that go straight to an agent, as a world's gets those on the bus."""
         self.identities: list[tuple[str, int]] = []
-        """The `id` and the `seq` of each signal."""
+        """The `id` and the `seq` of each signal, in the order of the history's."""
         self._waiting: dict[int, tuple[_Attempt, World]] = {}
         self._cleanup = ExitStack()
 
@@ -54,6 +54,7 @@ class SignalSender:
         signal = self._contract.signal_named(event.name or None)
         try:
             if signal.agent and not self._state.taker:
+                self._draw_identity()
                 sent = self._history.record_signal(world.now(), signal.channel, b"", event.name)
                 self._history.answers[sent.id] = Answer(sent.time, False, f"no instance of {signal.agent} running")
             elif signal.agent:
@@ -149,10 +150,13 @@ class SignalSender:
         else:
             let_through()
 
-    def _values(self, world: World, signal: Signal, places: Mapping[str, Any]) -> dict[str, Any]:
+    def _draw_identity(self) -> tuple[str, int]:
         bits, seq = self._next_identity()
-        identity = str(uuid.UUID(int=bits, version=4))
-        self.identities.append((identity, seq))
+        self.identities.append((str(uuid.UUID(int=bits, version=4)), seq))
+        return self.identities[-1]
+
+    def _values(self, world: World, signal: Signal, places: Mapping[str, Any]) -> dict[str, Any]:
+        identity, seq = self._draw_identity()
         files = {name: self._copy(world, signal, file, f"{identity}-{name}") for name, file in signal.files.items()}
         own = fresh_values(identity, seq, world.wall_clock()) | {"files": files}
         return fixed_placeholders(self._contract) | dict(places) | own

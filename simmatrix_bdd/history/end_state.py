@@ -1,4 +1,4 @@
-"""What a run changed: in every table, at the stubs, and for those who listen to the fleet."""
+"""What a run changed: in every table, at the stubs, and for those who ask the fleet or listen to it."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -10,16 +10,28 @@ Cells = tuple[tuple[str, Any], ...]
 
 
 class Part(NamedTuple):
-    """A table, the calls of a stub, or the messages on a subject."""
+    """A table, the calls of a stub, the messages on a subject, or the answers to the signals."""
 
-    kind: Literal["table", "calls", "messages", "deliveries"]
+    kind: Literal["table", "calls", "messages", "deliveries", "answers"]
     """`messages` are for nobody in the fleet, and `deliveries` for a sink."""
     name: str
     store: str = ""
 
     @property
     def title(self) -> str:
-        return {"table": "{}", "calls": "calls to {}"}.get(self.kind, "messages on {}").format(self.name)
+        titles = {"table": "{}", "calls": "calls to {}", "answers": "answers to signals"}
+        return titles.get(self.kind, "messages on {}").format(self.name)
+
+
+ANSWERS = Part("answers", "answer")
+"""Its columns are `signal`, which is the name, `id`, `status` and `body`."""
+
+
+class Moment(NamedTuple):
+    """One instant on both clocks, in seconds since 1970. A database's own clock is never simulated."""
+
+    agents: float
+    machine: float
 
 
 class Counted(NamedTuple):
@@ -48,8 +60,12 @@ class EndState:
     """Those in the tables before the first signal."""
     signal_ids: frozenset[str]
     seqs: frozenset[int]
-    clocks: tuple[float, ...]
-    """The agents' time and the machine's, in seconds since 1970. A database's own clock is never simulated."""
+    began: Moment
+    ended: Moment
+    first_seen: Mapping[tuple[Part, Cells], Moment]
+    """Of the rows that were there before the end."""
+    stream_numbers: Mapping[str, frozenset[int]]
+    """For each signal's id, the numbers that JetStream gave to the messages that followed from it."""
     instances: Mapping[str, str]
     """The members of queue groups, with their agent. Which of them gets a message is chance."""
     effects: tuple[BusEffect, ...]

@@ -41,6 +41,8 @@ class History:
         self.outputs: dict[tuple[str, str], None] = {}
         """Each agent with each channel or stray subject that it has published on, but no plumbing or ignored one."""
         self.rests: list[Rest] = []
+        self.strikes: list[float] = []
+        """When the troubles that waited for an input struck."""
         self.signal_names: dict[int, str] = {}
         """By the id of the signal. The usual one's is empty."""
         self.chooser = Chooser()

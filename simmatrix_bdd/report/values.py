@@ -104,7 +104,7 @@ class RunValues:
         if self._unsteady:
             yield f"not compared, since they differ between undisturbed runs: {_named(self._unsteady)}"
         if self._lists:
-            yield f"the order of a list is not compared, and it differed in: {_named(self._lists)}"
+            yield f"the order of these lists was not compared, since it varied: {_named(self._lists)}"
 
 
 def _explains(other: ClaimRecord, failed: ClaimRecord) -> bool:

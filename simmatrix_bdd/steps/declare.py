@@ -15,11 +15,12 @@ from .session import HOOKS_MISSING, Session
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-def _declaring(role: Role, *keywords: str) -> Callable[[Phrase | str], Callable[[F], F]]:
+def _declaring(role: Role, *keywords: str, is_checked: bool = False) -> Callable[[Phrase | str], Callable[[F], F]]:
     def with_phrase(phrase: Phrase | str) -> Callable[[F], F]:
         def declare(action: F) -> F:
+            words = Phrase(phrase) if isinstance(phrase, str) else phrase
             for keyword in keywords:
-                _register(Definition(keyword, Phrase(phrase) if isinstance(phrase, str) else phrase, role, action))
+                _register(Definition(keyword, words, role, action, is_checked))
             return action
 
         return declare
@@ -32,7 +33,7 @@ then = _declaring(Role.OTHER, "then")
 then_or_when = _declaring(Role.OTHER, "then", "when")
 arranges = _declaring(Role.ARRANGEMENT, "given")
 happens = _declaring(Role.EVENT, "when")
-has_happened = _declaring(Role.EVENT, "given")
+has_happened = _declaring(Role.EVENT, "given", is_checked=True)
 expects = _declaring(Role.EXPECTATION, "then")
 side_step = _declaring(Role.SIDE_STEP, "when", "given")
 
@@ -83,6 +84,8 @@ def _act(session: Session, definition: Definition, arguments: dict[str, Any]) ->
                 CaseBuilder(session.contract).take_down((), arguments["group"])  # refuses an unknown one
             for event in definition.events(arguments, session.context.text):
                 session.undergo(event)
+            if definition.is_checked:
+                session.check_prediction()
         case Role.EXPECTATION:
             session.check(action(**arguments))
         case Role.SIDE_STEP:

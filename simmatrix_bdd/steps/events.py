@@ -62,7 +62,7 @@ def stub_becomes(stub: str, mode: StubMode) -> Event:
 
 @has_happened(phrases.USUAL_SIGNAL_FIRST)
 def usual_signal_first() -> Event:
-    """Sends the first signal. A later [table](#tables-of-outcomes) leaves out what the contract predicts of it."""
+    """Sends the first signal, and requires the predicted outcome. A later [table](#tables-of-outcomes) omits it."""
     return SIGNAL
 
 

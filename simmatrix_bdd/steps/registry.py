@@ -39,6 +39,8 @@ class Definition:
     phrase: Phrase
     role: Role
     action: Callable[..., Any]
+    is_checked: bool = False
+    """Of an event: the step fails unless it has had the outcome that the contract predicts."""
 
     def events(self, arguments: dict[str, Any], doc_string: str | None) -> tuple[Event, ...]:
         event: Event | tuple[Event, ...] = self.action(**arguments)

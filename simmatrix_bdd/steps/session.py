@@ -19,7 +19,7 @@ from ..history.text import printable
 from ..judge import checks
 from ..judge.promises import BrokenPromise
 from ..judge.validators.loading import Validator, contract_validators, make_validator
-from ..judge.verdicts import check
+from ..judge.verdicts import check, check_counts, check_outcome
 from ..language import phrases
 from ..language.outcome_table import Totals
 from ..model.case import CaseBuilder
@@ -124,6 +124,15 @@ class Session:
 
     def check(self, expectation: SnapshotExpectation) -> None:
         check(self.snapshot, expectation)
+
+    def check_prediction(self) -> None:
+        """Of the fleet as it has settled. Watching it would let time pass that the scenario does not mention."""
+        settled, expected = self.fleet.interpreter.settled, self.fleet.expected
+        assert settled
+        if expected.exception:  # its steps may need behave
+            check_counts(settled, expected)
+        else:
+            check_outcome(settled, expected, is_part=True)
 
     def judge_validators(self) -> None:
         """Give each validator of the scenario its own result."""

@@ -113,3 +113,4 @@ def _recorded(result: ClaimResult) -> ClaimRecord:
 def _keep(session: Session, leniency: Leniency) -> None:
     session.record.values.unsteady |= leniency.unsteady
     session.record.values.lists |= leniency.lists
+    session.note(*sorted(leniency.notes))

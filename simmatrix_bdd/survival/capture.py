@@ -1,14 +1,16 @@
 """The end state of a fleet that is still open."""
 
-import time
 from collections import Counter
 from collections.abc import Iterator
+from decimal import Decimal
+from typing import Any
 
+from ..bus import acks
 from ..harness.deployment import Deployment
-from ..history.end_state import BusEffect, Cells, Counted, EndState, Part
+from ..history.end_state import ANSWERS, BusEffect, Cells, Counted, EndState, Moment, Part
 from ..history.entries import Message
 from ..history.id_shapes import drawn_ids_in, spelled_alike
-from ..history.tables import Place, Table, plain
+from ..history.tables import Contents, Place, Table, plain
 from ..model.case import agent_of
 from ..resources.database.contents import read_contents, read_counters, read_references
 
@@ -16,11 +18,13 @@ from ..resources.database.contents import read_contents, read_counters, read_ref
 def end_state(deployment: Deployment) -> EndState:
     contract, stores, before = deployment.contract, deployment.world.stores, deployment.contents_before
     after = read_contents(contract, stores)
-    changes = {_part(place): _changes(before.get(place), after.get(place)) for place in {**before, **after}}
-    for part, cells in _calls(deployment):
-        changes.setdefault(part, Counter())[cells] += 1
-    for part, cells in _leaving(deployment):
-        changes.setdefault(part, Counter())[cells] = 1
+    changes, ended = _all_changes(before, after), deployment.moment()
+    first_seen = _rows_first_seen(deployment)
+    for part, cells, time in (*_calls(deployment), *_leaving(deployment), *_answers(deployment)):
+        rows = changes.setdefault(part, Counter())
+        rows[cells] = rows[cells] + 1 if part.kind == "calls" else 1
+        ago = deployment.world.now() - time
+        first_seen.setdefault((part, cells), Moment(ended.agents - ago, ended.machine))
     queues = [name for name, agent in contract.agents.items() if agent.queue]
     return EndState(
         changes=changes,
@@ -31,24 +35,54 @@ def end_state(deployment: Deployment) -> EndState:
         },
         references={(_part(place), column): to.name for place, column, to in read_references(contract, stores)},
         old_ids=drawn_ids_in(repr([table.rows for table in before.values()])),
-        signal_ids=frozenset(spelled_alike(identity) for identity, _ in deployment.signals.identities),
+        signal_ids=frozenset(signal_ids(deployment).values()),
         seqs=frozenset(seq for _, seq in deployment.signals.identities),
-        clocks=(deployment.world.wall_clock().timestamp(), time.time()),
+        began=deployment.began,
+        ended=ended,
+        first_seen=first_seen,
+        stream_numbers=_stream_numbers(deployment),
         instances={instance: name for name in queues for instance in deployment.state.instances[name]},
         effects=tuple(_effects(deployment)),
     )
+
+
+def signal_ids(deployment: Deployment) -> dict[int, str]:
+    """The placeholder `id` of each signal, by its id in the history."""
+    pairs = zip(deployment.history.signals, deployment.signals.identities, strict=True)
+    return {signal.id: spelled_alike(identity) for signal, (identity, _) in pairs}
 
 
 def _part(place: Place) -> Part:
     return Part("table", place.name, place.store)
 
 
+def _all_changes(before: Contents, after: Contents) -> dict[Part, Counter[Cells]]:
+    return {_part(place): _changes(before.get(place), after.get(place)) for place in {**before, **after}}
+
+
+def _rows_first_seen(deployment: Deployment) -> dict[tuple[Part, Cells], Moment]:
+    first_seen: dict[tuple[Part, Cells], Moment] = {}
+    earlier = deployment.contents_before
+    for moment, contents in deployment.contents_since:
+        for part, rows in _all_changes(earlier, contents).items():
+            for cells in +rows:
+                first_seen.setdefault((part, cells), moment)
+        earlier = contents
+    return first_seen
+
+
 def _changes(before: Table | None, after: Table | None) -> Counter[Cells]:
     counts: Counter[Cells] = Counter()
     for table, step in ((before, -1), (after, 1)):
         for row in table.rows if table and before != after else ():
-            counts[tuple(zip(table.columns if table else (), map(plain, row), strict=True))] += step
+            counts[tuple(zip(table.columns if table else (), map(_cell, row), strict=True))] += step
     return Counter({cells: count for cells, count in counts.items() if count})
+
+
+def _cell(value: Any) -> Any:
+    """A decimal stays exact, since it is often money."""
+    is_fraction = isinstance(value, Decimal) and value.is_finite() and isinstance(plain(value), float)
+    return value if is_fraction else plain(value)
 
 
 def _highest(table: Table | None, column: str) -> int:
@@ -56,9 +90,26 @@ def _highest(table: Table | None, column: str) -> int:
     return max((value for value in values if isinstance(value, int)), default=0)
 
 
-def _calls(deployment: Deployment) -> Iterator[tuple[Part, Cells]]:
+def _stream_numbers(deployment: Deployment) -> dict[str, frozenset[int]]:
+    ids = signal_ids(deployment)
+    numbers: dict[str, set[int]] = {identity: set() for identity in ids.values()}
+    for delivery in deployment.history.delivered:
+        if delivery.signal in ids and acks.is_ack_subject(delivery.reply):
+            numbers[ids[delivery.signal]].add(int(acks.message_in(delivery.reply)[1]))
+    return {identity: frozenset(own) for identity, own in numbers.items()}
+
+
+def _answers(deployment: Deployment) -> Iterator[tuple[Part, Cells, float]]:
+    history = deployment.history
+    for signal, identity in signal_ids(deployment).items():
+        if (answer := history.answers.get(signal)) and answer.instance:
+            asked = ("signal", history.signal_names[signal] or "usual"), ("id", identity)
+            yield ANSWERS, (*asked, ("status", answer.status), ("body", answer.body)), answer.time
+
+
+def _calls(deployment: Deployment) -> Iterator[tuple[Part, Cells, float]]:
     for call in deployment.history.taken_calls():
-        yield Part("calls", call.exchange.stub), (("call", call.exchange.line), ("body", call.payload))
+        yield Part("calls", call.exchange.stub), (("call", call.exchange.line), ("body", call.payload)), call.time
 
 
 def _own_messages(deployment: Deployment) -> list[Message]:
@@ -69,7 +120,7 @@ def _own_messages(deployment: Deployment) -> list[Message]:
     return [each for each in sent if each.id > first and agent_of(each.instance) not in deployment.stand_ins]
 
 
-def _leaving(deployment: Deployment) -> Iterator[tuple[Part, Cells]]:
+def _leaving(deployment: Deployment) -> Iterator[tuple[Part, Cells, float]]:
     """The messages whose effects cannot be seen: those for nobody who runs, and those for a sink."""
     flow, state = deployment.history.flow, deployment.state
     for message in _own_messages(deployment):
@@ -80,7 +131,7 @@ def _leaving(deployment: Deployment) -> Iterator[tuple[Part, Cells]]:
         if not readers or not all(handler.has_effect or handler.needs for handler in readers):
             part = Part("deliveries" if readers else "messages", message.channel)
             subject: Cells = (("subject", message.subject),) if message.subject != message.channel else ()
-            yield part, (*subject, ("payload", message.payload))
+            yield part, (*subject, ("payload", message.payload)), message.time
 
 
 def _effects(deployment: Deployment) -> Iterator[BusEffect]:

@@ -13,7 +13,7 @@ from ..harness.simfleet import SimFleet
 from ..harness.troubles.inlet import PointMissed
 from ..history.choices import Choice
 from ..history.text import printable
-from ..judge.end_states.compare import compare
+from ..judge.end_states.compare import compare_two
 from ..judge.end_states.rules import Rules
 from ..judge.promises import BrokenPromise, promise_kept
 from ..language import phrases
@@ -74,7 +74,7 @@ def try_claim(setup: Setup, result: ClaimResult, on_trial: OnTrial = lambda *_: 
 
 
 def _require_effects(setup: Setup, points: Points, agent: str) -> None:
-    """A sink may update a row all the same, which shows when it is left out."""
+    """A sink may update a row or answer the signal all the same, which shows when it is left out."""
     contract, flow = setup.contract, flow_of(setup.contract)
     signals = points.signals()
     if not signals:
@@ -83,8 +83,8 @@ def _require_effects(setup: Setup, points: Points, agent: str) -> None:
         return
     for signal in signals:
         cases = (CaseBuilder(contract).take_down(down).then(signal).build() for down in ([], [agent]))
-        present, absent = (reference(setup, undisturbed(contract, case, [signal])).states[0] for case in cases)
-        if any(each.part.kind == "table" for each in compare(absent, [present], Rules.of(contract)).differences):
+        present, absent = (reference(setup, undisturbed(contract, case, [signal])).state() for case in cases)
+        if any(each.part.kind in ("table", "answers") for each in compare_two(absent, present, Rules.of(contract))):
             return
     raise Skip(f"{agent} has no effect that we can see, so its claims were not tried")
 

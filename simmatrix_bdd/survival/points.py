@@ -66,7 +66,7 @@ class Points:
         for signal in (SIGNAL, *map(SendSignal, self._contract.signals)):
             arranged = self._arranged(signal, apart=apart)
             if not is_left_to_chance(self._contract, arranged.build()) and self._inputs(arranged):
-                state = reference(self._setup, self._plain(arranged)).states[0]
+                state = reference(self._setup, self._plain(arranged)).state()
                 found += [signal] * changes_something(state, Rules.of(self._contract))
         return found
 

@@ -20,6 +20,7 @@ from ..judge.verdicts import check_outcome
 from ..model.case import Case, agent_of
 from ..model.events import Event, SendSignal, SendSignals
 from ..model.troubles import Trouble
+from .bursts import check_burst
 from .capture import end_state
 
 _IDLE_SECONDS = 61.0
@@ -69,43 +70,62 @@ class Received:
 
 @dataclass
 class Reference:
-    """One case, run as often as it takes to tell what differs between its runs."""
+    """One case, run as often as it takes to tell what differs between its runs.
+
+    Its runs are numbered, and a scenario asks for them by number. So what others have asked for only saves it time.
+    """
 
     setup: Setup
     case: Case
     order: tuple[int, ...]
-    states: list[EndState] = field(default_factory=list)
     inputs: list[Received] = field(default_factory=list)
-    _failure: str = ""
-    _broken: BrokenPromise | None = None
+    """Of its first run."""
+    note: str = ""
+    """What its runs were not held to."""
+    _states: dict[int, EndState] = field(default_factory=dict)
+    _failures: dict[int, tuple[str, BrokenPromise | None]] = field(default_factory=dict)
 
-    def run(self) -> None:
-        if self._failure:
-            raise FailsUndisturbed(self._failure, self._broken)
-        variant = len(self.states)
-        fleet = self.setup.fleet(self.case, Comparable(self.order, variant))
+    def state(self, number: int = 0) -> EndState:
+        if number in self._failures:
+            raise FailsUndisturbed(*self._failures[number])
+        if number not in self._states:
+            try:
+                self._states[number] = self.run(number)
+            except FailsUndisturbed as failure:
+                self._failures[number] = str(failure), failure.broken
+                raise
+        return self._states[number]
+
+    def run(self, number: int) -> EndState:
+        """Anew, and for the caller alone."""
+        fleet = self.setup.fleet(self.case, Comparable(self.order, number))
         try:
             with fleet:
-                if variant and self.setup.backend == "in-process":
-                    let_pass(fleet.deployment, _IDLE_SECONDS if variant == 1 else variant / 7)
+                if number and self.setup.backend == "in-process":
+                    let_pass(fleet.deployment, _IDLE_SECONDS if number == 1 else number / 7)
                 fleet.run()
-                _check(fleet)
-                self.states.append(end_state(fleet.deployment))
-                self.inputs = self.inputs or inputs_in(fleet)
+                note = _check(fleet)
+                if not number:
+                    self.inputs, self.note = inputs_in(fleet), note
+                return end_state(fleet.deployment)
         except FleetFailure as failure:
-            self._failure = f"Even without that trouble, the fleet fails: {fleet.explain(failure)}"
-            self._broken = failure.with_traceback(None) if isinstance(failure, BrokenPromise) else None
-            raise FailsUndisturbed(self._failure, self._broken) from None
+            broken = failure.with_traceback(None) if isinstance(failure, BrokenPromise) else None
+            text = f"Even without that trouble, the fleet fails: {fleet.explain(failure)}"
+            raise FailsUndisturbed(text, broken) from None
 
 
-def _check(fleet: SimFleet) -> None:
-    """The contract does not say what comes of a lost input, nor whether the fiftieth signal still finds stock."""
-    is_predicted = not any(isinstance(event, Trouble | SendSignals) for event in fleet.case.timeline)
-    if is_predicted and not fleet.expected.chance and not fleet.expected.exception:
-        check_outcome(fleet.snapshot, fleet.expected)
-    elif not any(isinstance(event, Trouble) for event in fleet.case.timeline):
-        for sentence in fleet.contract.promises.always:
-            promise_kept(fleet.snapshot, sentence)
+def _check(fleet: SimFleet) -> str:
+    """Returns a note on what it left unchecked. The contract does not say what comes of a lost input."""
+    timeline, expected = fleet.case.timeline, fleet.expected
+    if any(isinstance(event, Trouble) for event in timeline):
+        return ""
+    is_predicted = not expected.chance and not expected.exception
+    if is_predicted and not any(isinstance(event, SendSignals) for event in timeline):
+        check_outcome(fleet.snapshot, expected)
+        return ""
+    for sentence in fleet.contract.promises.always:
+        promise_kept(fleet.snapshot, sentence)
+    return check_burst(fleet) if is_predicted else ""
 
 
 @lru_cache(maxsize=256)
@@ -118,11 +138,12 @@ def reference(setup: Setup, case: Case, order: Sequence[int] = ()) -> Reference:
     if list(order) == sorted(order):
         order = ()
     signals = [event for event in case.timeline if isinstance(event, SendSignal)]
-    permuted = iter([signals[index] for index in order] or signals)
-    timeline = tuple(next(permuted) if isinstance(event, SendSignal) else event for event in case.timeline)
-    found = _reference(setup, replace(case, timeline=timeline), tuple(order))
-    if not found.states:
-        found.run()
+    if order and signals:
+        permuted = (signals[index] for index in order)
+        timeline = tuple(next(permuted) if isinstance(event, SendSignal) else event for event in case.timeline)
+        case = replace(case, timeline=timeline)
+    found = _reference(setup, case, tuple(order))
+    found.state()
     return found
 
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import permutations
 
 from ..contract import placeholders
@@ -13,14 +14,15 @@ from ..harness.simfleet import SimFleet
 from ..harness.troubles.inlet import PointMissed
 from ..harness.troubles.inputs import InputPlot
 from ..harness.troubles.outages import let_pass
-from ..history.end_state import EndState
+from ..history.end_state import ANSWERS, EndState
 from ..judge.end_states import wording
-from ..judge.end_states.compare import Comparison, changes_something, compare
-from ..judge.end_states.diagnosis import diagnose
-from ..judge.end_states.rules import Rules, entry_for
+from ..judge.end_states.compare import Comparison, changes_something, compare, compare_two
+from ..judge.end_states.diagnosis import diagnose, of_order_alone
+from ..judge.end_states.rules import Field, Rules, entry_for
 from ..judge.end_states.unsteady import without_the_unsteady
 from ..model import troubles
 from ..model.events import SIGNAL, Event, SendSignal, SendSignals, SetStub
+from .answers import fields_that_follow_the_order, struck_signals, works_on_after_answering
 from .capture import end_state
 from .references import Reference, Setup, inputs_in, reference, undisturbed
 
@@ -28,6 +30,7 @@ _FEW = 3
 """Up to so many signals, every order is run."""
 _RUNS_BEFORE_BLAME = {"in-process": 16, "process": 4, "docker": 3}
 _LOOK_AGAIN = 0.5
+_AT_ONCE = troubles.Gather | troubles.Meet | troubles.AtOnce
 
 
 class EndStateDiffers(FleetFailure):
@@ -42,73 +45,123 @@ class NothingChanged(CannotTell):
 
 @dataclass
 class Leniency:
-    """What comparisons let pass, as `state.ignore` would name it."""
+    """What comparisons let pass. Fields are named as in `state.ignore`."""
 
     unsteady: set[str] = field(default_factory=set)
     lists: set[str] = field(default_factory=set)
+    notes: set[str] = field(default_factory=set)
+
+    def add(self, rules: Rules) -> None:
+        self.unsteady |= set(map(entry_for, rules.hidden))
+        self.unsteady |= {f"a word of {entry_for(field)}" for field, _ in rules.blurred}
+        self.unsteady |= {f"the exact time in {entry_for(field)}" for field, _ in rules.jitter}
+        self.unsteady |= {f"the rows with {kind} in {entry_for(field)}" for field, kind in rules.sporadic}
+        self.lists |= set(map(entry_for, rules.shuffled))
 
 
 class Trial:
+    _latest: Comparison
+
     def __init__(self, fleet: SimFleet, leniency: Leniency) -> None:
         """The fleet has played its timeline, and is still open."""
         self._fleet, self._leniency = fleet, leniency
         self._setup = Setup(fleet.contract, fleet.backend, fleet.seed, fleet.restore)
+        fleet.interpreter.snapshot()
         happened = [action.event for action in fleet.history.actions]
         struck = [event for event in happened if not isinstance(event, troubles.Departure)]
         self._troubles = [event for event in struck if isinstance(event, troubles.Trouble)]
         self._signals = [event for event in happened if isinstance(event, SendSignal)]
         self._case = undisturbed(fleet.contract, fleet.case, _without_trouble(happened))
-        self._in_any_order = any(map(self._frees_the_order, self._troubles))
-        self._rules = replace(
-            Rules.of(fleet.contract), signals_are_alike=self._in_any_order and len(self._signals) > _FEW
+        in_any_order = any(map(self._frees_the_order, self._troubles))
+        self._given = replace(
+            Rules.of(fleet.contract),
+            struck=struck_signals(fleet.deployment),
+            in_any_order=in_any_order,
+            signals_are_alike=in_any_order and len(self._signals) > _FEW,
         )
-        self._references: list[Reference] = []
+        self._steady = self._given
+        """With what this trial's undisturbed runs have shown to differ by itself."""
+        self._usual = reference(self._setup, self._case)
+        self._runs = [self._usual.state()]
+        self._outcomes = [self._usual.state()]
+        """Those that are right."""
+        self._unsettled_answers: set[Field] = set()
+        self._joins_tables = True
 
     def judge(self) -> None:
         """Raises EndStateDiffers; or PointMissed, if the harness's own waiting may have made the difference."""
-        fleet = self._fleet
-        fleet.interpreter.snapshot()
-        usual = reference(self._setup, self._case)
-        self._references = [usual]
-        if not changes_something(usual.states[0], self._steady_rules()):
-            raise NothingChanged("undisturbed, these signals change nothing that is compared, so there is no verdict")
+        self._require_something_to_compare()
         for _ in self._further_looks():
-            found = end_state(fleet.deployment)
-            comparison = self._compare(found)
-            if not comparison.differences:
-                self._note(comparison)
+            found = end_state(self._fleet.deployment)
+            self._latest = compare(found, self._outcomes, self._rules)
+            if not self._latest.differences:
+                self._require_something_to_compare()
+                self._note_excuses()
                 return
-        self._rule_out_the_harness(found)
-        states = [each.states[0] for each in self._references[: 1 if not self._in_any_order else None]]
-        wanted = usual.states[0]
-        differences = diagnose(
-            lambda rules: compare(found, states, rules, in_any_order=self._in_any_order).differences,
-            self._steady_rules(),
-        )
+        self._rule_out_the_harness()
+        raise self._failure(found)
+
+    @property
+    def _rules(self) -> Rules:
+        return replace(self._steady, joins_tables=self._joins_tables).hiding(*self._unsettled_answers)
+
+    def _require_something_to_compare(self) -> None:
+        if changes_something(self._runs[0], self._rules):
+            return
+        if changes_something(self._runs[0], replace(self._rules, struck=frozenset())):
+            raise NothingChanged("only the answer could be compared, and the trouble strikes while it is awaited")
+        raise NothingChanged("undisturbed, these signals change nothing that is compared, so there is no verdict")
+
+    def _failure(self, found: EndState) -> EndStateDiffers:
+        wanted = self._latest.wanted if self._given.in_any_order else self._runs[0]
+        differences = diagnose(partial(compare_two, found, wanted), self._rules)
         lines = [f"The first effect that differed: {wording.first_differing_effect(found, wanted, differences)}."]
-        lines += wording.describe(differences, found, wanted, self._rules)
-        parts = [difference.part.title for difference in differences]
-        raise EndStateDiffers("\n".join(lines), parts, wording.repeats_a_message(found, wanted))
+        if self._given.in_any_order and self._latest.mixes_outcomes:
+            lines.append("Each part is as after some order of the signals, but no one order explains them all.")
+        lines += wording.describe(differences, found, wanted, self._given)
+        parts = list(dict.fromkeys(difference.part.title for difference in differences))
+        return EndStateDiffers("\n".join(lines), parts, wording.repeats_a_message(found, wanted))
 
     def _further_looks(self) -> Iterator[None]:
         """What may explain a difference, the cheapest first."""
         yield
         for other in self._alternatives():
-            self._references.append(other)
+            self._outcomes.append(other.state())
             yield
-        most = _RUNS_BEFORE_BLAME[self._setup.backend]
-        usual = self._references[0]
-        usual.run()  # one is always made after the trial, so that a value that follows the clock differs between them
+        if self._learn_from_other_orders():
+            yield
+        self._add_run(self._usual.state(1))
         yield
         yield from self._patience()
-        while len(usual.states) < most:
-            usual.run()
+        while len(self._runs) < self._runs_before_blame() - 1:
+            self._add_run(self._usual.state(len(self._runs)))
             yield
+        # The last is made after the trial, so that a value that follows the machine's clock differs between them.
+        self._add_run(self._usual.run(len(self._runs)))
+        yield
+
+    def _add_run(self, state: EndState) -> None:
+        self._runs.append(state)
+        self._steady = without_the_unsteady(self._runs, self._given)
+
+    def _runs_before_blame(self) -> int:
+        """A list of two may come in one order several times by chance."""
+        most = _RUNS_BEFORE_BLAME[self._setup.backend]
+        if len(self._runs) >= most - 1 and self._setup.backend != "in-process":
+            found = end_state(self._fleet.deployment)
+            if of_order_alone(partial(compare_two, found, self._latest.wanted), self._rules):
+                return _RUNS_BEFORE_BLAME["in-process"]
+        return most
+
+    def _other_orders(self) -> Iterator[Reference]:
+        """Of many signals, only the reverse."""
+        usual = range(len(self._signals))
+        orders = list(permutations(usual))[1:] if len(usual) <= _FEW else [tuple(reversed(usual))]
+        return (reference(self._setup, self._case, order) for order in orders)
 
     def _alternatives(self) -> Iterator[Reference]:
-        if self._in_any_order and len(self._signals) <= _FEW:
-            for order in list(permutations(range(len(self._signals))))[1:]:
-                yield reference(self._setup, self._case, order)
+        if self._given.in_any_order and not self._given.signals_are_alike:
+            yield from self._other_orders()
         plot, history = self._fleet.interpreter.plot, self._fleet.history
         if isinstance(plot, InputPlot) and isinstance(crash := plot.trouble, troubles.Crash) and plot.point:
             was_accepted = any(answer.accepted for answer in history.answers.values())
@@ -118,53 +171,67 @@ class Trial:
             if not plot.point.is_durable and not (is_the_signal and was_accepted):
                 yield self._with(troubles.Lose(crash.agent, crash.n, crash.subject), in_place_of=crash)
 
+    def _learn_from_other_orders(self) -> bool:
+        """Whether the same signals, undisturbed in another order, show a reason to compare less."""
+        differences, before = self._latest.differences, self._rules
+        overlap = any(isinstance(trouble, troubles.Swap | _AT_ONCE) for trouble in self._troubles)
+        if overlap and any(each.part == ANSWERS for each in differences):
+            if works_on_after_answering(self._fleet.history):
+                orders = [self._runs[0], *(other.state() for other in self._other_orders())]
+                self._unsettled_answers = fields_that_follow_the_order(orders, before)
+            if self._given.in_any_order:
+                self._unsettled_answers.discard((ANSWERS, "status"))
+        if self._given.signals_are_alike and any(each.kind == "links" for each in differences):
+            # A value that is made from a signal's id, such as a short form of it, does not follow a renaming.
+            backwards = next(self._other_orders()).state()
+            self._joins_tables = all(each.kind != "links" for each in compare_two(backwards, self._runs[0], before))
+        return self._rules != before
+
     def _patience(self) -> Iterator[None]:
         """What is missing may still come. The wait starts anew whenever something has changed."""
         deployment = self._fleet.deployment
         world, timeout = deployment.world, deployment.contract.bus.timeout
         state, since = end_state(deployment), world.now()
         last = since + timeout * deployment.signals_at_once
-        while world.now() < min(since + timeout, last) and any(d.lacks_rows for d in self._compare(state).differences):
+        while world.now() < min(since + timeout, last) and any(d.lacks_rows for d in self._latest.differences):
             let_pass(deployment, timeout / 3 if deployment.backend == "in-process" else _LOOK_AGAIN)
             if (now := end_state(deployment)).changes != state.changes:
                 settling.await_calm(deployment)
                 state, since = now, world.now()
                 yield
 
-    def _steady_rules(self) -> Rules:
-        return without_the_unsteady(self._references[0].states, self._rules)
-
-    def _compare(self, found: EndState, references: list[Reference] | None = None) -> Comparison:
-        states = [each.states[0] for each in references or self._references]
-        return compare(found, states, self._steady_rules(), in_any_order=self._in_any_order)
-
-    def _note(self, comparison: Comparison) -> None:
-        rules = self._steady_rules()
-        self._leniency.unsteady |= set(map(entry_for, comparison.times | rules.hidden))
-        self._leniency.unsteady |= {f"a word of {entry_for(field)}" for field, _ in rules.blurred}
-        self._leniency.lists |= set(map(entry_for, comparison.lists))
+    def _note_excuses(self) -> None:
+        self._leniency.add(self._steady)
+        notes = self._leniency.notes
+        if self._usual.note:
+            notes.add(self._usual.note)
+        if self._given.struck and ANSWERS in self._runs[0].changes:
+            notes.add("an answer was not compared where the trouble struck while its signal was waiting for it")
+        for entry in map(entry_for, self._unsettled_answers):
+            notes.add(f"{entry} was not compared where signals overlapped, since it may show work that is half done")
+        if not self._joins_tables:
+            notes.add("in a burst, each table was compared by itself, since some values are made from a signal's id")
 
     def _frees_the_order(self, trouble: troubles.Trouble) -> bool:
         """Nothing tells an agent that two signals were swapped, unless they carry their number or their time."""
         if not isinstance(trouble, troubles.Swap):
-            return isinstance(trouble, troubles.Gather | troubles.Meet | troubles.AtOnce)
+            return isinstance(trouble, _AT_ONCE)
         contract = self._fleet.contract
         signals = [contract.signal_named(event.name or None) for event in self._signals]
         ways_in = {"signal", *(signal.channel for signal in signals)}
         texts = [text for each in signals for text in (*leaves(each.payload), *each.headers.values(), each.http or "")]
         return {trouble.subject, trouble.other} <= ways_in and not {"seq", "now"} & placeholders.used_in(texts).keys()
 
-    def _rule_out_the_harness(self, found: EndState) -> None:
+    def _rule_out_the_harness(self) -> None:
         fleet = self._fleet
         played = fleet.deployment.stand_ins
         had, usual = (
-            Counter(i.agent for i in inputs if i.agent in played)
-            for inputs in (inputs_in(fleet), self._references[0].inputs)
+            Counter(i.agent for i in inputs if i.agent in played) for inputs in (inputs_in(fleet), self._usual.inputs)
         )
         for name in had - usual:
             raise PointMissed(f"the stand-in of {name} was handed a message again, which it cannot tell from a new one")
         for control in self._controls():
-            if self._compare(control.states[0], self._references[:1]).differences:
+            if compare_two(control.state(), self._runs[0], self._rules):
                 raise PointMissed(
                     "the wait that the trouble brings about changes the end state by itself, as a timeout would"
                 )

@@ -113,8 +113,19 @@ def test_a_table_is_about_the_latest_signal_and_misses_nothing_of_an_earlier_one
     assert Project.toy(tmp_path / "a", CHAIN).feature(scenario).behave().code == 0
     broken = CHAIN | {"till": CHAIN["till"] | {"x-does": {"stores": False}}}
     done = Project.toy(tmp_path / "b", broken).feature(scenario).behave()
-    assert "2 steps passed, 1 failed" in done.out, done.out
+    assert "0 steps passed, 1 failed" in done.out, done.out
+    done = Project.toy(tmp_path / "c", CHAIN).feature(scenario.replace("| invoice |", "| order |")).behave()
+    assert "4 steps passed, 1 failed" in done.out, done.out
     assert "These counts include the earlier signals." in done.out
+
+
+def test_the_usual_outcome_is_checked_where_no_table_follows(tmp_path):
+    scenario = "Scenario: s\nGiven one signal has had its usual outcome\n"
+    assert Project.toy(tmp_path / "a", CHAIN).feature(scenario).behave().code == 0
+    broken = CHAIN | {"till": CHAIN["till"] | {"x-does": {"stores": False}}}
+    done = Project.toy(tmp_path / "b", broken).feature(scenario).behave()
+    assert "0 scenarios passed, 1 failed" in done.out, done.out
+    assert re.search(r"invoice +1 +0 +missing", done.out), done.out
 
 
 @pytest.mark.parametrize(

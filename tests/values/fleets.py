@@ -151,6 +151,68 @@ FLEETS = {
         {"signals": CAKE},
         scratch=("outbox", "beats"),
     ),
+    "last item": Fleet(
+        {
+            "main": """
+                CREATE TABLE received (key PRIMARY KEY, stream_number);
+                CREATE TABLE winners (item PRIMARY KEY, key, buyer);
+                CREATE TABLE notices (id INTEGER PRIMARY KEY, key, made_at, sent_at);
+                CREATE TABLE parcels (item PRIMARY KEY, key, buyer);
+            """
+        },
+        {
+            "seller": agent("streamed:seller", "go", "go.heard", durable=True),
+            "courier": agent("streamed:courier", "go", "shipped", durable=True),
+        },
+        {
+            "bus": {"jetstream": True, "streams": {"GO": ["go", "go.heard"]}},
+            "signal": {"subject": "go", "payload": {"id": "{{ id }}", "buyer": "Ada"}},
+            "signals": {"bob": {"payload": {"id": "{{ id }}", "buyer": "Bob"}}},
+        },
+        scratch=(),
+    ),
+    "projections": Fleet(
+        {
+            "takings": "CREATE TABLE takings (key PRIMARY KEY, line, cents, total, at);",
+            "batcher": "CREATE TABLE cups (key PRIMARY KEY, line, cups, written_at, minute, ref);",
+        },
+        {
+            "takings": agent("streamed:takings", "go", "counted", durable=True),
+            "batcher": agent("streamed:batcher", "go", "written", durable=True),
+        },
+        {
+            "bus": {"jetstream": True, "streams": {"GO": ["go"]}},
+            "signal": {"subject": "go", "payload": TEA | {"cups": 1}},
+            "signals": {"pot": {"payload": TEA | {"cups": 2, "cents": 900}}},
+        },
+    ),
+    "by chance": Fleet(
+        {
+            "main": """
+                CREATE TABLE journal (id INTEGER PRIMARY KEY, key, score, kind, cents);
+                CREATE TABLE jobs (key PRIMARY KEY, attempts, next_try, held_until, stops, tags, tokens);
+            """
+        },
+        {"clerk": agent("by_chance:clerk", "go", "filed")},
+    ),
+    "answers": Fleet(
+        {"main": "CREATE TABLE orders (key PRIMARY KEY, ticket); CREATE TABLE brewed (key PRIMARY KEY);"},
+        {
+            "counter": pair("answers:counter", "go", "ordered"),
+            "kitchen": {"python": "answers:kitchen", "consumes": "ordered"},
+        },
+        {"signal": {"subject": "go", "request": True, "payload": TEA}},
+        untried={"counter": "reordering"},
+    ),
+    "stateless": Fleet(
+        {"main": ""},
+        {
+            "gateway": {"python": "answers:gateway", "consumes": "go", "needs": "oracle", "queue": True},
+            "oracle": {"python": "answers:oracle", "serves": "quote", "queue": True},
+        },
+        {"signal": {"subject": "go", "request": True, "payload": TEA}},
+        untried={"gateway": "reordering crashes", "oracle": "reordering crashes"},
+    ),
     "keyed": Fleet(
         PAYMENTS,
         {"payer": pair("keyed:payer", "go", "paid", needs="bank", env={"BANK": "{{ stub.bank }}"})},

@@ -1,6 +1,7 @@
 """Each leniency of the comparison has a twin whose defect lies in what it touches, and that still fails."""
 
 import re
+from dataclasses import replace
 
 import pytest
 from ruamel.yaml import YAML
@@ -35,6 +36,17 @@ TWINS = [
     ("documents", "ships again", "basket", "duplicates", "shipments"),
     ("documents", "charges for the copy", "basket", "duplicates", "shipments"),
     ("documents", "tells of a copy as if it were free", "basket", "duplicates", "messages on added"),
+    ("last item", "picks a winner of its own", "courier", "reordering", "(parcels|winners)"),
+    ("last item", "stamps a resent notice in local time", "seller", "crashes", "notices"),
+    ("projections", "is a minute out after a restart", "batcher", "restarts", "cups"),
+    ("by chance", "pays for the copy", "clerk", "duplicates", "journal"),
+    ("by chance", "files the copy as another kind", "clerk", "duplicates", "journal"),
+    ("by chance", "holds ten seconds longer for the copy", "clerk", "duplicates", "jobs"),
+    ("by chance", "puts off the next try by a day", "clerk", "duplicates", "jobs"),
+    ("by chance", "turns the stops round", "clerk", "duplicates", "jobs"),
+    ("answers", "answers with the latest order", "counter", "concurrency", "answers to signals"),
+    ("stateless", "remembers the question in a variable", "gateway", "concurrency", "answers to signals"),
+    ("stateless", "loses its prices with its connection", "oracle", "outages", "answers to signals"),
     ("keyed", "answers before it commits", "payer", "crashes", "payments"),
     ("keyed", "draws a key for each try", "payer", "crashes", "calls to bank"),
     ("window", "counts a copy as evidence", "fuser", "duplicates", "grounds"),
@@ -58,6 +70,31 @@ def test_a_twin_fails_where_its_defect_is(tmp_path, name, flaw, agent, claim, pa
 def test_a_cent_too_much_fails_on_postgres(tmp_path, postgres_url):  # noqa: F811
     text = failure_of(ON_POSTGRES.contract(tmp_path, "adds a fee again", postgres_url), "till", "duplicates")
     assert "till   1 row as undisturbed, with other fees" in text
+
+
+def test_a_cent_too_much_fails_in_a_large_sum(tmp_path, postgres_url):  # noqa: F811
+    schema = ON_POSTGRES.schemas["main"].replace("fees numeric(12, 2)", "fees numeric(30, 2)")
+    fleet = replace(ON_POSTGRES, schemas={"main": schema.replace("VALUES (0, 0)", "VALUES (0, 1e20 + 0.25)")})
+    assert tried(fleet.contract(tmp_path, "", postgres_url), "till", "duplicates").tried
+    text = failure_of(fleet.contract(tmp_path, "adds a fee again", postgres_url), "till", "duplicates")
+    assert "till   1 row as undisturbed, with other fees" in text
+
+
+def test_a_failure_of_order_alone_advises_the_entry_that_accepts_it_and_no_more(tmp_path):
+    fleet, state = FLEETS["by chance"], {"ignore": ["outbox"], "unordered": ["jobs.stops"]}
+    text = failure_of(fleet.contract(tmp_path, "turns the stops round"), "clerk", "duplicates")
+    assert YAML(typ="safe").load(re.search("order does not matter, accept it with: +(.*)", text)[1]) == {"state": state}
+    assert tried(fleet.contract(tmp_path, "turns the stops round", state=state), "clerk", "duplicates").tried
+    assert "with other stops" in failure_of(
+        fleet.contract(tmp_path, "drops a stop", state=state), "clerk", "duplicates"
+    )
+
+
+def test_a_failure_says_that_each_table_follows_another_order_and_how_late_a_time_is(tmp_path):
+    text = failure_of(FLEETS["last item"].contract(tmp_path, "picks a winner of its own"), "courier", "reordering")
+    assert "no one order explains them all" in text
+    contract = FLEETS["last item"].contract(tmp_path, "stamps a resent notice in local time")
+    assert "sent_at is about 60 minutes later than the trouble explains" in failure_of(contract, "seller", "crashes")
 
 
 @pytest.mark.parametrize(

@@ -59,8 +59,13 @@ class Plot(ABC):
         settling.await_debts(self.deployment, needs_are_met=needs_are_met, unless=lambda: unless() or is_kept_asking())
         settling.await_stillness(self.deployment, self.deployment.contract.bus.quiet, unless)
 
+    def note_strike(self) -> None:
+        """A signal that is still waiting for its answer may now get another, or none."""
+        self.deployment.history.strikes.append(self.deployment.world.now())
+
     def restart(self) -> None:
         deployment = self.deployment
+        self.note_strike()
         instances = deployment.state.up(self.agent)
         deployment.state.running -= set(instances)
         deployment.stop(instances)

@@ -30,6 +30,7 @@ class _Tally(Witness):
         self.is_struck = False
         self._traffic, self._instance, self._crash = deployment.history.traffic, instance, crash
         self._counts: Counter[str] = Counter()
+        self._deployment = deployment
         assert isinstance(deployment.world, Troubling)
         deployment.world.report_to(self)
 
@@ -39,6 +40,7 @@ class _Tally(Witness):
         self._counts[kind] += 1
         self.deeds.append(Deed(kind, self._counts[kind], self._traffic.channel(subject) if subject else ""))
         if self._crash and (kind, self._counts[kind]) == (self._crash.effect, self._crash.k):
+            self._deployment.history.strikes.append(self._deployment.world.now())
             self.is_struck = True
             return self._crash.side == "after"
         return True

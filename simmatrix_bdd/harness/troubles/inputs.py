@@ -46,6 +46,7 @@ class RepeatPlot(InputPlot[troubles.Repeat]):
         began = deployment.world.now()
         self.inlet.release(point)
         if when.startswith("at once"):
+            self.note_strike()
             self.inlet.hand(point, taker, is_copy=True)
         self.await_predicted(settling.never)
         took = deployment.world.now() - began
@@ -89,6 +90,7 @@ class SwapPlot(InputPlot[troubles.Swap]):
 
 class LosePlot(InputPlot[troubles.Lose]):
     def strike(self, point: Input) -> bool:
+        self.note_strike()
         self.inlet.held.remove(point)
         return True
 

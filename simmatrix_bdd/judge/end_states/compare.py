@@ -1,16 +1,21 @@
-"""The differences between two end states, and the fields that differ by themselves."""
+"""The differences between two end states."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from typing import Literal
 
 from ...history.end_state import EndState, Part
 from .lines import MARKED, Line, LineReader, differing_paths, tally, values_by_path
 from .links import linked
 from .rules import Field, Rules
-from .running_totals import is_running_total, numbers_at
+from .running_totals import are_stream_numbers, is_running_total, numbers_at
+from .times import Stamp, gap
 
 Lines = dict[Part, list[Line]]
+JITTER_ALLOWED = 10
+"""Times the most that the undisturbed runs showed, since a few of them do not show all of it."""
 
 
 @dataclass(frozen=True)
@@ -18,50 +23,61 @@ class Difference:
     part: Part
     found: list[Line]
     wanted: list[Line]
-    in_links: bool = False
-    """The rows are alike, but their ids do not join the same ones."""
+    kind: Literal["rows", "links", "time", "order"] = "rows"
+    """But for `rows`, they are alike: their ids join other rows, a time is off, or a list is in another order."""
     paths: tuple[str, ...] = ()
     """Without these fields there would be none."""
+    late: float = 0.0
+    """Of a time: by how many seconds. Negative if it is early."""
+
+    @property
+    def fields(self) -> list[Field]:
+        return [(self.part, path) for path in self.paths or ("",)]
 
     @property
     def lacks_rows(self) -> bool:
         return _size(self.found) < _size(self.wanted)
 
 
-@dataclass
+@dataclass(frozen=True)
 class Comparison:
+    wanted: EndState
+    """The right outcome that came closest."""
     differences: list[Difference]
-    times: set[Field] = field(default_factory=set)
-    lists: set[Field] = field(default_factory=set)
-    """Those whose items were in another order."""
+    mixes_outcomes: bool
+    """Each part is as in some right outcome, but not all as in the same."""
 
 
 def changes_something(state: EndState, rules: Rules) -> bool:
     return any(map(tally, LineReader(state, rules).all().values()))
 
 
-def compare(found: EndState, orders: Sequence[EndState], rules: Rules, *, in_any_order: bool = False) -> Comparison:
-    """With `in_any_order`, each part has to be as in one of `orders`. Otherwise all have to be as in the same one."""
-    each = [compare_two(found, wanted, rules, by_values=not in_any_order) for wanted in orders]
-    best = min(each, key=lambda comparison: len(comparison.differences))
-    if in_any_order:
-        everywhere = set.intersection(*({difference.part for difference in one.differences} for one in each))
-        best.differences = [difference for difference in best.differences if difference.part in everywhere]
-    best.differences = [each for each in best.differences if not each.in_links] or best.differences
-    return best
+def compare(found: EndState, outcomes: Sequence[EndState], rules: Rules) -> Comparison:
+    """One of the right outcomes has to explain all of the end state."""
+    each = [(wanted, compare_two(found, wanted, rules)) for wanted in outcomes]
+    each = [(wanted, [one for one in own if one.kind != "links"] or own) for wanted, own in each]
+    closest, differences = min(each, key=lambda pair: len(pair[1]))
+    in_all = set.intersection(*({difference.part for difference in own} for _, own in each))
+    mixes_outcomes = bool(differences) and not in_all
+    if mixes_outcomes and rules.in_any_order and not rules.only_order_differs:
+        return compare(found, outcomes, replace(rules, only_order_differs=True))
+    return Comparison(closest, differences, mixes_outcomes)
 
 
-def compare_two(found: EndState, wanted: EndState, rules: Rules, *, by_values: bool) -> Comparison:
+def compare_two(found: EndState, wanted: EndState, rules: Rules, *, by_values: bool = True) -> list[Difference]:
     rules = replace(rules, counted=_renumbered(found, wanted, rules))
-    comparison = _compare_lines(found, wanted, rules, by_values)
-    if comparison.differences and (totals := _running_totals(found, wanted, rules)):
+    differences = _compare_lines(found, wanted, rules, by_values)
+    if differences and (totals := _running_totals(found, wanted, rules)):
         return _compare_lines(found, wanted, rules.hiding(*totals), by_values)
-    return comparison
+    return differences
 
 
-def _compare_lines(found: EndState, wanted: EndState, rules: Rules, by_values: bool) -> Comparison:
-    reader = LineReader(found, rules)
-    ours, theirs = reader.all(), LineReader(wanted, rules).all()
+def lists_in(lines: Sequence[Line], part: Part) -> list[Field]:
+    return [(part, path) for path in dict.fromkeys(path for line in lines for path in line.lists)]
+
+
+def _compare_lines(found: EndState, wanted: EndState, rules: Rules, by_values: bool) -> list[Difference]:
+    ours, theirs = LineReader(found, rules).all(), LineReader(wanted, rules).all()
     differences = [
         Difference(part, ours.get(part, []), theirs.get(part, []), paths=_deciding_paths(found, wanted, part, rules))
         for part in _differing(ours, theirs)
@@ -70,9 +86,37 @@ def _compare_lines(found: EndState, wanted: EndState, rules: Rules, by_values: b
     for part in ours.keys() & theirs.keys() - {difference.part for difference in differences}:
         if tally(ours[part]) and our_links[part] != their_links[part]:
             paths = dict.fromkeys(path for line in ours[part] for path, value in line.leaves if MARKED.search(value))
-            differences.append(Difference(part, ours[part], theirs[part], in_links=True, paths=tuple(paths)))
-    differences.sort(key=lambda difference: (difference.part.kind != "table", difference.part))
-    return Comparison(differences, reader.times, set(_reordered_lists(ours, theirs)))
+            differences.append(Difference(part, ours[part], theirs[part], "links", tuple(paths)))
+        differences += _wrong_times(part, ours[part], theirs[part], rules)
+    return sorted(differences, key=lambda difference: (difference.part.kind != "table", difference.part))
+
+
+def _wrong_times(part: Part, found: list[Line], wanted: list[Line], rules: Rules) -> Iterator[Difference]:
+    """Each time needs one that agrees with it, in a like row of the other run. Yields the worst of each field."""
+    ours, theirs = _stamps(found), _stamps(wanted)
+    misfits: dict[str, list[Difference]] = defaultdict(list)
+    for path, text in sorted(ours.keys() & theirs.keys()):
+        gaps = [
+            [(gap(stamp, other_stamp), line, other) for other_stamp, other in theirs[path, text]]
+            for stamp, line in ours[path, text]
+        ]
+        for candidates in (*gaps, *zip(*gaps, strict=True)):
+            late, line, other = min(candidates, key=lambda candidate: abs(candidate[0]))
+            misfits[path].append(Difference(part, [line], [other], "time", (path,), late))
+    for path, differences in misfits.items():
+        worst = max(differences, key=lambda difference: abs(difference.late))
+        jitter = max((seconds for field, seconds in rules.jitter if field == (part, path)), default=0)
+        if abs(worst.late) > JITTER_ALLOWED * jitter:
+            yield worst
+
+
+def _stamps(lines: list[Line]) -> dict[tuple[str, str], list[tuple[Stamp, Line]]]:
+    """By path and text, of the rows that came."""
+    found = defaultdict(list)
+    for line in lines:
+        for path, stamp in line.stamps if line.times > 0 else ():
+            found[path, line.text].append((stamp, line))
+    return found
 
 
 def _differing(ours: Lines, theirs: Lines) -> list[Part]:
@@ -84,10 +128,8 @@ def _size(lines: list[Line]) -> int:
 
 
 def _links(lines: Lines, state: EndState, rules: Rules, by_values: bool) -> dict[Part, Counter[int]]:
-    """Among many signals, two tables may each follow an order of their own, so ids join rows within one only."""
-    signal_ids = state.signal_ids | set(map(str, state.seqs))
-    if not rules.signals_are_alike:
-        return linked(lines, by_values=by_values, signal_ids=signal_ids)
+    if rules.joins_tables:
+        return linked(lines, by_values=by_values, signal_ids=state.signal_ids | set(map(str, state.seqs)))
     return {part: linked({part: own}, by_values=False, signal_ids=frozenset())[part] for part, own in lines.items()}
 
 
@@ -105,17 +147,21 @@ def _renumbered(found: EndState, wanted: EndState, rules: Rules) -> frozenset[in
 
 
 def _running_totals(found: EndState, wanted: EndState, rules: Rules) -> list[Field]:
-    """With the fields that only repeat one of them, such as the balance on a receipt."""
+    """With serial numbers, and with the fields that only repeat a total, such as the balance on a receipt."""
     ours, theirs = LineReader(found, rules).all(), LineReader(wanted, rules).all()
-    fields: dict[tuple[tuple[float, ...], ...], list[Field]] = {}
+    fields: dict[tuple[tuple[Decimal, ...], ...], list[Field]] = {}
+    totals: list[Field] = []
     for part in ours.keys() & theirs.keys():
         for path in values_by_path(ours[part]):
             one, other = numbers_at(path, ours[part]), numbers_at(path, theirs[part])
             if one and other:
                 fields.setdefault((tuple(one), tuple(other)), []).append((part, path))
-    totals: list[Field] = []
+            sides = (ours[part], found), (theirs[part], wanted)
+            if rules.in_any_order and all(are_stream_numbers(path, lines, state) for lines, state in sides):
+                totals.append((part, path))
+    given = () if rules.only_order_differs else rules.given_values
     for alike in fields.values():
-        if any(is_running_total(path, ours[part], theirs[part], rules.given_values) for part, path in alike):
+        if any(is_running_total(path, ours[part], theirs[part], given) for part, path in alike):
             totals += alike
     return totals
 
@@ -130,9 +176,3 @@ def _deciding_paths(one: EndState, other: EndState, part: Part, rules: Rules) ->
         if tally(LineReader(one, without).of(part)) == tally(LineReader(other, without).of(part)):
             return tuple(paths)
     return ()
-
-
-def _reordered_lists(ours: Lines, theirs: Lines) -> Iterator[Field]:
-    for part in ours.keys() & theirs.keys():
-        orders = [{order for line in side[part] for order in line.list_orders} for side in (ours, theirs)]
-        yield from ((part, path) for path, _ in orders[0] ^ orders[1])

@@ -1,17 +1,18 @@
-"""The rows of an end state as they are compared: JSON opened, times taken out, and ids marked for renaming."""
+"""The rows of an end state as they are compared: JSON opened, times set aside, and ids marked for renaming."""
 
 import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from dataclasses import dataclass, replace
+from decimal import Decimal
 from typing import Any
 
-from ...history.end_state import Cells, EndState, Part
+from ...history.end_state import ANSWERS, Cells, EndState, Part
 from ...history.id_shapes import ID, TIME, spelled_alike
+from .row_kinds import kinds_of, opened
 from .rules import Field, Rules, words_of
+from .times import DAY, Stamp, seconds_in, stamp_of
 
 MARKED = re.compile("\ue000([^\ue001]*)\ue001")
 _TOKENS = re.compile(
@@ -20,7 +21,6 @@ _TOKENS = re.compile(
 )
 _ID_ENDING = re.compile(r"(?:^|_)(?:ids?|no|nr|num|number|ref|seq)$")
 _COUNTED, _BLURRED = "<number>", "<word>"
-_DAY = 86_400
 _FARTHEST_DAYS = 36_525
 
 
@@ -33,7 +33,12 @@ class Line:
     times: int
     """Negative for a row that went."""
     cells: Cells
-    list_orders: tuple[tuple[str, str], ...]
+    ids: tuple[tuple[str, str], ...]
+    """Each with its place: its path, and its index in every list whose order counts."""
+    stamps: tuple[tuple[str, Stamp], ...]
+    """The times that were taken out of the text, each with its path."""
+    lists: tuple[str, ...]
+    """The paths of those with several items."""
 
 
 def blanked(text: str) -> str:
@@ -62,55 +67,62 @@ def differing_paths(one: Iterable[Line], other: Iterable[Line]) -> list[str]:
 
 class LineReader:
     def __init__(self, state: EndState, rules: Rules) -> None:
-        self.times: set[Field] = set()
-        """The fields from which a time was taken out."""
         self._state, self._rules = state, rules
         names = "|".join(map(re.escape, state.instances))
         self._instances = re.compile(rf"(?<![\w-])(?:{names})(?!\w)") if names else None
         self._leaves: list[tuple[str, str]] = []
-        self._orders: list[tuple[str, str]] = []
+        self._ids: list[tuple[str, str]] = []
+        self._times: list[tuple[str, float]] = []
+        self._lists: list[str] = []
 
     def all(self) -> dict[Part, list[Line]]:
         return {part: self.of(part) for part in self._state.changes if not self._rules.leaves_out(part)}
 
     def of(self, part: Part) -> list[Line]:
-        lines = [self._line(part, cells, times) for cells, times in self._state.changes.get(part, {}).items()]
-        if part.kind == "messages":  # the same message again is no other message
-            return list({tuple(sorted(line.leaves)): line for line in lines}.values())
-        if part.kind == "deliveries":  # a sink may know it by something else than its id
-            return list({(line.text, *self._signals_in(line)): line for line in lines}.values())
-        return lines
+        rows = self._state.changes.get(part, {}).items()
+        lines = [self._line(part, cells, times) for cells, times in rows if not self._is_excused(part, cells)]
+        return _without_repeats(part, lines) if part.kind in ("messages", "deliveries") else lines
 
-    def _signals_in(self, line: Line) -> list[str]:
-        marked = (found for _, value in line.leaves for found in MARKED.findall(value))
-        return sorted(found for found in marked if found.startswith("signal "))
+    def _is_excused(self, part: Part, cells: Cells) -> bool:
+        if part == ANSWERS and dict(cells)["id"] in self._rules.struck:
+            return True
+        sporadic = [(path, kind) for (own, path), kind in self._rules.sporadic if own == part]
+        return any(kinds_of(cells)[path] == kind for path, kind in sporadic)
 
     def _line(self, part: Part, cells: Cells, times: int) -> Line:
-        self._leaves, self._orders = [], []
-        text = self._value(part, "", dict(cells))
-        return Line(text, tuple(self._leaves), times, cells, tuple(self._orders))
+        self._leaves, self._ids, self._times, self._lists = [], [], [], []
+        text = self._value(part, "", dict(cells), "")
+        seen = self._state.first_seen.get((part, cells), self._state.ended)
+        stamps = tuple((path, stamp_of(seconds, self._state.began, seen)) for path, seconds in self._times)
+        return Line(text, tuple(self._leaves), times, cells, tuple(self._ids), stamps, tuple(self._lists))
 
-    def _value(self, part: Part, path: str, value: Any) -> str:
-        value = _opened(value)
+    def _value(self, part: Part, path: str, value: Any, indexes: str) -> str:
+        value = opened(value)
         if isinstance(value, dict):
-            return "{" + ", ".join(sorted(self._members(part, path, value))) + "}"
+            return "{" + ", ".join(sorted(self._members(part, path, value, indexes))) + "}"
         if isinstance(value, list):
-            items = [self._value(part, path, item) for item in value]
-            self._orders.append((path, ", ".join(items)))
-            return "[" + ", ".join(sorted(items)) + "]"
+            return "[" + ", ".join(self._items(part, path, value, indexes)) + "]"
         leaf = self._leaf((part, path), value)
         # Renumbering keeps apart what was apart, so two rows cannot end up with one number.
         if _COUNTED in leaf and _BLURRED not in leaf:
             leaf += _marked(f"counted in {part.title} {path}", hash(_numbers_in(value, self._rules.counted)))
         self._leaves.append((path, leaf))
-        return blanked(self._leaves[-1][1])
+        self._ids += [(path + indexes, identity) for identity in MARKED.findall(leaf)]
+        return blanked(leaf)
 
-    def _members(self, part: Part, path: str, mapping: dict[str, Any]) -> Iterator[str]:
+    def _items(self, part: Part, path: str, items: list[Any], indexes: str) -> list[str]:
+        if len(items) > 1:
+            self._lists.append(path)
+        if not self._rules.keeps_order((part, path)):
+            return sorted(self._value(part, path, item, indexes) for item in items)
+        return [self._value(part, path, item, f"{indexes}[{index}]") for index, item in enumerate(items)]
+
+    def _members(self, part: Part, path: str, mapping: dict[str, Any], indexes: str) -> Iterator[str]:
         for key, value in mapping.items():
             name = blanked(self._text((part, path), key)) if path else key
             inner = f"{path}.{name}" if path else name
             if not self._rules.leaves_out(part, inner):
-                yield f"{name}={self._value(part, inner, value)}"
+                yield f"{name}={self._value(part, inner, value, indexes)}"
 
     def _leaf(self, field: Field, value: Any) -> str:
         if value is None or isinstance(value, bool):
@@ -120,13 +132,13 @@ class LineReader:
         if isinstance(value, str) and not re.fullmatch(r"[1-9]\d{0,17}", value, re.ASCII):
             return self._blurred(field, "'" + self._text(field, value) + "'")
         number = int(value) if isinstance(value, str) else value
-        if replaced := self._seq_or_time(field, number):
+        if replaced := self._seq_or_time(field, float(number) if isinstance(number, Decimal) else number):
             return replaced
         if isinstance(number, int) and (counter := self._counter_behind(field, number)):
             return _marked(counter, number)
         if number in self._rules.counted and self._may_be_counted(field):
             return _COUNTED
-        return str(number) if isinstance(number, int) else f"{round(number, 12) + 0.0:.12g}"
+        return _spelled(number)
 
     def _text(self, field: Field, text: str) -> str:
         if self._instances:
@@ -149,7 +161,7 @@ class LineReader:
             return found[0]
         if found["time"]:
             is_given = any(found[0][11:19] in value and found[0][:10] in value for value in self._rules.given_values)
-            return (not is_given and self._time(field, _seconds(found[0]))) or found[0]
+            return (not is_given and self._time(field, seconds_in(found[0]))) or found[0]
         number = float(found[0])
         return self._seq_or_time(field, number) or (_COUNTED if number in self._rules.counted else found[0])
 
@@ -164,11 +176,11 @@ class LineReader:
         return next(filter(None, (self._time(field, number / unit) for unit in (1, 10**3, 10**6, 10**9))), None)
 
     def _time(self, field: Field, seconds: float) -> str | None:
-        days = min((seconds - clock for clock in self._state.clocks), key=abs) / _DAY
-        if abs(days) > (_FARTHEST_DAYS if field in self._rules.dated else 1):
+        days = min(abs(seconds - clock) for clock in self._state.ended) / DAY
+        if days > (_FARTHEST_DAYS if field in self._rules.dated else 1):
             return None
-        self.times.add(field)
-        return "<time>" if abs(days) <= 1 and field not in self._rules.dated else f"<time in {round(days)} days>"
+        self._times.append((field[1], seconds))
+        return "<time>"
 
     def _counter_behind(self, field: Field, number: int) -> str | None:
         """The table that gave this number out during the run, going by keys and by names."""
@@ -209,18 +221,20 @@ def _numbers_in(value: object, among: frozenset[int]) -> tuple[float, ...]:
     return tuple(number for number in map(float, tokens) if number in among)
 
 
-def _opened(value: Any) -> Any:
-    if isinstance(value, bytes):
-        value = value.decode(errors="backslashreplace")
-    if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
-        with suppress(ValueError, RecursionError):
-            return json.loads(value)
-    return value
+def _spelled(number: int | float | Decimal) -> str:
+    """A float is rounded, since a sum depends on the order of its terms. Even a large one keeps its cents."""
+    if isinstance(number, float):
+        digits = 12 if abs(number) < 1e8 else 15
+        return f"{round(number, 12) + 0.0:.{digits}g}"
+    return str(int(number)) if number == int(number) else f"{number:f}".rstrip("0")
 
 
-def _seconds(text: str) -> float:
-    """To within a day, which is as far as a time zone can be off."""
-    try:
-        return datetime.fromisoformat(text[:19]).replace(tzinfo=UTC).timestamp()
-    except ValueError:
-        return 0.0
+def _without_repeats(part: Part, lines: list[Line]) -> list[Line]:
+    """The same message again is no other message. A sink may know it by something else than the ids drawn for it."""
+    distinct: dict[object, Line] = {}
+    for line in lines:
+        ids = [pair for pair in line.ids if part.kind == "messages" or pair[1].startswith("signal ")]
+        key = line.text, *sorted(ids)
+        earlier = distinct[key].stamps if key in distinct else ()
+        distinct[key] = replace(line, stamps=(*earlier, *line.stamps))
+    return list(distinct.values())

@@ -1,10 +1,10 @@
 """Whether renamed ids join the same rows. Each id is known by where it stands, and then by the ids beside it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from ...history.end_state import Part
-from .lines import MARKED, Line
+from .lines import Line
 
 _ROUNDS = 3
 
@@ -14,10 +14,9 @@ def linked(
 ) -> dict[Part, Counter[int]]:
     """The rows that came, each with what its ids stand for.
 
-    Without `by_values`, an id is told by the signals in its rows alone, so that the order of a run does not matter.
+    Without `by_values`, an id is told by the signals in its rows alone, so that a value which differs spoils no link.
     """
-    rows = [(part, line, _ids(line)) for part, lines in parts.items() for line in lines if line.times > 0]
-    rows = [row for row in rows if row[2]]
+    rows = [(part, line, line.ids) for part, lines in parts.items() for line in lines if line.times > 0 and line.ids]
     anchors = [line.text if by_values else frozenset(i for i in signal_ids if i in line.text) for _, line, _ in rows]
     names: dict[str, int] = defaultdict(int)
     for _ in range(_ROUNDS):
@@ -31,14 +30,10 @@ def linked(
     for part, line, ids in rows:
         found[part][hash((line.text, _named(ids, names)))] += line.times
     for part, lines in parts.items():  # equal rows may hold one id, or one each
-        distinct = {identity for line in lines if line.times > 0 for _, identity in _ids(line)}
+        distinct = {identity for line in lines if line.times > 0 for _, identity in line.ids}
         found[part][0] = len(distinct)
     return found
 
 
-def _ids(line: Line) -> list[tuple[str, str]]:
-    return [(path, identity) for path, value in line.leaves for identity in MARKED.findall(value)]
-
-
-def _named(ids: list[tuple[str, str]], names: Mapping[str, int]) -> tuple[tuple[str, int], ...]:
+def _named(ids: Iterable[tuple[str, str]], names: Mapping[str, int]) -> tuple[tuple[str, int], ...]:
     return tuple(sorted((path, names[identity]) for path, identity in ids))

@@ -17,6 +17,8 @@ Field = tuple[Part, str]
 class Rules:
     ignored: frozenset[str]
     """The contract's `state.ignore`, in lower case."""
+    unordered: frozenset[str]
+    """Its `state.unordered`, likewise."""
     given_keys: frozenset[str]
     """The keys of the signals' payloads. What has such a name is given to the fleet, and not counted up by it."""
     given_values: frozenset[str]
@@ -25,24 +27,47 @@ class Rules:
     """Their values are ids, though they do not look it."""
     dated: frozenset[Field] = frozenset()
     """They hold times that follow the clock from afar."""
+    jitter: frozenset[tuple[Field, float]] = frozenset()
+    """Times that lie nearer to their cause in one undisturbed run than in another, with by how many seconds."""
+    shuffled: frozenset[Field] = frozenset()
+    """Lists whose order is not compared, although the contract does not name them."""
+    sporadic: frozenset[tuple[Field, str]] = frozenset()
+    """The kinds of row that come and go, each as a field and what they have there."""
     blurred: frozenset[tuple[Field, int]] = frozenset()
     """Words of a text that are not compared, by their place."""
     counted: frozenset[int] = frozenset()
     """Numbers that counters gave out, where it is not known which counter a field means."""
+    struck: frozenset[str] = frozenset()
+    """The ids of the signals that were waiting for their answer when the trouble struck."""
+    in_any_order: bool = False
+    """Any of the signals may have come first."""
+    only_order_differs: bool = False
+    """Each part is as after some order of them, so numbers that have changed places are not the payloads'."""
     signals_are_alike: bool = False
-    """Any of them may have come first, so their ids are renamed too."""
+    """They are too many to run each order, so their ids are renamed too."""
+    joins_tables: bool = True
+    """One renaming has to fit all tables."""
 
     @classmethod
     def of(cls, contract: Contract) -> "Rules":
         payloads = [signal.payload for signal in contract.all_signals.values()]
         return cls(
             frozenset(entry.lower() for entry in contract.state.ignore),
+            frozenset(entry.lower() for entry in contract.state.unordered),
             frozenset(words_of(key) for payload in payloads for key in _constant_keys(payload)),
             frozenset(value for payload in payloads for value in leaves(payload)),
         )
 
     def hiding(self, *fields: Field) -> "Rules":
         return replace(self, hidden=self.hidden | set(fields))
+
+    def shuffling(self, *fields: Field) -> "Rules":
+        return replace(self, shuffled=self.shuffled | set(fields))
+
+    def keeps_order(self, field: Field) -> bool:
+        """An entry of `state.unordered` covers all lists below it."""
+        is_named = any(f"{name}.".startswith(f"{entry}.") for name in spellings(field) for entry in self.unordered)
+        return not is_named and field not in self.shuffled
 
     def leaves_out(self, part: Part, path: str = "") -> bool:
         return (part, path) in self.hidden or not self.ignored.isdisjoint(spellings((part, path)))

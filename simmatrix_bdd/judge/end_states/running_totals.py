@@ -3,18 +3,33 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
+from decimal import Decimal
 from itertools import permutations
 
+from ...history.end_state import EndState
 from .lines import Line, blanked
 
 _NUMBER = re.compile(r"(-?\d+(?:\.\d+)?)|'\D*(\d+)'|'(-?\d+\.\d+)'")
-_Ends = tuple[Counter[float], Counter[float]]
+_PRECISION = 10**6
+_Ends = tuple[Counter[int], Counter[int]]
 
 
-def numbers_at(path: str, lines: list[Line]) -> list[float] | None:
+def numbers_at(path: str, lines: list[Line]) -> list[Decimal] | None:
     """Sorted. None, unless every row has a number there."""
     rows = [_numbers(line) for line in _rows(lines)]
     return sorted(row[path] for row in rows) if rows and all(path in row for row in rows) else None
+
+
+def are_stream_numbers(path: str, lines: list[Line], state: EndState) -> bool:
+    """Each row has another number, which JetStream gave to a message of that row's signal. An inbox keeps them."""
+    numbers = numbers_at(path, lines) or []
+    if len(numbers) < 2 or len(set(numbers)) < len(numbers):
+        return False
+    for row in _rows(lines):
+        signals = [identity for identity in state.signal_ids if any(identity in value for _, value in row.leaves)]
+        if not any(_numbers(row)[path] in state.stream_numbers[each] for each in signals or state.signal_ids):
+            return False
+    return True
 
 
 def is_running_total(path: str, one: list[Line], other: list[Line], given: Collection[str]) -> bool:
@@ -24,8 +39,8 @@ def is_running_total(path: str, one: list[Line], other: list[Line], given: Colle
     rows, half = [*_rows(one), *_rows(other)], len(_rows(one))
     values = [_numbers(row)[path] for row in rows]
     choices = list(_amounts(path, rows))
-    if not all(f"{value:g}" in given for value in values):  # quantities of 1 and 2 are no serial numbers
-        choices.append([1] * len(rows))
+    if not all(f"{float(value):g}" in given for value in values):  # quantities of 1 and 2 are no serial numbers
+        choices.append([Decimal(1)] * len(rows))
     for amounts in choices:
         # With both signs, this covers the balance before a row as well as that after it.
         for sign in (1, -1):
@@ -36,11 +51,11 @@ def is_running_total(path: str, one: list[Line], other: list[Line], given: Colle
     return False
 
 
-def _amounts(path: str, rows: list[Line]) -> Iterator[list[float]]:
+def _amounts(path: str, rows: list[Line]) -> Iterator[list[Decimal]]:
     """What each row may have added: a column, one column less another, or a column whose sign is a word."""
     numbers = [_numbers(row) for row in rows]
     names = dict.fromkeys(name for row in numbers for name in row if name != path)
-    columns = [[row.get(name, 0) for row in numbers] for name in names]
+    columns = [[row.get(name, Decimal(0)) for row in numbers] for name in names]
     yield from columns
     for credits, debits in permutations(columns, 2):
         if not any(credit and debit for credit, debit in zip(credits, debits, strict=True)):
@@ -58,8 +73,8 @@ def _sides(rows: list[Line]) -> Iterator[list[int]]:
             yield [1 if word == words[0] else -1 for word in words]
 
 
-def _ends(links: list[tuple[float, float]]) -> _Ends:
-    before, after = (Counter(round(link[end], 6) for link in links) for end in (0, 1))
+def _ends(links: list[tuple[Decimal, Decimal]]) -> _Ends:
+    before, after = (Counter(round(link[end] * _PRECISION) for link in links) for end in (0, 1))
     return before - after, after - before
 
 
@@ -67,6 +82,6 @@ def _rows(lines: list[Line]) -> list[Line]:
     return [line for line in lines for _ in range(line.times)]
 
 
-def _numbers(line: Line) -> dict[str, float]:
+def _numbers(line: Line) -> dict[str, Decimal]:
     matches = ((path, _NUMBER.fullmatch(value)) for path, value in line.leaves)
-    return {path: float(found[found.lastindex or 0]) for path, found in matches if found}
+    return {path: Decimal(found[found.lastindex or 0]) for path, found in matches if found}

@@ -9,6 +9,7 @@ from ..checks import as_cell
 from .compare import Difference
 from .lines import Line, tally
 from .rules import Rules, entry_for
+from .times import DAY
 
 _PARTS_SHOWN, _ROWS_SHOWN, _LONGEST_CELL = 4, 3, 160
 
@@ -19,9 +20,18 @@ def describe(differences: Sequence[Difference], found: EndState, wanted: EndStat
         yield from map(printable, _rows(difference))
     if more := [difference.part.title for difference in differences[_PARTS_SHOWN:]]:
         yield f"and {', '.join(more)}"
-    entries = [entry_for((each.part, path)) for each in differences for path in each.paths or ("",)]
-    listed = ", ".join(dict.fromkeys([*sorted(rules.ignored), *entries]))
-    yield f"If this is harmless, accept it with:  state: {{ignore: [{listed}]}}"
+    yield _advice(differences, rules)
+
+
+def _advice(differences: Sequence[Difference], rules: Rules) -> str:
+    """The whole of `state`, so that it can take the place of the contract's."""
+    keys = {"ignore": sorted(rules.ignored), "unordered": sorted(rules.unordered)}
+    for each in differences:
+        keys["unordered" if each.kind == "order" else "ignore"] += map(entry_for, each.fields)
+    state = ", ".join(f"{key}: [{', '.join(dict.fromkeys(entries))}]" for key, entries in keys.items() if entries)
+    is_order_alone = all(each.kind == "order" for each in differences)
+    condition = "the order does not matter" if is_order_alone else "this is harmless"
+    return f"If {condition}, accept it with:  state: {{{state}}}"
 
 
 def _heading(difference: Difference, found: EndState, wanted: EndState) -> str:
@@ -29,16 +39,28 @@ def _heading(difference: Difference, found: EndState, wanted: EndState) -> str:
     before, now = (sum(line.times for line in lines) for lines in (difference.wanted, difference.found))
     if part.kind == "table":
         before, now = wanted.sizes.get(part, 0), found.sizes.get(part, 0)
-    noun = {"table": "row", "calls": "call"}.get(part.kind, "message") + "s" * (before != 1)
-    if difference.in_links:
+    noun = {"table": "row", "calls": "call", "answers": "answer"}.get(part.kind, "message") + "s" * (before != 1)
+    if difference.kind == "order":
+        return f"{part.title}   the same items in {', '.join(difference.paths)}, but in another order"
+    if difference.kind == "time":
+        how = f"{_duration(abs(difference.late))} {'later' if difference.late > 0 else 'earlier'}"
+        return f"{part.title}   {difference.paths[0]} is about {how} than the trouble explains"
+    if difference.kind == "links":
         return f"{part.title}   the ids in {', '.join(difference.paths)} repeat, or join other rows than undisturbed"
     if before == now:
         return f"{part.title}   {before:,} {noun} as undisturbed, with other {', '.join(difference.paths) or 'values'}"
     return f"{part.title}   undisturbed {before:,} {noun}, found {now:,}"
 
 
+def _duration(seconds: float) -> str:
+    for unit, length in (("days", DAY), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 1.5 * length:
+            return f"{seconds / length:,.0f} {unit}"
+    return f"{seconds:.1f} seconds"
+
+
 def _rows(difference: Difference) -> Iterator[str]:
-    if difference.in_links:
+    if tally(difference.found) == tally(difference.wanted):
         for sign, lines in (("-", difference.wanted), ("+", difference.found)):
             yield from [f"  {sign} {_shown(line)}" for line in lines if line.times > 0][:_ROWS_SHOWN]
         return

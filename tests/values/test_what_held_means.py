@@ -1,0 +1,61 @@
+"""A claim holds only where something was compared that could have differed."""
+
+import pytest
+
+from simmatrix_bdd.errors import FleetFailure, Skip
+from simmatrix_bdd.survival import references
+
+from .fleets import FLEETS, TEA, Fleet, tried
+
+SALES = {"main": "CREATE TABLE sales (key, kind);"}
+HANDLERS = [
+    {"consumes": "go", "when": "{{ signal.cents > 0 }}", "type": "sale", "stores": True},
+    {"consumes": "go", "when": "{{ signal.cents == 0 }}", "type": "turned-down", "stores": True},
+]
+SHOP = Fleet(
+    SALES,
+    {"shop": {"python": "limited:shop", "handlers": HANDLERS}},
+    {
+        "signal": {"subject": "go", "request": True, "payload": TEA},
+        "signals": {"free": {"payload": TEA | {"cents": 0}}},
+    },
+    queries={"records": "SELECT key AS id, kind AS type FROM sales"},
+)
+
+
+@pytest.mark.parametrize("flaw", ["ignores it", "fails"])
+def test_a_burst_is_held_to_the_counts_of_the_flow(tmp_path, flaw):
+    with pytest.raises(FleetFailure, match=r"(?s)With 50 signals in a row.*start it with enough"):
+        tried(SHOP.contract(tmp_path, flaw), "shop", "concurrency")
+
+
+@pytest.mark.parametrize(
+    ("flaw", "reasons"),
+    [
+        ("", []),
+        ("refuses it", ["the fleet refused some"]),
+        ("notes it as turned down", ["some took another branch, to turned-down"]),
+    ],
+)
+def test_a_fleet_that_says_it_has_run_out_passes_and_the_run_says_so(tmp_path, flaw, reasons):
+    notes = tried(SHOP.contract(tmp_path, flaw), "shop", "concurrency").leniency.notes
+    assert [note.partition("since ")[2] for note in notes if "in a row" in note] == reasons
+
+
+def test_a_claim_whose_every_row_is_excused_has_not_held(tmp_path):
+    fleet = Fleet(
+        SALES, {"sampler": {"python": "limited:sampler", "consumes": "go", "produces": "done"}}, scratch=("done",)
+    )
+    with pytest.raises(Skip, match="change nothing that is compared"):
+        tried(fleet.contract(tmp_path), "sampler", "duplicates")
+
+
+def test_what_is_excused_does_not_depend_on_what_ran_before(tmp_path):
+    contract = FLEETS["by chance"].contract(tmp_path)
+    first = tried(contract, "clerk", "duplicates").leniency
+    references._reference.cache_clear()
+    tried(contract, "clerk", "crashes")
+    tried(contract, "clerk", "outages")
+    assert tried(contract, "clerk", "duplicates").leniency == first
+    assert {"the rows with 'review' in journal.kind", "the exact time in jobs.next_try"} <= first.unsteady
+    assert first.lists <= {"jobs.tags", "jobs.tokens"}
