@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import NamedTuple
 
+from ..history.own_frames import PYTHON_FRAME, PYTHON_TRACEBACK, is_own, with_real_lines
 from ..history.text import printable
 
-_PYTHON = "Traceback (most recent call last)"
-_PYTHON_FRAME = re.compile(r'File ".*", line \d+')
+_CHAINED = ("The above exception was the direct cause", "During handling of the above exception")
 _PYTHON_ERROR = re.compile(r"[A-Za-z_][\w.<>]*(: |$)")
 _MARGIN = re.compile(r"\s*\| ")  # of an exception group
 _OTHER_FRAME = re.compile(r"\s+at \S|goroutine \d+ \[")
@@ -18,7 +19,7 @@ _WIDEST = 200
 class Traceback(NamedTuple):
     error: str
     frames: list[str]
-    """The innermost, in a line or two."""
+    """The deepest of the agent's own code, or else the innermost, in a line or two."""
 
     @property
     def kind(self) -> str:
@@ -28,30 +29,41 @@ class Traceback(NamedTuple):
 
 def tracebacks_in(output: str) -> Iterator[Traceback]:
     """Python's, also inside a line of JSON, and those of JavaScript, the JVM, .NET and Go."""
-    if f"{_PYTHON}:\\n" in output:
-        output = output.replace("\\n", "\n").replace('\\"', '"')
-    lines = (_shortened(line) for line in output.splitlines() if line.strip())
-    previous = ""
-    for line in lines:
-        if _PYTHON in line:
-            yield _rest_of_python(lines)
+    lines = [_shortened(line) for line in with_real_lines(output).splitlines() if line.strip()]
+    for index, line in enumerate(lines):
+        previous = lines[index - 1] if index else ""
+        if line == PYTHON_TRACEBACK:
+            found, is_chained = _rest_of_python(lines, index + 1)
+            if not is_chained or any(map(is_own, found.frames[:1])):  # else the next tells where the agent was
+                yield found
         elif _OTHER_FRAME.match(line) and _OTHER_ERROR.search(previous) and not _OTHER_FRAME.match(previous):
-            yield Traceback(previous.strip(), [line.strip()])
-        previous = line
+            stack = takewhile(_OTHER_FRAME.match, _following(lines, index))
+            yield Traceback(previous.strip(), [next(filter(is_own, stack), line).strip()])
 
 
 def _shortened(line: str) -> str:
-    return _PYTHON if _PYTHON in line else printable(line[:_WIDEST]).rstrip()
+    return PYTHON_TRACEBACK if PYTHON_TRACEBACK in line else printable(line[:_WIDEST]).rstrip()
 
 
-def _rest_of_python(lines: Iterator[str]) -> Traceback:
-    innermost: list[str] = []
-    for written in lines:
-        line = written[margin.end() :] if (margin := _MARGIN.match(written)) else written
+def _following(lines: list[str], start: int) -> Iterator[str]:
+    """Up to the next traceback of Python's."""
+    rest = (lines[index] for index in range(start, len(lines)))
+    return takewhile(lambda line: line != PYTHON_TRACEBACK, rest)
+
+
+def _rest_of_python(lines: list[str], start: int) -> tuple[Traceback, bool]:
+    """And whether it led to another exception."""
+    rest = (line[margin.end() :] if (margin := _MARGIN.match(line)) else line for line in _following(lines, start))
+    frames: list[list[str]] = []
+    error = "its end is missing"
+    for line in rest:
         if _PYTHON_ERROR.match(line):
-            return Traceback(line, innermost[:2])
-        if _PYTHON_FRAME.search(line):
-            innermost = [line.strip()]
-        elif innermost:
-            innermost.append(line.strip())
-    return Traceback("its end is missing", innermost[:2])
+            error = line
+            break
+        if PYTHON_FRAME.search(line):
+            frames.append([line.strip()])
+        elif frames:
+            frames[-1].append(line.strip())
+    own = [frame for frame in frames if is_own(frame[0])]
+    deepest = (own or frames or [[]])[-1]
+    return Traceback(error, deepest[:2]), any(line.startswith(_CHAINED) for line in rest)
