@@ -33,6 +33,9 @@ class Owner(Protocol):
     @property
     def may_run(self) -> bool: ...
 
+    @property
+    def is_over(self) -> bool: ...
+
     def take_turn(self, actor: "Actor") -> None: ...
 
     def has_resumed(self, actor: "Actor") -> None:

@@ -127,6 +127,7 @@ class Instance(VirtualProcess):
         closers = [handler.close for _, handler in self.log_handlers]
         for action in (*(loop.unwind for loop in self.loops), self._close, *closers, self._let_go):
             self.tidy(action)
+        self.settings.clear()
 
     def tidy(self, action: Callable[[], object]) -> None:
         """Run something that may run code of this dead instance. Nothing that it does counts."""

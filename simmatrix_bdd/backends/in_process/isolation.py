@@ -16,10 +16,11 @@ from typing import Any
 import time_machine
 
 from ..background import await_background_work
-from . import nats_client, polling, queues, sockets, sqlite, substitutes, threads  # noqa: F401
+from . import nats_client, polling, queues, shared_workers, sockets, sqlite, substitutes, threads  # noqa: F401
 from .actors import Actor
 from .clock import EPOCH
 from .early_names import EARLY_NAMES
+from .global_state import own_library_globals
 from .native.guard import GUARD
 from .streams import STDERR, STDOUT
 from .turn_state import SUBSTITUTES, TurnState
@@ -123,10 +124,14 @@ class Isolation:
             logger.handlers.append(handler)
         if logging.root.level != process.log_level:
             logging.root.setLevel(process.log_level)
+        process.settings.swap()
+        own_library_globals(process, has_used_them=False)
         self._state.current = process
 
     def _leave(self, process: VirtualProcess) -> None:
         self._state.current = None
+        own_library_globals(process, has_used_them=True)
+        process.settings.swap()
         invocation = process.invocation
         invocation.argv, invocation.path, self._folder = sys.argv, sys.path, invocation.folder
         process.loop_policy = asyncio.events._event_loop_policy  # type: ignore[attr-defined]

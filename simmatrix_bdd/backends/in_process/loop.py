@@ -16,6 +16,7 @@ from typing import Any, NoReturn
 
 from .actors import Actor, current_actor
 from .frames import Halt, force_out
+from .shared_workers import SHARED_WORKER
 from .turn_state import SUBSTITUTES, current_process
 from .work import Task
 
@@ -83,7 +84,13 @@ class AgentLoop(selector_events.BaseSelectorEventLoop):
 
     def post(self, callback: Callable[..., object], *args: Any) -> None:
         if self._process.status is None and not self.is_closed():
-            self.call_soon_threadsafe(callback, *args, context=self._context)
+            super().call_soon_threadsafe(callback, *args, context=self._context)
+
+    def call_soon_threadsafe(self, callback: Any, *args: Any, context: Any = None) -> asyncio.Handle:  # type: ignore[override]
+        process = current_process()
+        if process and process is not self._process and not process.is_over:
+            process.refuse(SHARED_WORKER)
+        return super().call_soon_threadsafe(callback, *args, context=context)
 
     def create_task(self, coro: Any, **options: Any) -> asyncio.Task[Any]:
         if self.get_task_factory() or self.is_closed():

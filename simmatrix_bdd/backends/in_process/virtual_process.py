@@ -20,6 +20,7 @@ from .descriptors import Descriptors
 from .frames import Halt
 from .native.variables import Overrides
 from .network import Network
+from .own_settings import OwnSettings
 
 _HARNESS = str(Path(__file__).parent)
 
@@ -75,6 +76,7 @@ class VirtualProcess(ABC):
         self.main_module: ModuleType | None = None
         self.log_handlers: list[tuple[logging.Logger, logging.Handler]] = []
         self.log_level = logging.WARNING
+        self.settings = OwnSettings()
         self.streams: tuple[Any, Any] | None = None
         """Its `sys.stdout` and `sys.stderr`, which it may replace."""
         self.descriptors = Descriptors()

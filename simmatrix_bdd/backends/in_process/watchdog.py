@@ -3,12 +3,15 @@
 import contextlib
 import signal
 import sys
+from _thread import get_native_id
 from collections.abc import Iterator
 from signal import setitimer
+from time import process_time
 from types import FrameType
 
 from .actors import Actor, MainActor
 from .frames import agent_frames, force_out, may_be_interrupted
+from .native.kernel import living_threads, times_of
 from .turn_state import TurnState
 from .virtual_process import VirtualProcess
 
@@ -25,12 +28,18 @@ class Watchdog:
         self._state, self._timeout = state, timeout
         self._overdue = False
         self._import_allowance = 30.0
+        self._is_hurried = False
+        self._cpu_at_start = 0.0
+        self._starved: dict[int, float] = {}
+        """By thread, the seconds without a core that are accounted for."""
 
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
         handlers = {number: handler for number in _ENDING if callable(handler := signal.getsignal(number))}
         for number in handlers:
             signal.signal(number, self._hold_back)
+        self._is_hurried, self._cpu_at_start = False, process_time()
+        self._starved = {get_native_id(): times_of(get_native_id()).starved}
         previous = signal.signal(signal.SIGALRM, self._alarm)
         timer = setitimer(signal.ITIMER_REAL, self._timeout * 0.9, _AGAIN)
         try:
@@ -47,7 +56,7 @@ class Watchdog:
 
     def hurry(self) -> None:
         """What runs from now on gets only a moment."""
-        self._overdue = False
+        self._overdue, self._is_hurried = False, True
         setitimer(signal.ITIMER_REAL, min(self._timeout, _LAST_CHANCE), _AGAIN)
 
     def check(self, process: VirtualProcess) -> None:
@@ -64,8 +73,19 @@ class Watchdog:
         """The agent may have used up the stack. If it is interrupted, the spare frames stay until its turn ends."""
         limit = sys.getrecursionlimit()
         sys.setrecursionlimit(limit + _SPARE_FRAMES)
-        self._interrupt(frame)
+        if (owed := self._time_owed()) > _AGAIN:
+            setitimer(signal.ITIMER_REAL, owed, _AGAIN)
+        else:
+            self._interrupt(frame)
         sys.setrecursionlimit(limit)
+
+    def _time_owed(self) -> float:
+        """Time in which a loaded machine gave the agents no core is not theirs."""
+        if self._is_hurried or self._overdue:
+            return 0
+        before, self._starved = self._starved, {thread: times_of(thread).starved for thread in living_threads()}
+        starved = sum(seconds - before.get(thread, 0) for thread, seconds in self._starved.items())
+        return min(starved, self._timeout * 0.9 - (process_time() - self._cpu_at_start))
 
     def _interrupt(self, frame: FrameType | None) -> None:
         state, process, actor = self._state, self._state.current, Actor.running
@@ -75,6 +95,7 @@ class Watchdog:
             return
         if self._import_allowance > 0 and not self.interruption and state.importing_library(frame):
             self._import_allowance -= self._timeout  # slow, but once for a run and not the agent's doing
+            self._cpu_at_start = process_time()
             setitimer(signal.ITIMER_REAL, self._timeout * 0.9, _AGAIN)
             return
         frames = list(agent_frames(frame))

@@ -1,12 +1,10 @@
 """Threads that a library starts in C for an agent. They run beside the scheduler, on real time."""
 
-import os
 import threading
-from contextlib import suppress
-from pathlib import Path
 from time import monotonic, sleep
 
-_TASKS = "/proc/self/task"
+from .kernel import is_busy, living_threads, times_of
+
 _BREATH, _PATIENCE = 0.001, 5.0
 _COMPUTING = 0.02
 """Seconds of CPU at a stretch, after which a thread is taken for one that computes, and is waited for no more."""
@@ -22,7 +20,7 @@ class NativeThreads:
 
     def begin(self, run: object) -> None:
         """Any thread that appears from now on is an agent's."""
-        self._outsiders, self._run = _living(), run
+        self._outsiders, self._run = living_threads(), run
         self.owners = {thread: owner for thread, owner in self.owners.items() if thread in self._outsiders}
 
     def owner_of(self, thread: int) -> object:
@@ -36,7 +34,7 @@ class NativeThreads:
         self._run = None
 
     def _note_new_ones(self) -> None:
-        if new := _living() - self._outsiders:
+        if new := living_threads() - self._outsiders:
             new -= {thread.native_id for thread in threading.enumerate()}
             self.owners = dict.fromkeys(new, self._run) | self.owners
 
@@ -57,18 +55,5 @@ class NativeThreads:
 
     def _progress(self) -> dict[int, tuple[bool, float]]:
         """For each: whether it runs or wants to, and its seconds of CPU."""
-        found = {}
-        for thread, owner in self.owners.items():
-            if owner is self._run and thread not in self._computing:
-                with suppress(OSError):
-                    state = Path(_TASKS, str(thread), "stat").read_text().rpartition(") ")[2][:1]
-                    used = Path(_TASKS, str(thread), "schedstat").read_text().split()[0]
-                    found[thread] = state in ("R", "D"), int(used) / 1e9
-        return found
-
-
-def _living() -> set[int]:
-    try:
-        return set(map(int, os.listdir(_TASKS)))  # noqa: PTH208
-    except OSError:
-        return set()
+        own = (thread for thread, owner in self.owners.items() if owner is self._run and thread not in self._computing)
+        return {thread: (is_busy(thread), times_of(thread).running) for thread in own}
