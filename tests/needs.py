@@ -2,11 +2,16 @@
 
 import os
 import shutil
+import subprocess
+from pathlib import Path
 
 import pytest
 
+from simmatrix_bdd.bus.simulated import VERSION
+
 QUICK = "SIMMATRIX_TESTS_QUICK"
 _NO_PART = ("the in-process backend", "/proc")
+_UNPACKED = Path(__file__).parents[1] / ".tools" / "nats-server-2.10"
 
 
 def need(found, what):
@@ -19,3 +24,11 @@ def need(found, what):
 
 def need_redis():
     need(shutil.which("redis-server") and shutil.which("redis-cli"), "redis-server and redis-cli")
+
+
+def need_modelled_server():
+    """The nats-server that the in-memory JetStream models: the one that `.ci/run` unpacks, or one on PATH."""
+    for program in (shutil.which("nats-server", path=_UNPACKED), shutil.which("nats-server")):
+        if program and f"v{VERSION}" in subprocess.run([program, "-v"], capture_output=True, text=True).stdout.split():
+            return need(program, "nats-server")
+    return need(None, f"nats-server {VERSION}, which scripts/ci-setup-backends.sh puts into .tools/")

@@ -21,6 +21,8 @@ from .tampering import Arrival, Holder, Interception, Tamperer
 from .wire import MAX_PAYLOAD, Control, Deliver, Frame, ProtocolError, Publish, Subscribe, Unsubscribe
 
 PORT = 4222
+VERSION = "2.10.27"
+"""Of the nats-server that is modelled."""
 _LATENCY = (0.001, 0.004)
 _NO_RESPONDERS = b"NATS/1.0 503\r\n\r\n"
 
@@ -111,6 +113,10 @@ class Brokers:
     def has_interest(self, subject: str) -> bool:
         return any(client.matching(subject) for client in self.clients)
 
+    def has_subscription(self, subject: str, queue: str) -> bool:
+        interests = (interest for client in self.clients for interest in client.interests.values())
+        return any(interest.subject == subject and interest.queue == queue for interest in interests)
+
     def send(self, address: str, message: Publish, cause: int) -> None:
         """JetStream's own messages."""
         for interest in self._takers(self.clients, address):
@@ -153,7 +159,7 @@ class Client:
         self._options: dict[str, object] = {"verbose": True}
         self._open = True
         brokers.clients.append(self)
-        info = {"server_id": f"HOST{host}", "server_name": f"host-{host}", "version": "2.10.0", "proto": 1}
+        info = {"server_id": f"HOST{host}", "server_name": f"host-{host}", "version": VERSION, "proto": 1}
         info |= {"headers": True, "max_payload": brokers.max_payload, "client_id": len(brokers.clients)}
         info |= {"go": "go1.21", "host": broker_name(host), "port": PORT, "client_ip": "127.0.0.1"}
         info |= {"jetstream": True} if brokers.jetstream else {}
@@ -261,6 +267,7 @@ class Client:
         interest.delivered += 1
         if interest.delivered == interest.limit:
             del self.interests[interest.sid]
+            self._follow_interest()
         if holder := self._brokers.holder:
             let_through = partial(self._let_through, interest.sid, message, cause)
             holder(Arrival(self._sighting(message), let_through, partial(self._hand_to, interest, message, cause)))

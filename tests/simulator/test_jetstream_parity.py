@@ -1,249 +1,278 @@
-"""The in-memory JetStream against nats-server: nats-py does the same to both, and has to see the same."""
+"""The in-memory JetStream against the nats-server that it models. Both get the same requests, valid or not.
 
-import asyncio
-import itertools
+After each step, every answer, delivery and advisory has to be the same, and so does the state of every stream and
+consumer. For a long run, with another seed:
+
+    SIMMATRIX_TESTS_EXAMPLES=3000 SIMMATRIX_TESTS_SEED=7 pytest -s tests/simulator/test_jetstream_parity.py
+"""
+
 import os
+import re
+from collections import Counter
 from contextlib import ExitStack
 
-import nats
 import pytest
-from hypothesis import HealthCheck, Phase, settings
+from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import (
-    RuleBasedStateMachine,
-    initialize,
-    invariant,
-    precondition,
-    rule,
-    run_state_machine_as_test,
+from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule, run_state_machine_as_test
+
+from simmatrix_bdd import load_contract
+from simmatrix_bdd.backends.process.server import LocalBroker
+from simmatrix_bdd.bus.streams.headers import with_headers
+from simmatrix_bdd.bus.streams.unacked import Unacked
+from simmatrix_bdd.bus.wire import Publish, Subscribe, Unsubscribe
+from simmatrix_bdd.model.flow import flow_of
+from tests.needs import need_modelled_server
+from tests.projects import ROOT
+
+from . import jetstream_draws as draws
+from .jetstream_sides import Answer, Real, Simulated, call, differences
+
+EXAMPLES = int(os.environ.get("SIMMATRIX_TESTS_EXAMPLES", "150"))
+SEED = int(os.environ.get("SIMMATRIX_TESTS_SEED", "0"))
+REPLAYS = 3
+NOT_MODELLED = re.compile(
+    "the setting (sealed|rate_limit_bps) of|the replay policy original|the header Nats-TTL|max_bytes in a pull"
+    "|a change of a stream's retention|a consumer that delivers into a stream|covers a server's own messages"
+    "|an update that takes away a consumer's filter"
 )
-from nats.js import api
-
-from simmatrix_bdd.backends.process.server import LocalBroker, find_server
-from simmatrix_bdd.bus.streams.service import JetStream
-from tests.backends.memory_brokers import RawClient, let_pass, memory_brokers
-from tests.backends.rig import need_backend
-
-EXAMPLES = int(os.environ.get("SIMMATRIX_TESTS_EXAMPLES", "60"))
-subjects = st.sampled_from(["s.a", "s.b"])
-keys = st.sampled_from(["k", "l"])
-names = st.sampled_from(["one", "two"])
+"""The only refusals that the drawn requests may meet."""
 
 
-class Line(asyncio.Protocol):
-    def __init__(self, brokers):
-        self.brokers = brokers
+class Comparison:
+    """Plays each step on both sides."""
 
-    def connection_made(self, transport):
-        self.client = RawClient(self.brokers, 1, transport.write, transport.close)
+    def __init__(self, broker, flow, tally):
+        self.broker, self.tally = broker, tally
+        self.ours, self.real = Simulated(flow), Real(broker)
+        self.script = []
+        """Each step, with what the simulator made of it."""
 
-    def data_received(self, data):
-        self.client.receive(data)
-        let_pass(self.brokers, 0)
+    def play(self, step):
+        """Returns the answer, if one came."""
+        self.tally["steps"] += 1
+        self.ours.act(step)
+        expected = self.ours.view()
+        if self.ours.refusals:  # it must have changed nothing, or the next step will differ
+            assert NOT_MODELLED.search(self.ours.refusals.pop())
+            self.tally["refusals"] += 1
+            return None
+        self.script.append((step, expected))
+        found = self._differences(self.script[-1:])
+        if found and not any(self._agrees_on_replay() for _ in range(REPLAYS)):
+            steps = [repr(step)[:400] for step, _ in self.script]
+            pytest.fail("\n".join(["The two differ after:", *steps, *found]), pytrace=False)
+        self.tally["deliveries"] += sum(
+            each[1].startswith("$JS.ACK") for own in expected["got"].values() for each in own
+        )
+        return next((answer[-1] for answer in expected["got"].get("reply", ())), None)
 
-    def connection_lost(self, error):
-        self.client.close()
+    def _differences(self, script):
+        for step, expected in script:
+            self.real.act(step)
+            if found := differences(expected, self.real.view_once_it_is(expected)):
+                return found
+        return []
 
+    def _agrees_on_replay(self):
+        """A server's threads race, so some steps have several outcomes. The simulator's has to be one of them."""
+        self.tally["replays"] += 1
+        self.close()
+        self.real = Real(self.broker)
+        return not self._differences(self.script)
 
-class Side:
-    """One server, as its client sees it."""
-
-    def __init__(self, client):
-        self.client, self.js = client, client.jetstream(timeout=20)
-        self.inboxes, self.held, self.watcher = {}, [], None
-
-    async def begin(self, config, history):
-        for stream in await self.js.streams_info():
-            await self.js.delete_stream(stream.config.name)
-        await self.js.add_stream(name="S", subjects=["s.*"], **config)
-        self.bucket = await self.js.create_key_value(bucket="B", history=history, direct=history > 1)
-
-    async def add_consumer(self, name, is_pushed, config):
-        inbox = f"_INBOX.{name}"
-        config = api.ConsumerConfig(durable_name=name, deliver_subject=inbox if is_pushed else None, **config)
-        await self.js.add_consumer("S", config)
-        if name not in self.inboxes:
-            self.inboxes[name] = await self.client.subscribe(inbox)
-
-    async def pull(self, name, batch):
-        """It waits for as long as the example lasts."""
-        body = b'{"batch": %d, "expires": 600000000000}' % batch
-        await self.client.publish(f"$JS.API.CONSUMER.MSG.NEXT.S.{name}", body, f"_INBOX.{name}")
-
-    async def take(self, name):
-        message = await self.inboxes[name].next_msg(20)
-        if not message.reply:
-            return message.headers.get("Status")
-        self.held.append(message)
-        about = message.metadata
-        return message.subject, message.data, about.sequence.stream, about.sequence.consumer, about.num_delivered
-
-    async def answer(self, index, word):
-        await self.client.request(self.held[index].reply, word, 20)
-
-    async def state(self):
-        state = (await self.js.stream_info("S")).state
-        consumers = {
-            each.name: (each.delivered.consumer_seq, each.num_ack_pending, each.num_pending)
-            for each in await self.js.consumers_info("S")
-        }
-        return state.messages, state.bytes, state.last_seq, consumers
-
-    async def entry(self, key):
-        entry = await self.bucket.get(key)
-        return entry.value, entry.revision
-
-    async def watch(self):
-        self.watcher = await self.bucket.watchall()
-
-    async def update(self):
-        entry = await self.watcher.updates(20)
-        return entry and (entry.key, entry.value, entry.revision, entry.operation)
-
-
-async def outcome(work):
-    try:
-        result = await work
-    except nats.js.errors.APIError as error:
-        return type(error).__name__, getattr(error, "err_code", None)
-    except (nats.js.errors.Error, nats.errors.NoRespondersError) as error:
-        return type(error).__name__
-    if isinstance(result, api.PubAck):  # for a copy of a message that nobody wanted, version 2.9 says number 0
-        return "duplicate" if result.duplicate else result.seq
-    return result
+    def close(self):
+        self.real.close({step.sid for step, _ in self.script if isinstance(step, Subscribe)})
 
 
 class Both(RuleBasedStateMachine):
-    real_port = 0
-
-    def __init__(self):
+    def __init__(self, comparison):
         super().__init__()
-        self.runner, self.numbers, self.refusals = asyncio.Runner(), itertools.count(), []
-        self.run = self.runner.run
-        self.brokers = brokers = memory_brokers()
-        brokers.jetstream = JetStream(brokers, 1, lambda _, feature: self.refusals.append(feature))
-        self.server = self.run(self.runner.get_loop().create_server(lambda: Line(brokers), "127.0.0.1", 0))
-        ports = self.server.sockets[0].getsockname()[1], self.real_port
-        self.ours, self.real = (Side(self.run(nats.connect(f"nats://127.0.0.1:{port}"))) for port in ports)
+        self.comparison, self.play = comparison, comparison.play
+        self.streams, self.consumers = {}, {}
+        """The settings that were last taken, as a base for updates."""
+        self.subscribed = set()
+        self.published = 0
 
     def teardown(self):
-        for side in (self.ours, self.real):
-            self.run(side.client.close())
-        self.server.close()
-        self.runner.close()
+        self.comparison.close()
 
-    def same(self, act):
-        ours, real = (self.run(outcome(act(side))) for side in (self.ours, self.real))
-        assert ours == real
-        assert not self.refusals
+    def put_stream(self, verb, name, config):
+        if "config" in (self.play(call(f"STREAM.{verb}.{name}", config)) or {}):
+            self.streams[name] = config
+
+    def put_consumer(self, stream, name, config, address="CREATE.{stream}.{name}", request=None):
+        body = {"stream_name": stream, "config": config} | (request or {})
+        subject = "CONSUMER." + address.format(stream=stream, name=name)
+        if "config" in (self.play(call(subject, body)) or {}):
+            self.consumers[stream, name] = config
+
+    def consumer_base(self, stream, name):
+        usual = {"durable_name": name, "ack_policy": "explicit", "ack_wait": draws.HOUR}
+        return self.consumers.get((stream, name), usual | {"inactive_threshold": draws.HOUR})
 
     @initialize(
-        retention=st.sampled_from(["limits", "interest", "workqueue"]),
-        storage=st.sampled_from(["file", "memory"]),
-        limit=st.sampled_from([{}, {}, {"max_msgs": 2, "discard": "new"}, {"max_msg_size": 45}]),
-        history=st.sampled_from([1, 3]),
+        kind=draws.stream_kinds,
+        options=draws.stream_options,
+        backlog=st.lists(draws.subjects, max_size=4),
+        consumer=draws.consumer_options,
+        batch=st.integers(0, 4),
     )
-    def begin(self, retention, storage, limit, history):
-        self.same(lambda side: side.begin({"retention": retention, "storage": storage} | limit, history))
+    def begin(self, kind, options, backlog, consumer, batch):
+        self.toggle_subscription(("inbox.1.>", ""))
+        self.create_stream("S", kind, options)
+        self.publish(backlog)
+        self.create_consumer("S", "one", consumer)
+        if batch and self.consumers:
+            self.read_from("S", "one", batch)
+
+    @rule(name=st.sampled_from("ST"), kind=draws.stream_kinds, options=draws.stream_options)
+    def create_stream(self, name, kind, options):
+        self.put_stream("CREATE", name, {"name": name, "subjects": [f"{name.lower()}.>"]} | kind | options)
 
     @rule(
-        subject=subjects,
-        headers=st.sampled_from(
-            [
-                None,
-                None,
-                None,
-                {"Nats-Msg-Id": "x"},
-                {"Nats-Msg-Id": "y"},
-                {"Nats-Expected-Last-Sequence": "1"},
-                {"Nats-Expected-Stream": "T"},
-            ]
-        ),
+        verb=st.sampled_from(["UPDATE", "UPDATE", "CREATE"]),
+        name=st.sampled_from("SST"),
+        change=draws.stream_options | draws.stream_flaws,
     )
-    def publish(self, subject, headers):
-        payload = b"%d" % next(self.numbers)
-        self.same(lambda side: side.js.publish(subject, payload, headers=headers and dict(headers)))
+    def change_stream(self, verb, name, change):
+        self.put_stream(verb, name, self.streams.get(name, {"name": name}) | change)
+
+    @rule(stream=draws.stream_names, name=draws.consumer_names, options=draws.consumer_options)
+    def create_consumer(self, stream, name, options):
+        self.put_consumer(stream, name, self.consumer_base(stream, name) | options)
+
+    @rule(name=draws.consumer_names, change=draws.consumer_changes)
+    def update_consumer(self, name, change):
+        self.create_consumer("S", name, change)
 
     @rule(
-        name=names,
-        is_pushed=st.booleans(),
-        config=st.fixed_dictionaries(
-            {"ack_wait": st.just(600)},
-            optional={
-                "filter_subject": subjects,
-                "deliver_policy": st.sampled_from(["new", "last"]),
-                "max_deliver": st.just(2),
-                "max_ack_pending": st.just(2),
-            },
-        ),
+        name=draws.consumer_names,
+        flaws=draws.consumer_flaws,
+        address=draws.consumer_addresses,
+        request=draws.consumer_requests,
     )
-    def add_consumer(self, name, is_pushed, config):
-        if name not in self.ours.inboxes:
-            self.same(lambda side: side.add_consumer(name, is_pushed, config))
+    def ask_for_odd_consumer(self, name, flaws, address, request):
+        config = self.consumer_base("S", name) | flaws
+        if address == "CREATE.{stream}" and not config.get("name"):
+            config["name"] = name  # or else the server would draw one
+        self.put_consumer("S", name, config, address, request)
 
-    @precondition(lambda self: self.ours.inboxes)
-    @rule(data=st.data(), batch=st.integers(1, 3))
-    def pull(self, data, batch):
-        name = data.draw(st.sampled_from(sorted(self.ours.inboxes)))
-        self.same(lambda side: side.pull(name, batch))
+    @rule(what=st.sampled_from(["CONSUMER.DELETE.S.one", "CONSUMER.DELETE.S.two"] * 3 + ["STREAM.DELETE.T"]))
+    def delete(self, what):
+        self.play(call(what))
+        self.consumers.pop(tuple(what.split(".")[2:]), None)
 
-    @precondition(lambda self: self.ours.held)
-    @rule(data=st.data(), word=st.sampled_from([b"+ACK", b"-NAK", b"-NAK", b"+TERM", b"+WPI"]))
-    def answer(self, data, word):
-        index = data.draw(st.integers(0, len(self.ours.held) - 1))
-        self.same(lambda side: side.answer(index, word))
-        if word != b"+WPI":
-            del self.ours.held[index], self.real.held[index]
+    @rule(kind=draws.stream_kinds, options=draws.stream_options)
+    @precondition(lambda self: self.published > 10)
+    def replace_stream(self, kind, options):
+        self.play(call("STREAM.DELETE.S"))
+        self.consumers.clear()
+        self.published = 0
+        self.create_stream("S", kind, options)
 
-    @rule(key=keys, deed=st.sampled_from(["put", "create", "update", "delete", "purge"]), last=st.integers(1, 3))
-    def change(self, key, deed, last):
-        value = b"%d" % next(self.numbers)
-        arguments = {"put": [value], "create": [value], "update": [value, last]}.get(deed, [])
-        self.same(lambda side: getattr(side.bucket, deed)(key, *arguments))
-        self.same(lambda side: side.entry(key))
+    @rule(subjects=st.lists(draws.subjects, min_size=1, max_size=3))
+    def publish(self, subjects):
+        for subject in subjects:
+            self.publish_with_headers(subject, None)
 
-    @precondition(lambda self: not self.ours.watcher)
-    @rule()
-    def watch(self):
-        self.same(lambda side: side.watch())
+    @rule(subject=draws.subjects, headers=draws.headers)
+    def publish_with_headers(self, subject, headers):
+        self.published += 1
+        block = with_headers(b"", headers) if headers else b""
+        self.play(Publish(subject, "reply", block, b"x" * (self.published % 5)))
 
-    @invariant()
-    def both_deliver_and_keep_the_same(self):
-        """Ours is done when it has answered. The real one works in the background, so it is waited for."""
-        expected = self.run(self.ours.state())
-        for name, inbox in self.ours.inboxes.items():
-            for _ in range(inbox.pending_msgs):
-                self.same(lambda side, name=name: side.take(name))
-        while self.ours.watcher and not self.ours.watcher._updates.empty():
-            self.same(lambda side: side.update())
-        found = None
-        for _ in range(300):
-            if (found := self.run(self.real.state())) == expected:
-                break
-        assert found == expected
-        assert not any(inbox.pending_msgs for inbox in self.real.inboxes.values())
+    @rule(subscription=draws.subscriptions)
+    def toggle_subscription(self, subscription):
+        subject, queue = subscription
+        sid = f"{subject}/{queue}"
+        self.play(Unsubscribe(sid) if sid in self.subscribed else Subscribe(subject, queue, sid))
+        self.subscribed ^= {sid}
+
+    @rule(stream=draws.stream_names, name=draws.consumer_names, body=draws.pulls, inbox=st.sampled_from("1112"))
+    def pull(self, stream, name, body, inbox):
+        self.play(call(f"CONSUMER.MSG.NEXT.{stream}.{name}", body, f"inbox.{inbox}.{stream}.{name}"))
+
+    @precondition(lambda self: self.consumers)
+    @rule(data=st.data(), batch=st.integers(1, 5))
+    def read(self, data, batch):
+        self.read_from(*data.draw(st.sampled_from(sorted(self.consumers))), batch)
+
+    def read_from(self, stream, name, batch):
+        """In the way that suits the consumer, so that there is something to acknowledge."""
+        config = self.consumers[stream, name]
+        subject, queue = config.get("deliver_subject"), config.get("deliver_group", "")
+        if not subject:
+            self.pull(stream, name, {"batch": batch}, "1")
+        elif f"{subject}/{queue}" not in self.subscribed:
+            self.toggle_subscription((subject, queue))
+
+    @precondition(lambda self: self.comparison.ours.deliveries)
+    @rule(data=st.data(), words=st.lists(draws.words, min_size=1, max_size=4))
+    def answer(self, data, words):
+        """Any delivery, also one that was answered before, or whose consumer has gone."""
+        deliveries = self.comparison.ours.deliveries
+        for word in words:
+            lane = data.draw(st.sampled_from(sorted(deliveries)))
+            age = data.draw(st.integers(1, min(6, len(deliveries[lane]))))
+            self.play(Answer(lane, len(deliveries[lane]) - age, word))
+
+    @precondition(lambda self: self.consumers)
+    @rule(data=st.data(), subjects=st.lists(draws.subjects, max_size=3), words=st.lists(draws.words, max_size=3))
+    def work(self, data, subjects, words):
+        """Hypothesis leaves some rules out of each example, and few would have all of these three."""
+        self.publish(subjects)
+        self.read(data, batch=3)
+        if self.comparison.ours.deliveries:
+            self.answer(data, words)
+
+    @rule(request=st.tuples(st.just("PURGE"), draws.purges) | st.tuples(st.just("MSG.DELETE"), draws.deletions))
+    def remove_messages(self, request):
+        self.play(call(f"STREAM.{request[0]}.S", request[1]))
+
+    @rule(request=draws.questions | st.tuples(draws.lookup_calls, draws.lookups))
+    def ask(self, request):
+        self.play(call(*request))
 
 
-@pytest.fixture
-def real_port(tmp_path):
-    need_backend("process")
-    broker = LocalBroker(1, find_server(), tmp_path)
+@pytest.fixture(scope="module")
+def compare(tmp_path_factory):
+    """Makes a comparison on an empty server."""
+    flow = flow_of(load_contract(ROOT / "simmatrix.yaml"))
+    broker = LocalBroker(1, need_modelled_server(), tmp_path_factory.mktemp("server"))
     with ExitStack() as stack:
         stack.callback(broker.kill)
-        broker.start({"jetstream": {"store_dir": str(tmp_path / "store")}})
-        yield broker.client_port
+        broker.start({"jetstream": {}})
+        yield lambda tally: Comparison(broker, flow, tally)
 
 
-def test_both_do_the_same(real_port, monkeypatch):
-    monkeypatch.setattr(Both, "real_port", real_port)
+def test_both_do_the_same(compare):
+    tally = Counter()
+
+    @seed(SEED)
+    def machine():
+        tally["examples"] += 1
+        return Both(compare(tally))
+
     chosen = settings(
         max_examples=EXAMPLES,
-        stateful_step_count=30,
+        stateful_step_count=40,
         deadline=None,
         database=None,
-        derandomize=True,
         phases=[Phase.generate],  # to shrink would take many waits for what never comes
         report_multiple_bugs=False,
         suppress_health_check=list(HealthCheck),
     )
-    run_state_machine_as_test(Both, settings=chosen)
+    run_state_machine_as_test(machine, settings=chosen)
+    print(dict(tally))
+    assert tally["deliveries"] > tally["examples"]
+
+
+def test_a_simulator_that_forgets_to_settle_is_found_out(compare, monkeypatch):
+    monkeypatch.setattr(Unacked, "settle_one", lambda self, seq: None)
+    monkeypatch.setattr(f"{__name__}.REPLAYS", 1)
+    both = Both(compare(Counter()))
+    both.begin({}, {}, ["s.a"], {}, 1)
+    with pytest.raises(pytest.fail.Exception, match="num_ack_pending: simulated 1, real 0"):
+        both.play(Answer("inbox.1.>/ S one", 0, b"+ACK"))
+    both.teardown()

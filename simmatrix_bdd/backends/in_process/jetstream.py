@@ -1,5 +1,6 @@
 """The JetStream of a case in this process."""
 
+import json
 from functools import partial
 
 from ...bus.jetstream import Json, create_declared
@@ -27,6 +28,6 @@ def open_jetstream(brokers: Brokers, bus: Bus, hosts: int, refusals: list[Cannot
 def ask(brokers: Brokers, call: str, body: Json | None) -> Json:
     assert brokers.jetstream
     try:
-        return brokers.jetstream.api.answer(call, body)
+        return brokers.jetstream.api.answer(call, json.dumps(body).encode() if body else b"")
     except Unsupported as feature:
         raise refusal("it", str(feature)) from None

@@ -7,9 +7,11 @@ from ...history.entries import Message
 from .. import acks
 from ..consumers import Reports
 from ..wire import Publish
-from .api import Api, find_message
-from .base import Carrier, Json, Unsupported, status, timestamp, with_headers
-from .consumer import ADVISORIES
+from .api import Api
+from .base import Carrier, Json, Unsupported
+from .headers import instructions_in
+from .lookup import get_directly
+from .push import FLOW_CONTROL, Pushed
 
 _API = "$JS.API."
 
@@ -29,6 +31,8 @@ class JetStream:
                 return self._serve(message)
             if acks.is_ack_subject(message.subject):
                 return self.acknowledge(message.subject, message.payload, lambda: self._reply(message, b""))
+            if message.subject.startswith(FLOW_CONTROL):
+                return self._resume(message.subject)
             return self.store(message)
         except Unsupported as feature:
             self._refuse(message.instance, str(feature))
@@ -45,19 +49,32 @@ class JetStream:
         return False
 
     def acknowledge(self, subject: str, word: bytes, confirm: Callable[[], None] = lambda: None) -> bool:
-        name, seq = acks.message_in(subject)
-        stream, _, own = name.partition(".")
-        if consumer := self.api.consumers.get((stream, own)):
-            confirm()
-            consumer.acknowledge(int(seq), word)
-        return bool(consumer)
+        """Whether a consumer listens there. One that wants no acknowledgements does not."""
+        stream, _, name = acks.consumer_in(subject).partition(".")
+        consumer = self.api.consumers.get((stream, name))
+        if not consumer or consumer.config["ack_policy"] == "none":
+            return False
+        consumer.acknowledge(subject, word, confirm)
+        return True
+
+    def _resume(self, subject: str) -> bool:
+        """A client has answered a push consumer's flow control."""
+        stream, name, _ = subject.removeprefix(FLOW_CONTROL).split(".")
+        consumer = self.api.consumers.get((stream, name))
+        if not (consumer and isinstance(consumer.outlet, Pushed) and consumer.outlet.flow):
+            return False
+        consumer.outlet.flow.take_answer(subject)
+        consumer.go_on()
+        return True
 
     def follow_interest(self, instance: str, new_subject: str = "") -> None:
         """After a subscription began or ended."""
-        if new_subject.startswith("$JS.EVENT.") and not any(f".{name}." in new_subject for name in ADVISORIES):
-            self._refuse(instance, f"advisories other than {' and '.join(ADVISORIES)}")
+        try:
+            self.api.catalog.advisories.check_listener(new_subject)
+        except Unsupported as feature:
+            self._refuse(instance, str(feature))
         for consumer in list(self.api.consumers.values()):
-            consumer.go_on()
+            consumer.outlet.follow_interest()
 
     def stream_touched_by(self, subject: str) -> str | None:
         tokens = subject.split(".")
@@ -72,39 +89,36 @@ class JetStream:
         for name, each in self.api.streams.items():
             streams[name] = {"name": name, "config": each.config, "consumer_detail": []}
         for (stream, name), consumer in self.api.consumers.items():
-            detail = {"name": name, "config": consumer.config, "num_ack_pending": len(consumer.pending)}
+            detail = {"name": name, "config": consumer.config, "num_ack_pending": len(consumer.unacked.pending)}
             streams[stream]["consumer_detail"].append(detail)
         return {"": {"account_details": [{"stream_detail": list(streams.values())}]}}
 
     def _serve(self, message: Message) -> bool:
+        instructions_in(message.headers)  # to refuse those that are not modelled
         call = message.subject.removeprefix(_API)
         match call.split("."):
             case ["CONSUMER", "MSG", "NEXT", stream, name]:
                 self.pulls[message.instance, f"{stream}.{name}"] = message.reply
-                if consumer := self.api.consumers.get((stream, name)):
+                consumer = self.api.consumers.get((stream, name))
+                if consumer and message.reply:
                     consumer.outlet.pull(message.reply, message.payload)
                 return bool(consumer)
             case ["DIRECT", "GET", stream, *subject]:
-                asked = {"last_by_subj": ".".join(subject)} if subject else json.loads(message.payload)
-                return self._get_directly(message, stream, asked)
-        self._answer(message, self.api.answer(call, json.loads(message.payload or b"{}")))
+                return self._get_directly(message, stream, ".".join(subject))
+        self._answer(message, self.api.answer(call, message.payload))
         return True
 
-    def _get_directly(self, request: Message, name: str, asked: Json) -> bool:
+    def _get_directly(self, request: Message, name: str, subject: str) -> bool:
         stream = self.api.streams.get(name)
         if not stream or not stream.config["allow_direct"]:
             return False
-        if stored := find_message(stream, asked):
-            about = {"Nats-Stream": name, "Nats-Subject": stored.message.subject, "Nats-Sequence": stored.seq}
-            headers = with_headers(stored.message.headers, about | {"Nats-Time-Stamp": timestamp(stored.time)})
-            self._reply(request, stored.message.payload, headers)
-        else:
-            self._carrier.send(request.reply, status(request.reply, "404 Message Not Found"), request.id)
+        if request.reply:
+            self._carrier.send(request.reply, get_directly(stream, subject, request.payload, request.reply), request.id)
         return True
 
     def _answer(self, request: Message, answer: Json) -> None:
         self._reply(request, json.dumps(answer).encode())
 
-    def _reply(self, request: Message, payload: bytes, headers: bytes = b"") -> None:
+    def _reply(self, request: Message, payload: bytes) -> None:
         if request.reply:
-            self._carrier.send(request.reply, Publish(request.reply, "", headers, payload), request.id)
+            self._carrier.send(request.reply, Publish(request.reply, "", b"", payload), request.id)
