@@ -141,3 +141,10 @@ def test_the_watchdog_does_not_count_the_time_without_a_core(tmp_path):
             spinner = undo.enter_context(subprocess.Popen([sys.executable, "-S", "-c", "while True: pass"]))
             undo.callback(spinner.kill)
         assert [message.json() for message in fleet.run().messages] == [1]
+
+
+def test_what_a_library_keeps_for_the_main_thread_is_each_starts_own(tmp_path, library):
+    library("import threading\nkept = threading.local()\nkept.calls = 0")
+    top = "from shared_library import kept\nkept.calls += 1"
+    project = probe_project(tmp_path / "fleet", "kept.calls += 1\nawait say(kept.calls)", top=top)
+    assert said_across_a_kill(project) == [2, 2]

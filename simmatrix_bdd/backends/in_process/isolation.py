@@ -23,6 +23,7 @@ from .early_names import EARLY_NAMES
 from .global_state import own_library_globals
 from .native.guard import GUARD
 from .streams import STDERR, STDOUT
+from .thread_data import MAIN_THREAD_DATA
 from .turn_state import SUBSTITUTES, TurnState
 from .virtual_process import SharedByProcesses, VirtualProcess
 from .watchdog import Watchdog
@@ -41,6 +42,7 @@ class Isolation:
     def set(self) -> Iterator[None]:
         """Put the substitutes in place, and the watchdog that ends an agent that hangs or spins."""
         await_background_work()
+        MAIN_THREAD_DATA.refresh()
         environ: Any = os.environ
         state, root, modules = self._state, logging.root, self._state.modules
         swaps: list[tuple[Any, str, Any]] = [
@@ -131,6 +133,7 @@ class Isolation:
     def _leave(self, process: VirtualProcess) -> None:
         self._state.current = None
         own_library_globals(process, has_used_them=True)
+        MAIN_THREAD_DATA.claim_changes(process)
         process.settings.swap()
         invocation = process.invocation
         invocation.argv, invocation.path, self._folder = sys.argv, sys.path, invocation.folder

@@ -54,6 +54,13 @@ class Conversation:
     def before_statement(self) -> None:
         take_step(self._process, "query", "PostgreSQL")
 
+    def note_text(self, sql: bytes | None, parameters: object = "") -> None:
+        """Of a statement that a cursor has sent."""
+        use = self._monitor.clock_use
+        use.note((sql or b"").decode(errors="replace"), repr(parameters))
+        if use.decides:
+            self._process.refuse("relies on deadlines by PostgreSQL's clock, such as now(), which runs on real time")
+
     def after_statement(self, status: int, rows: int | None = None, *, has_failed: bool = False) -> None:
         """`status` is libpq's, of the transaction."""
         if status in (TransactionStatus.ACTIVE, TransactionStatus.UNKNOWN) or self._process.is_over:

@@ -5,6 +5,7 @@ from typing import NamedTuple, NoReturn
 from psycopg import pq
 
 from ..turn_state import current_process, on_real_time
+from .server_clock import ClockUse
 
 _ACTIVITY = """
     SELECT backend_xid, query_start, CASE state WHEN 'disabled' THEN 'not tracked' ELSE query END
@@ -16,6 +17,7 @@ _BLOCKERS = """
     SELECT pid FROM chain JOIN pg_stat_activity USING (pid) WHERE state LIKE 'idle%'
 """
 _OUTCOME = "SELECT txid_status((txid_snapshot_xmax(txid_current_snapshot()) >> 32 << 32) + $1::bigint)"
+_DEFAULTS = "SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef"
 _CALLS_VOLATILE = """
     SELECT 1 FROM pg_proc
     WHERE provolatile = 'v' AND pronamespace <> 'pg_catalog'::regnamespace AND strpos(lower($1), lower(proname)) > 0
@@ -37,6 +39,7 @@ class Monitor:
     def __init__(self, settings: str) -> None:
         with on_real_time():
             self._connection = pq.PGconn.connect(f"{settings} client_encoding=UTF8".encode())
+        self.clock_use = ClockUse(", ".join(expression for (expression,) in self._ask(_DEFAULTS)))
 
     def activity(self, pid: int) -> Activity:
         rows = self._ask(_ACTIVITY, pid)
@@ -56,10 +59,10 @@ class Monitor:
     def close(self) -> None:
         self._connection.finish()
 
-    def _ask(self, sql: str, argument: object) -> list[list[str]]:
+    def _ask(self, sql: str, *arguments: object) -> list[list[str]]:
         if self._connection.status != pq.ConnStatus.OK:
             _give_up(self._connection.error_message)
-        result = self._connection.exec_params(sql.encode(), [str(argument).encode()])
+        result = self._connection.exec_params(sql.encode(), [str(argument).encode() for argument in arguments])
         if result.status != pq.ExecStatus.TUPLES_OK:
             _give_up(result.error_message)
         columns = range(result.nfields)

@@ -114,7 +114,9 @@ async def _wait_async(
 
 def _carry_out(process: VirtualProcess, connection: Any, work: Any) -> Generator[float, None, Any]:
     """Yields virtual pauses."""
-    conversation, pgconn, cursor = conversation_of(process, connection), connection.pgconn, _owner_of(work)
+    conversation, pgconn = conversation_of(process, connection), connection.pgconn
+    arguments = dict(inspect.getgeneratorlocals(work)) if inspect.isgenerator(work) else {}
+    cursor = arguments.get("self")  # if a cursor's method made this generator
     conversation.before_statement()
     try:
         wanted = next(work)
@@ -129,13 +131,10 @@ def _carry_out(process: VirtualProcess, connection: Any, work: Any) -> Generator
     except psycopg.Error as error:
         conversation.after_error(pgconn.transaction_status, error.diag)
         raise
+    if query := getattr(cursor, "_query", None):
+        conversation.note_text(query.query, arguments.get("params") or arguments.get("params_seq"))
     conversation.after_statement(pgconn.transaction_status, getattr(cursor, "rowcount", None))
     return result
-
-
-def _owner_of(work: Any) -> object:
-    """The cursor, if a cursor's method made this generator."""
-    return inspect.getgeneratorlocals(work).get("self") if inspect.isgenerator(work) else None
 
 
 def _ready(descriptor: int, wanted: int) -> int:

@@ -77,6 +77,8 @@ def _run(connection: Any, cursor: Any, statement: Callable[[], T], *, may_pause:
         except psycopg2.Error as error:
             conversation.after_error(connection.info.transaction_status, error.diag)
             raise
+        if cursor:
+            conversation.note_text(cursor.query)
         conversation.after_statement(connection.info.transaction_status, cursor.rowcount if cursor else None)
         return result
 

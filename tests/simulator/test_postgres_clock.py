@@ -1,0 +1,69 @@
+"""The server's clock is real. A fleet may stamp rows by it, but one that keeps deadlines by it gets no verdict."""
+
+import pytest
+
+from simmatrix_bdd import CannotTell
+from simmatrix_bdd.backends.in_process.postgres.server_clock import ClockUse
+from tests.backends.probes import said
+from tests.postgres import postgres_url  # noqa: F401
+
+from .on_postgres import postgres_probe
+
+ADD_AND_LOOK = """
+    cursor = driver.connect(URL).cursor()
+    cursor.execute({add})
+    await asyncio.sleep(0.01)
+    cursor.execute("SELECT count(*) FROM tally WHERE due <= {clock}")
+    await say(cursor.fetchone()[0])
+    cursor.connection.close()
+"""
+BY_DEFAULT = "'INSERT INTO tally DEFAULT VALUES'"
+BY_THE_AGENT = "'INSERT INTO tally VALUES (1, %s)', [datetime.datetime.now()]"
+
+
+def scheduler(folder, url, driver, add, default="now()", clock="now()"):
+    handle, schema = (
+        ADD_AND_LOOK.format(add=add, clock=clock),
+        f"CREATE TABLE tally (n int, due timestamptz DEFAULT {default})",
+    )
+    return postgres_probe(folder, url, handle, top=f"import datetime, {driver} as driver", schema=schema)
+
+
+@pytest.mark.parametrize("driver", ["psycopg", "psycopg2"])
+@pytest.mark.parametrize(
+    ("add", "default"),
+    [
+        ("\"INSERT INTO tally VALUES (1, now() + interval '1 minute')\"", "NULL"),
+        (BY_DEFAULT, "now() + interval '1 minute'"),
+        (BY_THE_AGENT, "NULL"),
+    ],
+    ids=["statement", "default", "agent"],
+)
+def test_a_deadline_by_it_is_refused(tmp_path, postgres_url, driver, add, default):  # noqa: F811
+    with pytest.raises(CannotTell, match=r"a-1 relies on deadlines by PostgreSQL's clock.*use @process"):
+        said(scheduler(tmp_path, postgres_url, driver, add, default))
+
+
+@pytest.mark.parametrize("driver", ["psycopg", "psycopg2"])
+@pytest.mark.parametrize(("add", "clock"), [(BY_DEFAULT, "now()"), (BY_THE_AGENT, "'infinity'")])
+def test_stamps_by_either_clock_run(tmp_path, postgres_url, driver, add, clock):  # noqa: F811
+    assert said(scheduler(tmp_path, postgres_url, driver, add, clock=clock)) == [1]
+
+
+@pytest.mark.parametrize(
+    ("sql", "decides"),
+    [
+        ("SELECT 1 FROM jobs WHERE leased < CURRENT_TIMESTAMP - interval '1 min'", True),
+        ("SELECT 1 FROM jobs WHERE now() - leased > $1", True),
+        ("SELECT 1 FROM jobs WHERE leased <= (now() at time zone 'utc') - $1", True),
+        ("SELECT 1 FROM jobs WHERE leased BETWEEN now() - $1 AND now()", True),
+        ("UPDATE jobs SET done = now() WHERE tries < 3", False),
+        ("UPDATE jobs SET expires = now() + $1, done = now() WHERE tries < 3", False),
+        ("UPDATE jobs SET expires = now() + $1 WHERE tries < 3", False),
+        ("SELECT 1 FROM jobs WHERE due <= now() -- soon", False),
+    ],
+)
+def test_which_statements_let_it_decide(sql, decides):
+    use = ClockUse("")
+    use.note(sql)
+    assert use.decides == decides
