@@ -96,3 +96,11 @@ def test_such_a_library_may_not_listen_on_a_real_address(tmp_path):
     with pytest.raises(CannotTell, match="a-1 listens at door through libzmq"):
         said(project)
     assert not (tmp_path / "door").exists()
+
+
+@pytest.mark.parametrize("call", ["grpc.insecure_channel({})", "await grpc.aio.insecure_channel({})"])
+def test_grpc_is_refused_though_its_deadline_passes_before_it_connects(tmp_path, listener, call):
+    channel = call.format(f"'127.0.0.1:{listener.getsockname()[1]}'")
+    project = probe_project(tmp_path, f"{channel}.unary_unary('/shop/price')(b'', timeout=2)", top="import grpc")
+    with pytest.raises(CannotTell, match=r"a-1 uses gRPC.*use @process"):
+        said(project)

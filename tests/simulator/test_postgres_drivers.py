@@ -155,3 +155,9 @@ def test_a_time_limit_of_the_server_blames_nobody(tmp_path, server, driver):
     handle = f"{driver}.connect(URL, options='-c statement_timeout=50').cursor().execute('SELECT pg_sleep(9)')"
     with pytest.raises(CannotTell, match="time limit of PostgreSQL"):
         said(postgres_probe(tmp_path, server, handle, top=DRIVERS))
+
+
+@pytest.mark.parametrize("driver", BLOCKING)
+def test_listening_for_notifications_is_refused(tmp_path, server, driver):
+    with pytest.raises(CannotTell, match="a-1 waits for a notification"):
+        said(postgres_probe(tmp_path, server, f"{driver}.connect(URL).cursor().execute('LISTEN jobs')", top=DRIVERS))

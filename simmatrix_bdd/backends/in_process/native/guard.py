@@ -19,6 +19,7 @@ from ..actors import Actor
 from ..turn_state import TurnState, current_process, substitute
 from ..virtual_process import SharedByProcesses, VirtualProcess
 from .calls import FUNCTIONS
+from .grpc import cover_grpc
 from .linkage import IS_SUPPORTED, LIBC, Linkage, Slot
 from .threads import NativeThreads
 
@@ -46,6 +47,7 @@ class SocketGuard:
     def guarding(self, run: object, case: SharedByProcesses) -> Iterator[None]:
         """It stays up afterwards for as long as a library has threads that an agent made it start."""
         self._latest = run, case
+        cover_grpc()
         self._threads.begin(run)
         self._set(is_up=True)
         try:

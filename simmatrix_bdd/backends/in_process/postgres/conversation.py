@@ -4,6 +4,7 @@ Virtual time stands still while the server works. But a statement that waits for
 waits on virtual time, so that the other's agent can go on.
 """
 
+import re
 import select
 import weakref
 from collections.abc import Callable, Iterator
@@ -21,6 +22,7 @@ _SLOW = 0.02
 """Real seconds, after which the server is asked what a statement waits for."""
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.001, 0.1
 _LOCK_NOT_AVAILABLE, _CANCELLED, _IDLE_TOO_LONG = "55P03", "57014", "25P03"
+_LISTEN = re.compile(r"\s*LISTEN\b", re.IGNORECASE)
 _poll = select.poll
 
 _CONVERSATIONS: "weakref.WeakKeyDictionary[Any, Conversation]" = weakref.WeakKeyDictionary()
@@ -56,8 +58,10 @@ class Conversation:
 
     def note_text(self, sql: bytes | None, parameters: object = "") -> None:
         """Of a statement that a cursor has sent."""
-        use = self._monitor.clock_use
-        use.note((sql or b"").decode(errors="replace"), repr(parameters))
+        text, use = (sql or b"").decode(errors="replace"), self._monitor.clock_use
+        if _LISTEN.match(text):
+            self._process.refuse("waits for a notification from PostgreSQL")
+        use.note(text, repr(parameters))
         if use.decides:
             self._process.refuse("relies on deadlines by PostgreSQL's clock, such as now(), which runs on real time")
 
