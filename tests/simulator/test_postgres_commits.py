@@ -83,3 +83,24 @@ def test_copy_and_many_rows_at_once_commit_once_each(tmp_path, postgres_url, aut
     """
     project = postgres_probe(tmp_path, postgres_url, handle, top="import psycopg")
     assert commits_before_each_message(project) == {"many": 1, "copy": 1}
+
+
+def test_sqlalchemy_on_psycopg2_commits_once_from_a_worker_thread(tmp_path, postgres_url):  # noqa: F811
+    handle = f"""
+        engine = create_engine(URL.replace("postgresql:", "postgresql+psycopg2:"), pool_pre_ping=True)
+        def add():
+            with engine.begin() as db:
+                rows = db.exec_driver_sql("SELECT n FROM tally", execution_options={{"stream_results": True}})
+                assert len(rows.all()) == 1
+                db.exec_driver_sql("{ADD}")
+        for attempt in ("first", "second"):
+            await asyncio.to_thread(add)
+            await say(attempt)
+            await bus.flush()
+        pooled = engine.raw_connection()
+        with pooled.driver_connection as db:
+            db.cursor().copy_expert("COPY tally FROM STDIN", io.StringIO("3"))
+        await say("copy")
+    """
+    project = postgres_probe(tmp_path, postgres_url, handle, top="import io\nfrom sqlalchemy import create_engine")
+    assert commits_before_each_message(project) == {"first": 1, "second": 1, "copy": 1}
