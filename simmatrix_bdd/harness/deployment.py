@@ -194,6 +194,10 @@ class Deployment:
         """SIGTERM. Returns the instances that outlived it."""
         for instance in instances:
             self.world.terminate(instance)
+        return self.await_exit(instances)
+
+    def await_exit(self, instances: Collection[str]) -> list[str]:
+        """After SIGTERM. Returns the instances that outlived it."""
         self.wait(lambda: not self._alive(instances), min(_GRACE, self.contract.bus.timeout))
         for instance in instances:
             if (status := self.world.exit_status(instance)) not in _ORDERLY:

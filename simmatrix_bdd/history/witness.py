@@ -1,4 +1,4 @@
-"""How the harness learns of an agent's effects as they happen, and has it crash between two of them."""
+"""How the harness learns of an agent's effects as they happen, and strikes it between two of them."""
 
 from typing import Literal
 
@@ -11,6 +11,13 @@ class Witness:
     def allows(self, instance: str, kind: EffectKind, subject: str = "") -> bool:
         """Before each effect. If not, the instance has crashed just before it."""
         return True
+
+    def has_had_effect(self, instance: str) -> None:
+        """In-process, right after each effect, before the instance takes another step."""
+
+    def stall_before_query(self, instance: str) -> float:
+        """In-process: for how many seconds the instance is held up before it next turns to a store."""
+        return 0.0
 
     def is_to_crash(self, instance: str) -> bool:
         """At one of its next effects."""

@@ -63,7 +63,7 @@ _TYPES = {
     "Copy": _type(f"(?:{'|'.join(COPIES)})"),
     "Side": _type("(?:before|after)"),
     "Effect": _type("(?:commit|publish|ack|call)"),
-    "StepKind": _type("(?:query|publish|call|file)"),
+    "StepKind": _type("(?:query|publish|commit|call|file)"),
     "Duration": _type(DURATION),
     "Placement": _type(rf"(?:{ONE_HOST}|{HOST_EACH}|{_NAMES}(?: */ *{_NAMES})*)", _placement),
     **{name: _type(f"(?:{'|'.join(forms)})") for name, forms in _WORDS.items()},

@@ -66,6 +66,13 @@ OF_TROUBLE: dict[type[troubles.Trouble], Phrase] = {
         'input {n:Count} of {agent:Name} on "{subject:Quoted}" and all after it wait for {duration:Duration}'
     ),
     troubles.RestartBefore: Phrase('{agent:Name} is restarted before its input {n:Count} on "{subject:Quoted}"'),
+    troubles.RestartDuring: Phrase('{agent:Name} is restarted during its input {n:Count} on "{subject:Quoted}"'),
+    troubles.RestartAfter: Phrase(
+        '{agent:Name} is restarted after {effect:Effect} {k:Count} for its input {n:Count} on "{subject:Quoted}"'
+    ),
+    troubles.Stall: Phrase(
+        '{agent:Name} is held up before commit {k:Count} for its input {n:Count} on "{subject:Quoted}"'
+    ),
     troubles.Crash: Phrase(
         '{agent:Name} crashes {side:Side} {effect:Effect} {k:Count} for its input {n:Count} on "{subject:Quoted}"'
     ),

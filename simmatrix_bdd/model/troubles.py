@@ -18,7 +18,7 @@ Copy = Literal[
     "after a restart",
 ]
 COPIES: tuple[Copy, ...] = get_args(Copy)
-StepKind = Literal["query", "publish", "call", "file"]
+StepKind = Literal["query", "publish", "commit", "call", "file"]
 
 
 @dataclass(frozen=True)
@@ -59,12 +59,34 @@ class RestartBefore(AtInput):
     kind = "restart"
 
 
+class RestartDuring(AtInput):
+    kind = "restart-during"
+
+
+@dataclass(frozen=True)
+class RestartAfter(AtInput):
+    kind = "restart-after"
+    effect: str
+    k: int
+
+
+@dataclass(frozen=True)
+class Stall(AtInput):
+    kind = "stall"
+    k: int
+    """Of the commit."""
+
+
 @dataclass(frozen=True)
 class Crash(AtInput):
     kind = "crash"
     side: Literal["before", "after"]
     effect: str
     k: int
+
+
+Interruption = Crash | RestartDuring | RestartAfter
+"""They end an instance in the middle of an input, which core NATS does not send again."""
 
 
 class Lose(AtInput):
@@ -147,6 +169,9 @@ TROUBLES = (
     Swap,
     Meet,
     RestartBefore,
+    RestartDuring,
+    RestartAfter,
+    Stall,
     Crash,
     Lose,
     Postpone,

@@ -28,13 +28,16 @@ _MEANINGS = {
     troubles.Lose: "It never arrives.",
     troubles.Postpone: "Then they arrive in their order.",
     troubles.RestartBefore: "SIGTERM and a start, once it has done its earlier inputs. That input and later ones wait.",
+    troubles.RestartDuring: "SIGTERM as soon as it has taken up that input, and a start. Later inputs wait.",
+    troubles.RestartAfter: "The same, right after a `commit`, a `publish`, an `ack` or a `call`.",
+    troubles.Stall: "For 200 ms, if it has published or called since its last commit. In-process.",
     troubles.Crash: (
         "`before` or `after` a `publish`, an `ack` or a `call`, or `after` a `commit`. It is killed and started again."
     ),
     troubles.Gather: "It is kept waiting until the last of them has been sent, and then dealt to the instances.",
     troubles.AtOnce: "None of them waits for the fleet to settle.",
     troubles.BrokerOutage: "Its connections break, and new ones are refused. An instance that exits is started again.",
-    troubles.HeldUp: "At a `query`, `publish`, `call` or `file`, counted from the first signal. In-process.",
+    troubles.HeldUp: "At a `query`, `commit`, `publish`, `call` or `file`, counted from the first signal. In-process.",
     troubles.Diverted: "Counted from the first signal. In-process.",
     troubles.Idle: "Time passes.",
 }

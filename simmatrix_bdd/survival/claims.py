@@ -5,12 +5,14 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
+from signal import SIGTERM
 
 from ..contract.claims import Claim
 from ..errors import CannotTell, FleetFailure, Skip
 from ..harness.faults import say_event
 from ..harness.simfleet import SimFleet
 from ..harness.troubles.inlet import PointMissed
+from ..harness.troubles.stops import StopPlot
 from ..history.choices import Choice
 from ..history.text import printable
 from ..judge.end_states.compare import compare_two
@@ -152,7 +154,7 @@ def _rule_out_the_instances(setup: Setup, case: Case) -> None:
 
 def _promises_due(fleet: SimFleet) -> list[str]:
     """A crash may lose a message, and a burst may use up what the fleet has to give."""
-    may_lose = any(isinstance(event, troubles.Crash | SendSignals) for event in fleet.case.timeline)
+    may_lose = any(isinstance(event, troubles.Interruption | SendSignals) for event in fleet.case.timeline)
     is_short = set(fleet.case.down) - set(fleet.case.instances)
     return fleet.contract.promises.due(is_healthy=not may_lose and not is_short)
 
@@ -171,11 +173,22 @@ def _failure_text(fleet: SimFleet, point: Point, result: ClaimResult, failure: F
         lines.append(
             "That publish was lost on its way, as when a host dies. Only a flush or an answer says that it arrived."
         )
+    if isinstance(plot := fleet.interpreter.plot, StopPlot) and plot.is_over:
+        lines.append(_advice_on_stopping(plot))
     last = phrases.ENDS_UNDISTURBED.write({})
     if isinstance(failure, BrokenPromise):
         last = phrases.PROMISE.write({"text": failure.sentence})
     return "\n".join(
         [*lines, "Paste to repeat it:", *(f"  {step}" for step in (*_steps(point.arranged), f"Then {last}"))]
+    )
+
+
+def _advice_on_stopping(plot: StopPlot) -> str:
+    ending = {None: "It outlived SIGTERM, and was killed. ", -SIGTERM: "It was ended by SIGTERM. "}
+    return (
+        f"{ending.get(plot.status, '')}On SIGTERM an agent has to finish the input that it has begun, or hand it back, "
+        "and send what it has buffered before it exits: with nats-py, await the connection's drain(). "
+        f"If {plot.agent} need not, take restarts out of its survives."
     )
 
 
@@ -199,6 +212,8 @@ def _limits(setup: Setup, result: ClaimResult) -> Iterator[str]:
     claim, is_real = result.claim, setup.backend != "in-process"
     if claim == "crashes" and is_real:
         yield f"on {setup.backend}, crashes were tried at publishes, acks and calls: commits are not seen there"
+    if claim == "concurrency" and is_real:
+        yield f"on {setup.backend}, no agent was held up before a query or a commit: those are not seen there"
     if claim == "outages" and is_real:
         yield f"on {setup.backend}, the broker was away for {outage_of(setup)} (bus.outage); a client may give up later"
     if claim == "concurrency" and not is_real and not result.is_exhaustive:

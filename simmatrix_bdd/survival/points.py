@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
-from itertools import combinations, product, takewhile
+from itertools import combinations, pairwise, product, takewhile
 from typing import Literal, TypeVar
 
 from ..contract.claims import Claim
 from ..errors import FleetFailure
-from ..harness.troubles.crashes import Deed, OneByOnePlot
+from ..harness.troubles.effects import Deed, OneByOnePlot
 from ..judge.end_states.compare import changes_something
 from ..judge.end_states.rules import Rules
 from ..model import troubles
@@ -150,6 +150,8 @@ class Points:
             yield from self._at_once(2, pair, inputs)
         for pair, inputs in pairs:
             yield from self._meetings(pair, inputs)
+        if self._setup.backend == "in-process":
+            yield from self._stalls()
         if SIGNAL in signals:
             yield from self._at_once(BURST, [SendSignals(BURST)], self._inputs(self._arranged(SIGNAL, apart=True)))
 
@@ -187,6 +189,16 @@ class Points:
                 words = f"{_named(first)} together with {_named(second)}"
                 yield Point(arranged, words, len(earlier.causes), self._setup.backend == "in-process")
 
+    def _stalls(self) -> Iterator[Point]:
+        """One signal is enough for a race, where an agent tells others of what it has yet to commit."""
+        for signal, each, deeds in self._effects():
+            told = [(before, deed) for before, deed in pairwise(_without_acks(deeds)) if before.tells_others]
+            overtaken = [(before, deed) for before, deed in told if deed.kind == "commit"]
+            for before, commit in self._ends(overtaken, _MOST_EFFECTS, "effects of one input"):
+                trouble = troubles.Stall(self._agent, each.n, each.subject, commit.k)
+                words = f"a delay between its {_deed(before, deeds)} and its {_deed(commit, deeds)}, for {_named(each)}"
+                yield Point(self._arranged(trouble, signal), words, len(each.causes))
+
     def _restarts(self) -> Iterator[Point]:
         for first, second in product(self.signals(), repeat=2):
             arranged = self._arranged(first, Stop(self._agent), Start(self._agent), second)
@@ -197,20 +209,34 @@ class Points:
                 yield Point(self._arranged(trouble, signal), f"a restart before {_named(each)}", len(each.causes))
         if "duplicates" in self._contract.claims_of(self._agent):
             yield from self._copies("after a restart")
+        yield from self._stops()
+
+    def _stops(self) -> Iterator[Point]:
+        for signal, each, deeds in self._effects():
+            during = troubles.RestartDuring(self._agent, each.n, each.subject)
+            yield Point(self._arranged(during, signal), f"a graceful stop during {_named(each)}", len(each.causes))
+            for deed in self._ends(deeds, _MOST_EFFECTS, "effects of one input"):
+                trouble = troubles.RestartAfter(self._agent, each.n, each.subject, deed.kind, deed.k)
+                words = f"a graceful stop {_gap(deeds, deed, 'after')}, for {_named(each)}"
+                yield Point(self._arranged(trouble, signal), words, len(each.causes))
 
     def _crashes(self) -> Iterator[Point]:
         sides: list[Literal["before", "after"]] = ["before", "after"]
         if self._setup.backend == "in-process":  # it sees every effect, so just before one is just after another
             sides.remove("before")
+        for signal, each, deeds in self._effects():
+            for deed, side in product(self._ends(deeds, _MOST_EFFECTS, "effects of one input"), sides):
+                if (side, deed.kind) != ("before", "commit"):
+                    trouble = troubles.Crash(self._agent, each.n, each.subject, side, deed.kind, deed.k)
+                    words = f"a crash {_gap(deeds, deed, side)}, for {_named(each)}"
+                    yield Point(self._arranged(trouble, signal), words, len(each.causes))
+
+    def _effects(self) -> Iterator[tuple[SendSignal, Received, list[Deed]]]:
+        """Each input of each signal, with what the agent does for it."""
         for signal in self.signals():
             deeds = self._deeds(signal)
             for each in self._inputs(self._arranged(signal)):
-                own = deeds.get((each.subject, each.n), [])
-                for deed, side in product(self._ends(own, _MOST_EFFECTS, "effects of one input"), sides):
-                    if (side, deed.kind) != ("before", "commit"):
-                        trouble = troubles.Crash(self._agent, each.n, each.subject, side, deed.kind, deed.k)
-                        words = f"a crash {_gap(own, deed, side)}, for {_named(each)}"
-                        yield Point(self._arranged(trouble, signal), words, len(each.causes))
+                yield signal, each, deeds.get((each.subject, each.n), [])
 
     def _deeds(self, signal: SendSignal) -> dict[tuple[str, int], list[Deed]]:
         arranged = self._arranged(troubles.OneByOne(self._agent), signal)
@@ -244,6 +270,10 @@ class Points:
 
 def _named(received: Received) -> str:
     return f'its input {received.n} on "{received.subject}"' if received.n > 1 else f'its input on "{received.subject}"'
+
+
+def _without_acks(deeds: list[Deed]) -> list[Deed]:
+    return [deed for deed in deeds if deed.kind != "ack"]
 
 
 def _gap(deeds: list[Deed], deed: Deed, side: str) -> str:

@@ -10,7 +10,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from ..history.choices import HOLD_UP, Choice
 from ..model.case import agent_of
-from ..model.troubles import Departure, Diverted
+from ..model.troubles import Departure, Diverted, HeldUp
 
 P = TypeVar("P")
 Schedule = tuple[Departure, ...]
@@ -45,7 +45,7 @@ class Explorer(Generic[P]):
         self._orders[order] = point
         start = max((index + 1 for index, choice in enumerate(choices) if choice.has_departed), default=0)
         found = [index for index in range(start, len(choices)) if self._matters(choices, index)]
-        found.sort(key=lambda index: not _splits_work(choices, index))
+        found.sort(key=lambda index: (_is_a_commit(choices[index]), not _splits_work(choices, index)))
         for rank, index in enumerate(found):
             self._untried.append(_Untried(rank, point, (*schedule, choices[index].departure)))
 
@@ -78,6 +78,11 @@ def _doer(choice: Choice) -> tuple[str, int]:
 def _depend(one: Choice, other: Choice) -> bool:
     is_shared = not one.step.places.isdisjoint(other.step.places)
     return is_shared and _doer(one) != _doer(other) and (one.step.writes or other.step.writes)
+
+
+def _is_a_commit(choice: Choice) -> bool:
+    """To be held up there is mostly the same as before the write, which is tried first."""
+    return isinstance(choice.departure, HeldUp) and choice.departure.step == "commit"
 
 
 def _splits_work(choices: Sequence[Choice], index: int) -> bool:

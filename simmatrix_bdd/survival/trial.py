@@ -14,10 +14,11 @@ from ..harness.simfleet import SimFleet
 from ..harness.troubles.inlet import PointMissed
 from ..harness.troubles.inputs import InputPlot
 from ..harness.troubles.outages import let_pass
+from ..harness.troubles.stops import StopPlot
 from ..history.end_state import ANSWERS, EndState
 from ..judge.end_states import wording
 from ..judge.end_states.compare import Comparison, changes_something, compare, compare_two
-from ..judge.end_states.diagnosis import diagnose, of_order_alone
+from ..judge.end_states.diagnosis import diagnose
 from ..judge.end_states.rules import Field, Rules, entry_for
 from ..judge.end_states.unsteady import without_the_unsteady
 from ..model import troubles
@@ -28,8 +29,9 @@ from .references import Reference, Setup, inputs_in, reference, undisturbed
 
 _FEW = 3
 """Up to so many signals, every order is run."""
-_RUNS_BEFORE_BLAME = {"in-process": 16, "process": 4, "docker": 3}
-_LOOK_AGAIN = 0.5
+_RUNS_BEFORE_BLAME = {"in-process": 16, "process": 10, "docker": 10}
+"""Undisturbed ones. A value that is one of two at random then passes for steady once in 500 times, or less."""
+_LOOK_AGAIN, _LONG_WAIT = 0.5, 0.1
 _AT_ONCE = troubles.Gather | troubles.Meet | troubles.AtOnce
 
 
@@ -133,7 +135,7 @@ class Trial:
         self._add_run(self._usual.state(1))
         yield
         yield from self._patience()
-        while len(self._runs) < self._runs_before_blame() - 1:
+        while len(self._runs) < _RUNS_BEFORE_BLAME[self._setup.backend] - 1:
             self._add_run(self._usual.state(len(self._runs)))
             yield
         # The last is made after the trial, so that a value that follows the machine's clock differs between them.
@@ -143,15 +145,6 @@ class Trial:
     def _add_run(self, state: EndState) -> None:
         self._runs.append(state)
         self._steady = without_the_unsteady(self._runs, self._given)
-
-    def _runs_before_blame(self) -> int:
-        """A list of two may come in one order several times by chance."""
-        most = _RUNS_BEFORE_BLAME[self._setup.backend]
-        if len(self._runs) >= most - 1 and self._setup.backend != "in-process":
-            found = end_state(self._fleet.deployment)
-            if of_order_alone(partial(compare_two, found, self._latest.wanted), self._rules):
-                return _RUNS_BEFORE_BLAME["in-process"]
-        return most
 
     def _other_orders(self) -> Iterator[Reference]:
         """Of many signals, only the reverse."""
@@ -163,7 +156,7 @@ class Trial:
         if self._given.in_any_order and not self._given.signals_are_alike:
             yield from self._other_orders()
         plot, history = self._fleet.interpreter.plot, self._fleet.history
-        if isinstance(plot, InputPlot) and isinstance(crash := plot.trouble, troubles.Crash) and plot.point:
+        if isinstance(plot, InputPlot) and isinstance(crash := plot.trouble, troubles.Interruption) and plot.point:
             was_accepted = any(answer.accepted for answer in history.answers.values())
             is_the_signal = crash.subject == "signal" or any(
                 s.reply == plot.point.arrival.seen.reply != "" for s in history.signals
@@ -230,6 +223,8 @@ class Trial:
         )
         for name in had - usual:
             raise PointMissed(f"the stand-in of {name} was handed a message again, which it cannot tell from a new one")
+        if isinstance(plot := fleet.interpreter.plot, StopPlot) and (missed := plot.missed()):
+            raise PointMissed(f"a message on {missed[0].channel} was sent to {plot.agent} while it was away")
         for control in self._controls():
             if compare_two(control.state(), self._runs[0], self._rules):
                 raise PointMissed(
@@ -242,10 +237,10 @@ class Trial:
         for trouble in self._troubles:
             if isinstance(trouble, troubles.BrokerOutage):
                 yield self._with(troubles.Idle(trouble.duration), in_place_of=trouble)
-        if not plot or not plot.inlet.longest_wait or isinstance(self._troubles[-1], troubles.Postpone):
+        if not plot or not plot.longest_wait or isinstance(self._troubles[-1], troubles.Postpone):
             return
-        seconds, waiting = plot.inlet.longest_wait
-        if seconds >= self._fleet.contract.bus.quiet / 10:
+        seconds, waiting = plot.longest_wait
+        if seconds >= min(self._fleet.contract.bus.quiet / 10, _LONG_WAIT):
             wait = troubles.Postpone(plot.agent, waiting.n, waiting.subject, f"{seconds + 0.05:.1f}s")
             yield self._with(wait, in_place_of=self._troubles[-1])
 

@@ -1,9 +1,12 @@
 """Three ordinary nats-py agents. They know nothing of the tests."""
 
+import asyncio
 import json
 import os
+import signal
 import sqlite3
 import uuid
+from collections.abc import AsyncIterator
 from contextlib import closing
 from typing import Any
 
@@ -17,6 +20,15 @@ TOO_HOT = 35
 async def connect() -> Client:
     """Waits for the broker, however long it is away."""
     return await nats.connect(os.environ["NATS_URL"], max_reconnect_attempts=-1)
+
+
+async def messages(bus: Client, subject: str, queue: str = "") -> AsyncIterator[Msg]:
+    """Until SIGTERM. What has come by then is still handled, and what that publishes is sent."""
+    subscription = await bus.subscribe(subject, queue=queue)
+    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, lambda: asyncio.create_task(subscription.drain()))
+    async for message in subscription.messages:
+        yield message
+    await bus.drain()
 
 
 def follow(message: Msg, kind: str, author: str = "") -> dict[str, Any]:
@@ -34,8 +46,7 @@ def save(event: dict[str, Any]) -> None:
 
 async def thermometer() -> None:
     bus = await connect()
-    air = await bus.subscribe("greenhouse.air")
-    async for message in air.messages:
+    async for message in messages(bus, "greenhouse.air"):
         reading = follow(message, "reading", author=os.environ["INSTANCE"])
         save(reading)
         await bus.publish("greenhouse.reading", json.dumps(reading).encode())
@@ -43,8 +54,7 @@ async def thermometer() -> None:
 
 async def alarm() -> None:
     bus = await connect()
-    readings = await bus.subscribe("greenhouse.reading")
-    async for message in readings.messages:
+    async for message in messages(bus, "greenhouse.reading"):
         event = follow(message, "alarm")
         if event["celsius"] > TOO_HOT:
             await bus.publish("greenhouse.alarm", json.dumps(event).encode())
@@ -52,6 +62,5 @@ async def alarm() -> None:
 
 async def logbook() -> None:
     bus = await connect()
-    alarms = await bus.subscribe("greenhouse.alarm", queue="logbook")
-    async for message in alarms.messages:
+    async for message in messages(bus, "greenhouse.alarm", queue="logbook"):
         save(follow(message, "entry"))

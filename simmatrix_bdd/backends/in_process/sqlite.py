@@ -57,6 +57,8 @@ class _Use:
         if kind in ("read", "write"):
             is_open = self._lock is None or (self._lock, kind) == ("read", "write")
             take_step(process, "query", self._file * is_open, writes=kind == "write", detail=sql)
+        elif kind == "commit" and connection.total_changes != self._changes:
+            take_step(process, "commit", self._file)
         try:
             result = self._patiently(statement)
         except sqlite3.Error:

@@ -11,6 +11,7 @@ from ...bus.simulated import PORT, Brokers, Client, broker_name
 from ...bus.wire import Frame, Parser, ProtocolError, Publish
 from ...history.choices import HOLD_UP, Move
 from ...history.entries import Delivery
+from .holding_up import turn_to_a_store
 from .requests import Requests
 from .virtual_process import VirtualProcess
 
@@ -77,6 +78,8 @@ class BrokerTransport(asyncio.Transport):
         if isinstance(data, CausedBytes):
             handling = self._requests.sent(frame.subject, frame.reply, data.handling)
         if effect := acks.effect_of(frame.subject, frame.payload):
+            if effect == "commit":  # to a bucket
+                turn_to_a_store(self._process)
             self._process.have_effect(effect, frame.subject, partial(self._send, frame, handling))
         else:
             self._send(frame, handling)

@@ -142,6 +142,7 @@ class VirtualProcess(ABC):
         if witness.has_crashed(self.name):
             self.has_crashed = True
             self._die(-signal.SIGKILL)
+        witness.has_had_effect(self.name)
 
     def _die(self, status: int) -> None:
         if (actor := current_actor()) and actor.owner is self:

@@ -37,6 +37,11 @@ class Plot(ABC):
         """After the last signal, if the trouble has yet to happen."""
         return False
 
+    @property
+    def longest_wait(self) -> tuple[float, Input] | None:
+        """For how many seconds the trouble delayed an input, and which."""
+        return self.inlet.longest_wait
+
     def follow(self, await_predicted: AwaitPredicted, *, is_last: bool) -> None:
         self.await_predicted = await_predicted
         if self.play() or (is_last and self.play_out()):

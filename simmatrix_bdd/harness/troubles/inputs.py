@@ -34,6 +34,10 @@ class InputPlot(Plot, Generic[T]):
         self.wait_for(lambda: self.point)
         return self.point is not None and self.strike(self.point)
 
+    def finish_earlier_inputs(self, point: Input) -> None:
+        if point.n > 1 or self.deployment.history.inputs.of(point.instance):
+            self.rest(unless=lambda: point.is_request)
+
     @abstractmethod
     def strike(self, point: Input) -> bool:
         """False if it has to wait for a further signal."""

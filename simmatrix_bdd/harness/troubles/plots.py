@@ -10,8 +10,11 @@ from ...model.case import known_agent
 from ..deployment import Deployment
 from .base import Plot
 from .bursts import AtOncePlot, GatherPlot, MeetPlot
-from .crashes import CrashPlot, OneByOnePlot
+from .crashes import CrashPlot
+from .effects import OneByOnePlot
 from .inputs import LosePlot, PostponePlot, RepeatPlot, RestartPlot, SwapPlot
+from .stalls import StallPlot
+from .stops import StopPlot
 
 _PLOTS: dict[type[troubles.Trouble], Any] = {
     troubles.Repeat: RepeatPlot,
@@ -20,7 +23,10 @@ _PLOTS: dict[type[troubles.Trouble], Any] = {
     troubles.Lose: LosePlot,
     troubles.Postpone: PostponePlot,
     troubles.RestartBefore: RestartPlot,
+    troubles.RestartDuring: StopPlot,
+    troubles.RestartAfter: StopPlot,
     troubles.Crash: CrashPlot,
+    troubles.Stall: StallPlot,
     troubles.OneByOne: OneByOnePlot,
     troubles.Gather: GatherPlot,
     troubles.AtOnce: AtOncePlot,

@@ -14,7 +14,7 @@ def diagnose(compare: Compare, rules: Rules) -> list[Difference]:
     """One difference may hide another, so what is found is left out and the states are compared again."""
     found: list[Difference] = []
     for _ in range(_MOST_ROUNDS):
-        if not (differences := of_order_alone(compare, rules) or _narrowed(compare, rules)):
+        if not (differences := _of_order_alone(compare, rules) or _narrowed(compare, rules)):
             break
         found += differences
         for each in differences:
@@ -25,7 +25,7 @@ def diagnose(compare: Compare, rules: Rules) -> list[Difference]:
     return found
 
 
-def of_order_alone(compare: Compare, rules: Rules) -> list[Difference]:
+def _of_order_alone(compare: Compare, rules: Rules) -> list[Difference]:
     """The parts that would be alike if the order of their lists did not count, each with the lists that matter."""
     found = []
     differences = compare(rules)
