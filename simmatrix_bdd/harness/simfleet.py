@@ -66,8 +66,16 @@ class SimFleet:
         self.deployment.open()
         return self
 
-    def __exit__(self, *exception: object) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self.deployment.close()
+        if isinstance(error, FleetFailure):
+            self.require_no_doubt(error)
+
+    def require_no_doubt(self, failure: FleetFailure) -> None:
+        """Raises CannotTell where the simulator may have brought this failure about."""
+        if doubts := self.history.doubts:
+            reason = f"In-process, {doubts[0]}. So this failure is no verdict on it: use @process"
+            raise CannotTell(f"{reason}\n{failure}") from None
 
     def run(self) -> Snapshot:
         """Play the case's timeline."""

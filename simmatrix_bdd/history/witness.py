@@ -13,7 +13,7 @@ class Witness:
         return True
 
     def has_had_effect(self, instance: str) -> None:
-        """In-process, right after each effect, before the instance takes another step."""
+        """Right after a call, and in-process after each effect, before the instance takes another step."""
 
     def stall_before_query(self, instance: str) -> float:
         """In-process: for how many seconds the instance is held up before it next turns to a store."""

@@ -9,6 +9,7 @@ from typing import Literal, TypeVar
 from ..contract.claims import Claim
 from ..errors import FleetFailure
 from ..harness.troubles.effects import Deed, OneByOnePlot
+from ..history.end_state import ANSWERS
 from ..judge.end_states.compare import changes_something
 from ..judge.end_states.rules import Rules
 from ..model import troubles
@@ -61,13 +62,17 @@ class Points:
         return finders[claim]()
 
     def signals(self, *, apart: bool = False) -> list[SendSignal]:
-        """Those that bring the agent an input, and change something."""
+        """Those that bring the agent an input, and change something. To be rejected is not enough."""
         found = []
         for signal in (SIGNAL, *map(SendSignal, self._contract.signals)):
             arranged = self._arranged(signal, apart=apart)
             if not is_left_to_chance(self._contract, arranged.build()) and self._inputs(arranged):
                 state = reference(self._setup, self._plain(arranged)).state()
-                found += [signal] * changes_something(state, Rules.of(self._contract))
+                rules = Rules.of(self._contract)
+                if signal.name and self._contract.signals[signal.name].dropped_by:
+                    rules = rules.hiding((ANSWERS, ""))
+                if changes_something(state, rules):
+                    found.append(signal)
         return found
 
     def _arranged(self, *events: Event, most: bool = False, apart: bool = False) -> CaseBuilder:

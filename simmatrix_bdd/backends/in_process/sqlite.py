@@ -16,6 +16,7 @@ from typing import Any, Literal, TypeVar
 from .actors import current_actor
 from .factories import mixed_with
 from .holding_up import take_step
+from .store_clock import ClockUse
 from .turn_state import TurnState, current_process, substitute
 from .virtual_process import VirtualProcess
 
@@ -36,13 +37,13 @@ _PARAMETERS = ("timeout", "detect_types", "isolation_level", "check_same_thread"
 class _Use:
     """What one connection is in the midst of."""
 
-    def __init__(self, file: str, patience: float, thread: int | None) -> None:
-        self._file, self._patience, self._thread = file, patience, thread
+    def __init__(self, file: str, patience: float, thread: int | None, clock: ClockUse) -> None:
+        self._file, self._patience, self._thread, self._clock = file, patience, thread, clock
         self._lock: Literal["read", "write"] | None = None
         self._changes = 0
         """How many rows it had changed when its latest transaction ended."""
 
-    def run(self, connection: sqlite3.Connection, sql: object, statement: Callable[[], T]) -> T:
+    def run(self, connection: sqlite3.Connection, sql: object, statement: Callable[[], T], parameters: object) -> T:
         process = current_process()
         if self._thread not in (None, get_ident()):
             raise sqlite3.ProgrammingError("SQLite objects created in a thread can only be used in that same thread.")
@@ -55,6 +56,7 @@ class _Use:
             self._lock = None
             self.note_commit(connection)
         if kind in ("read", "write"):
+            self._clock.follow(process, "SQLite", sql, parameters)
             is_open = self._lock is None or (self._lock, kind) == ("read", "write")
             take_step(process, "query", self._file * is_open, writes=kind == "write", detail=sql)
         elif kind == "commit" and connection.total_changes != self._changes:
@@ -102,11 +104,11 @@ class _Use:
 
 class Cursor(sqlite3.Cursor):
     def execute(self, sql: str, parameters: Any = (), /) -> Any:
-        return _run(self.connection, sql, lambda: sqlite3.Cursor.execute(self, sql, parameters))
+        return _run(self.connection, sql, lambda: sqlite3.Cursor.execute(self, sql, parameters), parameters)
 
     def executemany(self, sql: str, rows: Any, /) -> Any:
         rows = list(rows)
-        return _run(self.connection, sql, lambda: sqlite3.Cursor.executemany(self, sql, rows))
+        return _run(self.connection, sql, lambda: sqlite3.Cursor.executemany(self, sql, rows), rows[:1])
 
     def executescript(self, script: str, /) -> Any:
         return _run(self.connection, script, lambda: sqlite3.Cursor.executescript(self, script))
@@ -159,9 +161,9 @@ class WaitingConnection(sqlite3.Connection):
         return False
 
 
-def _run(connection: sqlite3.Connection, sql: object, statement: Callable[[], T]) -> T:
+def _run(connection: sqlite3.Connection, sql: object, statement: Callable[[], T], parameters: object = ()) -> T:
     use: _Use | None = getattr(connection, "_simmatrix_use", None)
-    return use.run(connection, sql, statement) if use else statement()
+    return use.run(connection, sql, statement, parameters) if use else statement()
 
 
 @substitute(sqlite3, "connect", (sqlite3.dbapi2, "connect"))
@@ -179,7 +181,8 @@ def _connect(
     _spare_the_disk(connection)
     if isinstance(connection, WaitingConnection):
         file = os.fsdecode(database).removeprefix("file:").partition("?")[0].replace(":memory:", "")
-        connection._simmatrix_use = _Use(file, options.get("timeout", 5.0), thread)
+        clock = process.case.sqlite_clocks.setdefault(file, ClockUse())
+        connection._simmatrix_use = _Use(file, options.get("timeout", 5.0), thread, clock)
     return connection
 
 

@@ -32,11 +32,15 @@ class SharedByProcesses:
     scheduler: Scheduler
     network: Network
     chooser: Chooser
+    doubts: list[str]
+    """The history's."""
     folder: Path
     lock_holders: dict[int, tuple[object, int]] = field(default_factory=dict)
     """For each descriptor that was locked: by whom, and its inode."""
     monitors: dict[object, Any] = field(default_factory=dict)
     """The harness's own connections to database servers, which are closed with the case."""
+    sqlite_clocks: dict[str, Any] = field(default_factory=dict)
+    """For each file, how the agents use SQLite's clock in it."""
     refusals: list[CannotTell] = field(default_factory=list)
     witness: Witness = field(default_factory=Witness)
 

@@ -69,7 +69,7 @@ class InProcessWorld:
         self._network = Network(contract)
         self._folder = Path(tempfile.mkdtemp(prefix="case-", dir=run.folder))
         self._case = SharedByProcesses(
-            Scheduler(self.clock), self._network, setup.history.chooser, self._folder.resolve()
+            Scheduler(self.clock), self._network, setup.history.chooser, setup.history.doubts, self._folder.resolve()
         )
         state = TurnState(self.clock, run.modules, setup.seed, run.varying)
         self._isolation = Isolation(state, self._case, setup.seed, contract.bus.timeout)

@@ -17,7 +17,8 @@ class _Stopping(EffectLog):
     has_signalled = False
 
     def has_had_effect(self, instance: str) -> None:
-        if self.is_struck and instance == self.instance:
+        """A real agent gets its signal from the harness's own thread, a moment later."""
+        if self.is_struck and instance == self.instance and self.deployment.backend == "in-process":
             self.terminate()
 
     def terminate(self) -> None:

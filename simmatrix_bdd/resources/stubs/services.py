@@ -109,6 +109,7 @@ class Stubs:
             self._failure, reply = self._failure or CannotTell(problem), FAILURE
         if witness.has_crashed(instance):
             await asyncio.Event().wait()  # until it is killed, which hangs up
+        witness.has_had_effect(instance)
         await asyncio.sleep(delay)
         return web.Response(status=reply.status, headers=reply.headers, body=reply.body)
 

@@ -58,12 +58,10 @@ class Conversation:
 
     def note_text(self, sql: bytes | None, parameters: object = "") -> None:
         """Of a statement that a cursor has sent."""
-        text, use = (sql or b"").decode(errors="replace"), self._monitor.clock_use
+        text = (sql or b"").decode(errors="replace")
         if _LISTEN.match(text):
             self._process.refuse("waits for a notification from PostgreSQL")
-        use.note(text, repr(parameters))
-        if use.decides:
-            self._process.refuse("relies on deadlines by PostgreSQL's clock, such as now(), which runs on real time")
+        self._monitor.clock_use.follow(self._process, "PostgreSQL", text, parameters)
 
     def after_statement(self, status: int, rows: int | None = None, *, has_failed: bool = False) -> None:
         """`status` is libpq's, of the transaction."""

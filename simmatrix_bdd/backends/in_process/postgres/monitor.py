@@ -4,8 +4,8 @@ from typing import NamedTuple, NoReturn
 
 from psycopg import pq
 
+from ..store_clock import ClockUse
 from ..turn_state import current_process, on_real_time
-from .server_clock import ClockUse
 
 _ACTIVITY = """
     SELECT backend_xid, query_start, CASE state WHEN 'disabled' THEN 'not tracked' ELSE query END

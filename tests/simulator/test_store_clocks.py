@@ -1,10 +1,10 @@
-"""The server's clock is real. A fleet may stamp rows by it, but one that keeps deadlines by it gets no verdict."""
+"""A database's clock is real. A fleet may stamp rows by it, but one that keeps deadlines by it is not blamed."""
 
 import pytest
 
-from simmatrix_bdd import CannotTell
-from simmatrix_bdd.backends.in_process.postgres.server_clock import ClockUse
-from tests.backends.probes import said
+from simmatrix_bdd import CannotTell, FleetFailure, SimFleet
+from simmatrix_bdd.backends.in_process.store_clock import ClockUse
+from tests.backends.probes import probe_project, said
 from tests.postgres import postgres_url  # noqa: F401
 
 from .on_postgres import postgres_probe
@@ -39,9 +39,42 @@ def scheduler(folder, url, driver, add, default="now()", clock="now()"):
     ],
     ids=["statement", "default", "agent"],
 )
-def test_a_deadline_by_it_is_refused(tmp_path, postgres_url, driver, add, default):  # noqa: F811
-    with pytest.raises(CannotTell, match=r"a-1 relies on deadlines by PostgreSQL's clock.*use @process"):
-        said(scheduler(tmp_path, postgres_url, driver, add, default))
+def test_a_failure_beside_a_deadline_by_it_is_no_verdict(tmp_path, postgres_url, driver, add, default):  # noqa: F811
+    with pytest.raises(CannotTell, match=r"(?s)deadlines by PostgreSQL's clock.*use @process.*it is wrong"):
+        fail(scheduler(tmp_path, postgres_url, driver, add, default))
+
+
+def fail(project):
+    with SimFleet(project.contract) as fleet:
+        fleet.run()
+        raise FleetFailure("it is wrong")
+
+
+LEASE = """
+    db = sqlite3.connect(":memory:")
+    db.execute("CREATE TABLE jobs AS SELECT {until} AS until", {parameters})
+    await asyncio.sleep(1.5)
+    if db.execute("SELECT 1 FROM jobs WHERE until {condition}").fetchone():
+        await say(1)
+"""
+
+
+@pytest.mark.parametrize(
+    ("until", "parameters", "condition", "summary"),
+    [
+        ("datetime('now', '+1 second')", "[]", "< CURRENT_TIMESTAMP", "0 failed, 1 error"),
+        ("?", "[time.time() + 1]", "> strftime('%s', 'now') - 60", "0 failed, 1 error"),
+        ("datetime('now', '+1 second')", "[]", ">= datetime('now')", "1 scenario passed"),
+        ("datetime('now', '+1 second')", "[]", "IS NULL", "1 failed"),
+    ],
+)
+def test_the_same_goes_for_sqlite(tmp_path, until, parameters, condition, summary):
+    handle = LEASE.format(until=until, parameters=parameters, condition=condition)
+    project = probe_project(tmp_path, handle, top="import sqlite3, time")
+    steps = "When one signal is sent\nThen the published messages are exactly a"
+    done = project.feature(f"Scenario: s\n{steps}\n").behave()
+    assert summary in done.out, done.out
+    assert ("deadlines by SQLite's clock" in done.out) == (summary != "1 failed")
 
 
 @pytest.mark.parametrize("driver", ["psycopg", "psycopg2"])
@@ -57,6 +90,9 @@ def test_stamps_by_either_clock_run(tmp_path, postgres_url, driver, add, clock):
         ("SELECT 1 FROM jobs WHERE now() - leased > $1", True),
         ("SELECT 1 FROM jobs WHERE leased <= (now() at time zone 'utc') - $1", True),
         ("SELECT 1 FROM jobs WHERE leased BETWEEN now() - $1 AND now()", True),
+        ("SELECT 1 FROM jobs WHERE leased < datetime('now', '-1 minute')", True),
+        ("SELECT 1 FROM jobs WHERE unixepoch() - leased > ?", True),
+        ("SELECT 1 FROM jobs WHERE due <= datetime('now', 'localtime')", False),
         ("UPDATE jobs SET done = now() WHERE tries < 3", False),
         ("UPDATE jobs SET expires = now() + $1, done = now() WHERE tries < 3", False),
         ("UPDATE jobs SET expires = now() + $1 WHERE tries < 3", False),
