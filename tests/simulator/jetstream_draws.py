@@ -2,8 +2,10 @@
 
 from hypothesis import strategies as st
 
+from .jetstream_sides import EXPIRE
+
 HOUR = 3600 * 10**9
-"""No wait ends within an example. test_jetstream_timing.py has what happens by the clock."""
+"""No wait ends by itself within an example. test_jetstream_timing.py has what happens by the clock."""
 LONG_AGO, FAR_AHEAD = "2001-01-01T00:00:00Z", "2100-01-01T00:00:00Z"
 of = st.sampled_from
 
@@ -19,7 +21,7 @@ def each(key, *values):
 
 stream_names = of(["S"] * 9 + ["T"])
 consumer_names = of(["one", "one", "two"])
-subjects = of(["s.a", "s.a", "s.a", "s.b", "s.b", "s.c.d", "t.a", "nowhere"])
+subjects = of(["s.a", "s.a", "s.a", "s.b", "s.b", "s.c.d"] * 3 + ["t.a", "nowhere", "s.é", "s..a", "s.*"])
 patterns = of(["s.a", "s.b", "s.*", "s.>", ">", "*.a", "s.c.*", "t.a"])
 numbers = st.integers(0, 6)
 
@@ -162,7 +164,7 @@ pulls = of([b"", b"2", b"many"]) | st.builds(
 )
 words = of(
     [b"+ACK"] * 3
-    + [b"-NAK"] * 4
+    + [b"-NAK", EXPIRE] * 3
     + [b"", b"+OK", b"+TERM", b"+TERM no use", b"+WPI", b'-NAK {"delay": %d}' % HOUR, b"-NAK {", b"+ACK ", b"ack"]
 )
 purges = of([None, b"[]"]) | st.fixed_dictionaries({}, optional={"filter": patterns, "seq": numbers, "keep": numbers})

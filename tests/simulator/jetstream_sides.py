@@ -15,6 +15,10 @@ from tests.backends.test_drawn_parity import USUAL, MemoryLine, RealLine
 ADVISORIES = "$JS.EVENT.ADVISORY"
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+Z")
 _OWN_TO_A_SERVER = ("id", "leader", "api", "reserved_memory", "reserved_storage")
+EXPIRE = b'-NAK {"delay": 1}'
+"""Makes a delivery's wait run out at once, so that the examples reach the rules for a missed acknowledgement."""
+_TIMER_ROUND = 0.03
+"""A server looks at its waits 10 ms after that NAK. Often nothing shows that it has."""
 _PATIENCE = 1.5
 """For the real server's background work. After that, the example is played again before it fails."""
 
@@ -119,7 +123,7 @@ class Simulated(Side):
 
     def _exchange(self, *frames):
         arrived = self.line.exchange(*frames)
-        let_pass(self.brokers, 0.00001)
+        let_pass(self.brokers, 0.01)
         return arrived + self.line.exchange()
 
 
@@ -129,6 +133,13 @@ class Real(Side):
         (names,) = self.ask("STREAM.NAMES")
         self.ask(*(f"STREAM.DELETE.{name}" for name in names["streams"] or ()))
         self.listen_to_advisories()
+
+    def act(self, step):
+        super().act(step)
+        if isinstance(step, Answer) and step.word == EXPIRE:
+            until = time.monotonic() + _TIMER_ROUND
+            while time.monotonic() < until:
+                self._send()
 
     def view_once_it_is(self, expected):
         """It works in the background, so it is given time to get there."""

@@ -1,13 +1,13 @@
-"""One consumer: it delivers what its cursor reaches and what is due again, and takes the acknowledgements."""
+"""One consumer: it delivers what its cursor reaches and what is due again, and follows its stream."""
 
 from collections.abc import Callable
-from functools import partial
 
 from ...subjects import any_covers, covers
 from ..wire import Publish
 from . import fields
+from .acknowledgements import Acknowledgements
 from .advisories import Advisories
-from .base import SECOND, ApiError, Carrier, Json, Unsupported, timestamp, without_empty
+from .base import SECOND, Carrier, Json, timestamp
 from .consumer_settings import filters_of
 from .cursor import Cursor
 from .headers import with_headers
@@ -39,13 +39,14 @@ class Consumer:
         self.cursor = Cursor(stream.store, config, keeps_one_per_subject=stream.config["max_msgs_per_subject"] == 1)
         self.unacked = Unacked(self, stream.store, carrier, self._announce_exhausted)
         self._carrier, self._on_idle, self._created = carrier, on_idle, carrier.wall_ns()
-        self._advise = partial(advisories.send, stream=stream.name, consumer=name)
+        self._advisories = advisories
         self._removed: list[tuple[int, int, int]] = []
         """Deliveries whose message went before it was acknowledged: what their reply subjects would say."""
-        self._last_delivery = self._last_ack = 0
+        self._last_delivery = 0
         self._is_closed = self._is_delivering = False
         self.outlet: ConsumerOutlet
         self.outlet = Pushed(self, carrier, stream.name) if "deliver_subject" in config else Pulled(self, carrier)
+        self.acks = Acknowledgements(self, carrier)
 
     def update(self, config: Json) -> None:
         old, self.config = self.config, config
@@ -61,12 +62,18 @@ class Consumer:
         if any(old.get(key) != config.get(key) for key in ("deliver_subject", "max_ack_pending")):
             self._carrier.later(0, self.go_on)
 
+    def advise(self, event: str, **details: object) -> None:
+        self._advisories.send(event, self.stream.name, self.name, **details)
+
+    def release(self, seq: int) -> None:
+        self.stream.release(seq, by=self)
+
     def retire(self) -> None:
         self._on_idle(self)
 
     def close(self) -> None:
         self._is_closed = True
-        self._advise("CONSUMER.DELETED")
+        self.advise("CONSUMER.DELETED")
         self.unacked.close()
         self.outlet.close()
 
@@ -97,7 +104,7 @@ class Consumer:
 
     def give_up_removed(self) -> None:
         while self._removed:
-            self._terminate(*self._removed.pop(0), reason="Unacknowledged message was deleted")
+            self.acks.terminate(*self._removed.pop(0), reason="Unacknowledged message was deleted")
 
     def recount(self) -> None:
         self.cursor.recount()
@@ -163,60 +170,7 @@ class Consumer:
         return Publish(message.subject, reply, message.headers, message.payload)
 
     def _announce_exhausted(self, seq: int, deliveries: int) -> None:
-        self._advise("CONSUMER.MAX_DELIVERIES", stream_seq=seq, deliveries=deliveries)
-
-    # Acknowledgements
-
-    def acknowledge(self, subject: str, word: bytes, confirm: Callable[[], None]) -> None:
-        """`subject` is the reply subject of a delivery. A word that a server does not know is only confirmed."""
-        if word.startswith(b"+NXT"):
-            raise Unsupported("the acknowledgement +NXT")
-        deliveries, seq, number = map(int, subject.split(".")[-5:-2])
-        is_ack, is_term = word in (b"", b"+ACK", b"+OK"), word.startswith(b"+TERM")
-        delay = _delay(word.removeprefix(b"-NAK").strip()) if word.startswith(b"-NAK") else None
-        self.outlet.note_ack()
-        if seq < self.cursor.next_seq or not (is_ack or is_term):
-            confirm()
-        if is_ack:
-            self._settle(seq, number)
-        elif is_term:
-            self._terminate(seq, number, deliveries, word.removeprefix(b"+TERM").strip().decode(errors="replace"))
-        elif word.startswith(b"-NAK"):
-            self._take_back(seq, number, deliveries, delay)
-        elif word == b"+WPI":
-            self.unacked.restart_wait(seq)
-
-    def _settle(self, seq: int, number: int) -> None:
-        """It counts even if the message has run out of tries."""
-        if seq >= self.cursor.next_seq:
-            return
-        was_full = self.unacked.is_full()
-        if self.config["ack_policy"] == "all":
-            settled = self.unacked.settle_up_to(seq, number)
-        else:
-            settled = range(seq, seq + 1)
-            self.unacked.settle_one(seq)
-        if settled:
-            self._last_ack = self._carrier.wall_ns()
-        for each in settled:
-            self.stream.release(each, by=self)
-        if was_full:
-            self.go_on()
-
-    def _terminate(self, seq: int, number: int, deliveries: int, reason: str) -> None:
-        details: Json = {"consumer_seq": number, "stream_seq": seq, "deliveries": deliveries}
-        self._advise("CONSUMER.MSG_TERMINATED", **details, **without_empty({"reason": reason}))
-        self._settle(seq, number)
-
-    def _take_back(self, seq: int, number: int, deliveries: int, delay: int | None) -> None:
-        if number <= self.unacked.floor_number or seq not in self.unacked.pending:
-            return
-        self._advise("CONSUMER.MSG_NAKED", consumer_seq=number, stream_seq=seq, deliveries=deliveries)
-        if delay is None:
-            self.unacked.due[seq] = None
-            self.go_on()
-        else:
-            self.unacked.delay(seq, delay)
+        self.advise("CONSUMER.MAX_DELIVERIES", stream_seq=seq, deliveries=deliveries)
 
     def info(self) -> Json:
         unacked = self.unacked
@@ -227,7 +181,7 @@ class Consumer:
             "created": timestamp(self._created),
             "config": fields.shown(self.config),
             "delivered": _position(self.number, self.cursor.next_seq - 1, self._last_delivery),
-            "ack_floor": _position(unacked.floor_number, unacked.floor_seq, self._last_ack),
+            "ack_floor": _position(unacked.floor_number, unacked.floor_seq, self.acks.last_time),
             "num_ack_pending": len(unacked.pending),
             "num_redelivered": len(unacked.redeliveries),
             "num_pending": self.cursor.left,
@@ -237,15 +191,3 @@ class Consumer:
 
 def _position(number: int, seq: int, time: int) -> Json:
     return {"consumer_seq": number, "stream_seq": seq} | ({"last_active": timestamp(time)} if time else {})
-
-
-def _delay(argument: bytes) -> int | None:
-    """Of a NAK. A server takes one whose JSON is invalid for a plain NAK."""
-    if not argument:
-        return None
-    if not argument.startswith(b"{"):
-        raise Unsupported("a NAK whose delay is not given as JSON")
-    try:
-        return int(fields.read(fields.parse(argument), {"delay": fields.integer}, "{} in a NAK").get("delay", 0))
-    except ApiError:
-        return None

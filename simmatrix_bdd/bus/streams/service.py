@@ -54,7 +54,7 @@ class JetStream:
         consumer = self.api.consumers.get((stream, name))
         if not consumer or consumer.config["ack_policy"] == "none":
             return False
-        consumer.acknowledge(subject, word, confirm)
+        consumer.acks.take(subject, word, confirm)
         return True
 
     def _resume(self, subject: str) -> bool:
