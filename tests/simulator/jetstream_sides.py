@@ -18,7 +18,7 @@ _OWN_TO_A_SERVER = ("id", "leader", "api", "reserved_memory", "reserved_storage"
 EXPIRE = b'-NAK {"delay": 1}'
 """Makes a delivery's wait run out at once, so that the examples reach the rules for a missed acknowledgement."""
 _TIMER_ROUND = 0.03
-"""A server looks at its waits 10 ms after that NAK. Often nothing shows that it has."""
+"""A server looks at its waits 10 ms after a NAK with a delay. Often nothing shows that it has."""
 _PATIENCE = 1.5
 """For the real server's background work. After that, the example is played again before it fails."""
 
@@ -123,7 +123,7 @@ class Simulated(Side):
 
     def _exchange(self, *frames):
         arrived = self.line.exchange(*frames)
-        let_pass(self.brokers, 0.01)
+        let_pass(self.brokers, _TIMER_ROUND)
         return arrived + self.line.exchange()
 
 
@@ -136,7 +136,7 @@ class Real(Side):
 
     def act(self, step):
         super().act(step)
-        if isinstance(step, Answer) and step.word == EXPIRE:
+        if isinstance(step, Answer) and b"delay" in step.word:
             until = time.monotonic() + _TIMER_ROUND
             while time.monotonic() < until:
                 self._send()

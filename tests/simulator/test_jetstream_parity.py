@@ -31,10 +31,11 @@ from .jetstream_sides import Answer, Real, Simulated, call, differences
 EXAMPLES = int(os.environ.get("SIMMATRIX_TESTS_EXAMPLES", "150"))
 SEED = int(os.environ.get("SIMMATRIX_TESTS_SEED", "0"))
 REPLAYS = 3
+JETSTREAM = {"jetstream": {}}
 NOT_MODELLED = re.compile(
     "the setting (sealed|rate_limit_bps) of|the replay policy original|the header Nats-TTL|max_bytes in a pull"
     "|a change of a stream's retention|a consumer that delivers into a stream|covers a server's own messages"
-    "|an update that takes away a consumer's filter"
+    "|an update that takes away a consumer's filter|the last message on a subject whose newest was removed"
 )
 """The only refusals that the drawn requests may meet."""
 
@@ -75,9 +76,15 @@ class Comparison:
         return []
 
     def _agrees_on_replay(self):
-        """A server's threads race, so some steps have several outcomes. The simulator's has to be one of them."""
+        """A server's threads race, so some steps have several outcomes. The simulator's has to be one of them.
+
+        The server is a new one, since deleted consumers leave traces in its list of subscriptions.
+        """
         self.tally["replays"] += 1
         self.close()
+        Real(self.broker).close(())  # empties it, so that the next one recovers nothing
+        self.broker.kill()
+        self.broker.start(JETSTREAM)
         self.real = Real(self.broker)
         return not self._differences(self.script)
 
@@ -242,7 +249,7 @@ def compare(tmp_path_factory):
     broker = LocalBroker(1, need_modelled_server(), tmp_path_factory.mktemp("server"))
     with ExitStack() as stack:
         stack.callback(broker.kill)
-        broker.start({"jetstream": {}})
+        broker.start(JETSTREAM)
         yield lambda tally: Comparison(broker, flow, tally)
 
 

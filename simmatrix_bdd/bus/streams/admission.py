@@ -11,12 +11,17 @@ _LARGEST_HEADERS = 2**16 - 1
 
 def check_expectations(store: Store, subject: str, asked: dict[str, str], last_id: str) -> None:
     """Of what the stream held before, as the headers state them."""
-    for name, last in (("Subject-Sequence", store.latest(subject)), ("Sequence", store.last_seq)):
-        expected = asked.get(f"Nats-Expected-Last-{name}")
-        if expected and not (expected.isascii() and expected.isdigit() and int(expected) == last):
-            raise ApiError(400, 10071, f"wrong last sequence: {last}")
+    if expected := asked.get("Nats-Expected-Last-Subject-Sequence"):
+        _check_sequence(expected, store.latest(subject))
+    if expected := asked.get("Nats-Expected-Last-Sequence"):
+        _check_sequence(expected, store.last_seq)
     if asked.get("Nats-Expected-Last-Msg-Id", last_id) != last_id:
         raise ApiError(400, 10070, f"wrong last msg ID: {last_id}")
+
+
+def _check_sequence(expected: str, last: int) -> None:
+    if not (expected.isascii() and expected.isdigit() and int(expected) == last):
+        raise ApiError(400, 10071, f"wrong last sequence: {last}")
 
 
 def check_size(config: Json, message: Message) -> None:

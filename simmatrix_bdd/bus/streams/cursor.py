@@ -30,7 +30,7 @@ class Cursor:
             case "all":
                 return store.first_seq
             case "last":
-                return max(map(store.latest, self.filters), default=store.last_seq)
+                return max(store.latest_of_subjects(self.filters), default=0)
             case "last_per_subject":
                 return self._backlog[0] if self._backlog else store.last_seq
             case "by_start_sequence":

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ...history.entries import Message
 from ..server_rules import is_literal, matches
-from .base import Json, timestamp, without_empty
+from .base import Json, Unsupported, timestamp, without_empty
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +28,8 @@ class Store:
         self.by_subject: dict[str, deque[int]] = {}
         self.first_seq = self.last_seq = self.bytes = 0
         self._last_time = 0
+        self._newest_gone: set[str] = set()
+        """The subjects whose newest message went before older ones."""
 
     def size_of(self, message: Message) -> int:
         size = len(message.subject.encode(errors="surrogateescape")) + len(message.headers) + len(message.payload)
@@ -41,6 +43,7 @@ class Store:
         self.first_seq = self.first_seq or 1
         self.messages[self.last_seq] = stored = Stored(self.last_seq, now, message)
         self.by_subject.setdefault(message.subject, deque()).append(stored.seq)
+        self._newest_gone.discard(message.subject)
         self.bytes += self.size_of(message)
         return stored
 
@@ -58,6 +61,9 @@ class Store:
             self.by_subject[subject].remove(seq)
             if not self.by_subject[subject]:
                 del self.by_subject[subject]
+                self._newest_gone.discard(subject)
+            elif self.by_subject[subject][-1] < seq:
+                self._newest_gone.add(subject)
             self._find_first()
         return stored
 
@@ -86,6 +92,10 @@ class Store:
 
     def latest(self, pattern: str) -> int:
         """The number of the last message that matches, or 0."""
+        if self.is_in_memory and pattern in self._newest_gone:  # 2.10.27 then finds an older one only by chance
+            raise Unsupported("the last message on a subject whose newest was removed, in a stream in memory")
+        if pattern == ">":
+            return self.last_seq if self.last_seq in self.messages else 0
         if is_literal(pattern):
             return self.by_subject[pattern][-1] if pattern in self.by_subject else 0
         return max(self.latest_of_subjects([pattern]), default=0)

@@ -8,6 +8,8 @@ from .base import MILLISECOND, Carrier, Json, Timer
 from .cursor import Cursor
 from .store import Store
 
+_LOOK_AFTER_NAK = 10 * MILLISECOND
+
 
 @dataclass
 class Pending:
@@ -56,7 +58,7 @@ class Unacked:
         """A server reckons from `ack_wait`, so a backoff that has grown since the first try adds to the delay."""
         self.due.pop(seq, None)
         self.pending[seq].since = self._carrier.wall_ns() - self._owner.config["ack_wait"] + nanoseconds
-        self._check_by(self._deadline(seq))
+        self._timer.start(_LOOK_AFTER_NAK)
 
     def reschedule(self) -> None:
         deadlines = [self._deadline(seq) for seq in self.pending if seq not in self.due]
@@ -77,12 +79,13 @@ class Unacked:
             self._drop(seq)
         now = self._carrier.wall_ns()
         late = [seq for seq in self.pending if seq not in self.due and self._deadline(seq) <= now]
+        was_full = self.is_full()
         self.expire(late)
         if not self.pending:
             self.due.clear()
             self._raise_floor_to_top()
         self.reschedule()
-        if late:
+        if any(was_full or seq in self.due for seq in late):
             self._owner.go_on()
 
     def expire(self, late: list[int]) -> None:
