@@ -55,8 +55,9 @@ class Acknowledgements:
         else:
             settled = range(seq, seq + 1)
             self._unacked.settle_one(seq)
-        if settled:
-            self.last_time = self._carrier.wall_ns()
+        if settled is None:
+            return
+        self.last_time = self._carrier.wall_ns()
         for each in settled:
             self._consumer.release(each)
         if was_full:

@@ -134,15 +134,20 @@ class Unacked:
             if following := next((each for each in self.pending if seq < each < self._owner.cursor.next_seq), None):
                 self.floor_number, self.floor_seq = self.pending[following].number - 1, following - 1
 
-    def settle_up_to(self, seq: int, number: int) -> range:
-        """Returns the messages that this acknowledges."""
+    def settle_up_to(self, seq: int, number: int) -> range | None:
+        """Returns the messages to release, unless it is old news. One that ran out of tries may be passed over."""
         if number <= self.floor_number or seq <= self.floor_seq:
-            return range(0)
-        settled = range(self.floor_seq + 1, seq + 1)
+            return None
+        covered = range(seq, self.floor_seq, -1)
         self.floor_number, self.floor_seq = number, seq
-        for each in [each for each in self.pending if each <= seq]:
+        is_sparse = len(covered) > len(self.pending)
+        lowest = len(covered)
+        for each in [each for each in self.pending if each <= seq] if is_sparse else covered:
             self._forget(each)
-        return settled
+            lowest = min(lowest, each)
+        if len(covered) == 1:
+            return covered
+        return range(max(lowest, self._store.first_seq), seq + 1)
 
     def note_purged(self, first: int, *, check_each: bool) -> None:
         """All before `first` is gone. With `check_each`, later messages may be too."""
