@@ -100,6 +100,7 @@ class Unacked:
                     self._on_exhausted(seq, count)
             else:
                 self.due[seq] = None
+                self.pending[seq].since = self._carrier.wall_ns()
 
     def next_due(self) -> int | None:
         """The next message to send again, which is counted as sent."""
