@@ -92,8 +92,8 @@ class Store:
 
     def latest(self, pattern: str) -> int:
         """The number of the last message that matches, or 0."""
-        if self.is_in_memory and pattern in self._newest_gone:  # 2.10.27 then finds an older one only by chance
-            raise Unsupported("the last message on a subject whose newest was removed, in a stream in memory")
+        if pattern in self._newest_gone:  # 2.10.27 then finds an older one only by chance
+            raise Unsupported("the last message on a subject whose newest was removed before older ones")
         if pattern == ">":
             return self.last_seq if self.last_seq in self.messages else 0
         if is_literal(pattern):
