@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import partial
 from itertools import permutations
 
 from ..contract import placeholders
@@ -115,8 +114,9 @@ class Trial:
         raise NothingChanged("undisturbed, these signals change nothing that is compared, so there is no verdict")
 
     def _failure(self, found: EndState) -> EndStateDiffers:
-        wanted = self._latest.wanted if self._given.in_any_order else self._runs[0]
-        differences = diagnose(partial(compare_two, found, wanted), self._rules)
+        outcomes = self._outcomes if self._given.in_any_order else self._outcomes[:1]
+        wanted = compare(found, outcomes, self._rules).wanted
+        differences = diagnose(lambda rules: compare(found, outcomes, rules).differences, self._rules)
         lines = [f"The first effect that differed: {wording.first_differing_effect(found, wanted, differences)}."]
         if self._given.in_any_order and self._latest.mixes_outcomes:
             lines.append("Each part is as after some order of the signals, but no one order explains them all.")

@@ -228,7 +228,9 @@ FLEETS = {
         untried={"payer": "reordering"},
         backend="process",
     ),
-    "no outbox": Fleet(PAYMENTS, {"payer": agent("keyed:forgetful", "go", "paid")}, unmet={"payer": "crashes"}),
+    "no outbox": Fleet(
+        PAYMENTS, {"payer": agent("keyed:forgetful", "go", "paid")}, unmet={"payer": "restarts crashes"}
+    ),
     "window": Fleet(
         {"main": "CREATE TABLE sightings (id); CREATE TABLE grounds (sighting, kind);"},
         {
@@ -248,7 +250,7 @@ FLEETS = {
             "hasty": agent("timed:hasty", "go", "decided", needs="checker", can_fail=False),
             "checker": {"python": "timed:checker", "serves": "check", "queue": True, "instances": [1, 2]},
         },
-        unmet={"checker": "crashes"},
+        unmet={"checker": "restarts crashes"},
         untried={"checker": "reordering"},
     ),
 }

@@ -58,10 +58,15 @@ class BrokerTransport(asyncio.Transport):
         return None
 
     def writelines(self, list_of_data: Iterable[Any]) -> None:
+        """They leave in one system call, so no signal comes between them."""
         for data in list_of_data:
-            self.write(data)
+            self._write(data)
+        self._process.case.witness.has_had_effect(self._process.name)
 
     def write(self, data: Any) -> None:
+        self.writelines([data])
+
+    def _write(self, data: Any) -> None:
         if self._closing or self._process.is_over:
             return
         try:

@@ -146,7 +146,8 @@ class VirtualProcess(ABC):
         if witness.has_crashed(self.name):
             self.has_crashed = True
             self._die(-signal.SIGKILL)
-        witness.has_had_effect(self.name)
+        if not subject:  # a transport says so itself, when all has left that was written at once
+            witness.has_had_effect(self.name)
 
     def _die(self, status: int) -> None:
         if (actor := current_actor()) and actor.owner is self:
