@@ -26,15 +26,28 @@ def claim_causes(failed: Mapping[int, ClaimRecord], values: RunValues) -> Iterat
             groups.setdefault((culprit["agent"], culprit["claim"]), []).append(index)
     for (agent, name), indexes in groups.items():
         indexes.sort(key=lambda index: (failed[index]["agent"], failed[index]["claim"]) != (agent, name))
-        text = f"{agent} does not survive {name}"
-        if others := [failed[index] for index in indexes if failed[index]["agent"] != agent]:
-            claims = ", ".join(f"{other['agent']} survives {other['claim']}" for other in others)
-            text += f". That also breaks {'these claims' if len(others) > 1 else 'this claim'}: {claims}"
-        yield Cause(_FAILED, text, indexes[:1])
+        others = [failed[index] for index in indexes if failed[index]["agent"] != agent]
+        yield Cause(_FAILED, _cause_text(agent, name, others), indexes[:1])
     if untried := [index for index, claim in failed.items() if "point" not in claim]:
         yield Cause(
             _FAILED, f"{counted(len(untried), 'claim')} could not be tried: the fleet fails undisturbed", untried[:1]
         )
+
+
+def blame(failed: ClaimRecord, values: RunValues) -> str:
+    """For a report that lists each claim by itself: the agent to mend, where that is another than the claim's own."""
+    culprit = values.culprit(failed)
+    if culprit["agent"] == failed["agent"]:
+        return ""
+    return _cause_text(culprit["agent"], culprit["claim"], [failed])
+
+
+def _cause_text(agent: str, name: str, others: list[ClaimRecord]) -> str:
+    text = f"{agent} does not survive {name}"
+    if not others:
+        return text
+    claims = ", ".join(f"{other['agent']} survives {other['claim']}" for other in others)
+    return f"{text}. That also breaks {'these claims' if len(others) > 1 else 'this claim'}: {claims}"
 
 
 def claims_table(fleet: Mapping[str, Any], values: RunValues) -> dict[str, list[Standing]]:

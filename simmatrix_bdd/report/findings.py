@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from .causes import Cause, Check, causes_of
-from .claims import claim_causes
+from .claims import blame, claim_causes
 from .facts import Facts, keys_of, size_of
 from .results import REPEATS, VERSION, Folder, Result, went_wrong
 from .unchecked import Unchecked
@@ -149,13 +149,17 @@ class Findings:
         if not self.manifest.finished:
             if not (self.manifest.merged and problems):
                 problems.append("The run did not finish. The same `simmatrix run` with --resume continues it.")
+        elif self.manifest.shard[1] == 1 and (untried := self.unchecked.values.no_claim_tried()):
+            problems.append(untried)  # another shard may have tried one, which only the merge can tell
+        elif self.scenarios and not self._executed:
+            problems.append("No scenario ran: each was skipped, so nothing was checked.")
         elif not self._executed:
             problems.append("No scenario ran, so nothing was checked. Is a tag mistyped, or the shard empty?")
         return [*(("failed", text) for text in self.manifest.complaints), *(("error", text) for text in problems)]
 
     def all_results(self) -> Iterator[Result]:
         """With the findings on the run itself, so that a red run never has a green file."""
-        yield from self.folder.results()
+        yield from map(self._naming_the_culprit, self.folder.results())
         for number, (outcome, text) in enumerate(self.on_the_whole, 1):
             yield Result(
                 version=VERSION,
@@ -168,6 +172,12 @@ class Findings:
                 seconds=0,
                 message=text,
             )
+
+    def _naming_the_culprit(self, result: Result) -> Result:
+        claim = result.get("values", {}).get("claim")
+        if claim and result["outcome"] == "failed" and (line := blame(claim, self.unchecked.values)):
+            result["message"] = f"{line}\n{result.get('message', '')}"
+        return result
 
     @property
     def exit_code(self) -> int:

@@ -12,6 +12,8 @@ _MOST_LINES = 30
 
 
 def verdict(findings: Findings) -> str:
+    if not findings.exit_code and not findings.scenarios["passed"]:
+        return "Nothing held: all that ran is still pending"
     return _VERDICTS[findings.exit_code]
 
 

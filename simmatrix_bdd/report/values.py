@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from typing import NotRequired, TypedDict
 
 _MOST_NAMED = 12
+_WEIGHTS = {"skipped": 0, "passed": 1, "error": 2, "failed": 3}
+"""Of a claim that several scenarios try, the weightiest outcome counts."""
 
 
 class ClaimRecord(TypedDict):
@@ -81,10 +83,17 @@ class RunValues:
             self.broken[values["broken"]] += 1
         if claim := values.get("claim"):
             key = claim["agent"], claim["claim"]
-            if key not in self.claims or self.claims[key][1] != "failed":
+            if key not in self.claims or _WEIGHTS.get(outcome, 2) > _WEIGHTS.get(self.claims[key][1], 2):
                 self.claims[key] = claim, outcome
         self._unsteady.update(values.get("unsteady", ()))
         self._lists.update(values.get("lists", ()))
+
+    def no_claim_tried(self) -> str | None:
+        """Why the run has no verdict, if it selected claims and each was skipped."""
+        if not self.claims or any(outcome != "skipped" for _, outcome in self.claims.values()):
+            return None
+        names = {f"{agent} survives {claim}" for agent, claim in self.claims}
+        return f"No claim of this run could be tried, so none has held: {_named(names)}."
 
     def always_empty(self, sentence: str) -> list[str]:
         return [] if self.broken[sentence] else sorted(self._empty.get(sentence, ()))

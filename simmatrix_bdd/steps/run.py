@@ -149,5 +149,7 @@ class BehaveRun:
             raise FleetFailure("not every validator held")
         if self._pending and (complaints := list(no_longer_pending(self.contract, self._pending, self._config.lang))):
             raise FleetFailure("\n".join(complaints))
+        if self._unchecked and not context.aborted and (untried := self._unchecked.values.no_claim_tried()):
+            raise CannotTell(untried)
         if not self._executed and not context.aborted:
             raise CannotTell("no scenario ran, so nothing was checked. Is a tag or a name mistyped?")
