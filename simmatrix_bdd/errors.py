@@ -1,18 +1,53 @@
 """The ways in which a case does not pass."""
 
 import sys
+from dataclasses import dataclass
 from typing import Literal
 from unittest import SkipTest
 
 Verdict = Literal["passed", "failed", "error", "skipped"]
 
 
+@dataclass(frozen=True)
+class Circumstances:
+    """Of a fleet on real time, when something went wrong in it."""
+
+    is_time_limit: bool
+    """All that went wrong is that one of the harness's own waits ran out."""
+    was_held_up: bool
+    """The machine kept the fleet from running for long enough to matter."""
+    warm: tuple[str, ...]
+    """The instances that came from a warm interpreter."""
+
+
 class FleetFailure(AssertionError):
     """The fleet did something wrong. Reported as `failed`."""
+
+    circumstances: Circumstances | None = None
+
+
+class OutOfTime(FleetFailure):
+    """The fleet was not ready, or did not settle, in the time that it had."""
+
+    def __init__(self, text: str, was_cut_short: bool = False) -> None:
+        """`was_cut_short` if a loaded machine took some of that time, and it could not all be given back."""
+        super().__init__(text)
+        self.was_cut_short = was_cut_short
 
 
 class CannotTell(Exception):
     """There is no verdict: the case could not be run, or not faithfully. Reported as `error`."""
+
+    circumstances: Circumstances | None = None
+
+
+class LoadMayExplain(CannotTell):
+    """A failure that a correct fleet could have had on so loaded a machine."""
+
+    def __init__(self, failure: object) -> None:
+        super().__init__(
+            f"There is no verdict: the machine was starved and held the fleet up, which may explain this.\n{failure}"
+        )
 
 
 class Skip(SkipTest):

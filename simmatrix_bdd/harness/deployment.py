@@ -4,8 +4,8 @@ import itertools
 import math
 import random
 import time
-from collections.abc import Callable, Collection
-from contextlib import ExitStack
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -14,7 +14,7 @@ from ..backends.base import CaseSetup, Launch, StartingWarm, Tampering, World
 from ..bus.jetstream import declared_streams_excuse
 from ..bus.tampering import Tamperer
 from ..contract import BackendName, Contract
-from ..errors import CannotTell, FleetFailure
+from ..errors import CannotTell, FleetFailure, OutOfTime
 from ..history.end_state import Moment
 from ..history.record import History
 from ..history.tables import Contents, Tables
@@ -29,7 +29,9 @@ from ..resources.database.contents import read_contents
 from ..resources.scripted_llm import ScriptedModel
 from ..resources.stubs import Stubs
 from .availability import require_available
+from .blame import Blame
 from .launches import make_launch
+from .lost_time import Deadline, LostTime
 from .pacing import Pacer
 from .pool import backend_for, require_runnable
 from .readiness import may_be_starting, unready
@@ -39,6 +41,7 @@ from .tamperers import chained
 _GRACE = 10.0  # from SIGTERM to SIGKILL, as in Docker
 _SILENT_START = 5.0  # a bystander need not use the bus at all
 _MOST_COMPARED = 10_000  # signals
+_MOST_STRETCH, _SPARE = 4, 10.0  # how far a wait may grow on a loaded machine: a factor, and further seconds
 _ORDERLY = (0, -15, 128 + 15)
 _cases_on_real_time = itertools.count(random.SystemRandom().randrange(2000))
 
@@ -93,6 +96,8 @@ class Deployment:
         self.longest_step = math.inf
         """The most time that may pass before the resources are checked again."""
         self.is_open = False
+        self.lost = LostTime()
+        self.blame = Blame(contract, self.history, self.lost)
         self._restore = restore
         # All schedules of a case draw the same, so that they differ in their departures alone.
         plain = tuple(event for event in case.timeline if not isinstance(event, Departure))
@@ -119,7 +124,7 @@ class Deployment:
         launches = [self._launch(instance) for hosts in self.case.instances.values() for instance in hosts]
         require_available(self.contract, self.backend, [launch.agent for launch in launches])
         pacer = Pacer() if self.backend == "in-process" else Pacer.current
-        with ExitStack() as cleanup, pacer.starting():
+        with ExitStack() as cleanup, pacer.starting(), self.weighing():
             for resource in self.resources:
                 cleanup.callback(resource.close)
             setup = CaseSetup(
@@ -144,6 +149,19 @@ class Deployment:
     def close(self) -> None:
         self.is_open = False
         self._cleanup.close()
+
+    @contextmanager
+    def weighing(self) -> Iterator[None]:
+        """Around all that can fail. On real time, a failure that load may explain becomes no verdict."""
+        try:
+            yield
+        except (FleetFailure, CannotTell) as error:
+            self.weigh(error)
+            raise
+
+    def weigh(self, error: FleetFailure | CannotTell) -> None:
+        if self.backend != "in-process":
+            self.blame.weigh(error, sorted(self.started_warm))
 
     @property
     def running(self) -> list[str]:
@@ -198,7 +216,8 @@ class Deployment:
 
     def await_exit(self, instances: Collection[str]) -> list[str]:
         """After SIGTERM. Returns the instances that outlived it."""
-        self.wait(lambda: not self._alive(instances), min(_GRACE, self.contract.bus.timeout))
+        self.lost.note_ending(list(instances))
+        self.wait_until(lambda: not self._alive(instances), self.time_limit(min(_GRACE, self.contract.bus.timeout)))
         for instance in instances:
             if (status := self.world.exit_status(instance)) not in _ORDERLY:
                 how = "outlived SIGTERM and was killed" if status is None else f"met SIGTERM with status {status}"
@@ -228,15 +247,36 @@ class Deployment:
 
     def wait(self, condition: Callable[[], object], seconds: float | None = None) -> bool:
         """Let time pass until the condition holds, for `seconds` or bus.timeout. Ends at once if an agent dies."""
+        if seconds is None:
+            return self.wait_until(condition, self.time_limit(self.contract.bus.timeout))
+        end = self.world.now() + seconds
+        return self._wait(condition, lambda: end - self.world.now())
+
+    def wait_until(self, condition: Callable[[], object], deadline: Deadline) -> bool:
+        """For something that is due."""
+        has_come = self._wait(condition, deadline.left)
+        self.blame.gave_up |= not has_come
+        return has_come
+
+    def time_limit(self, seconds: float) -> Deadline:
+        return Deadline(self.world.now, self.lost, seconds, seconds * _MOST_STRETCH + _SPARE)
+
+    def quiet_time(self, seconds: float) -> Deadline:
+        """An agent that is silent because it gets no core has not come to rest."""
+        return Deadline(self.world.now, self.lost, seconds, seconds * _MOST_STRETCH)
+
+    def _wait(self, condition: Callable[[], object], time_left: Callable[[], float]) -> bool:
         world = self.world
-        deadline = world.now() + (self.contract.bus.timeout if seconds is None else seconds)
         while True:
             self._check_alive()
             if condition():
                 return True
-            if (left := deadline - world.now()) <= 1e-9:
+            if (left := time_left()) <= 1e-9:
                 return False
+            before = world.now()
             world.advance(min(left, self.longest_step))
+            self.lost.note_pause(world.now() - before)  # on real time, one step is a few milliseconds
+            self.lost.look()
 
     def await_ready(self) -> None:
         """Wait until every running instance is subscribed, and every broker that has to know it does."""
@@ -246,7 +286,9 @@ class Deployment:
             waiting[:] = filter(self._awaited, waiting)
             return not waiting and not self.world.unlinked()
 
-        if self.wait(ready):
+        deadline = self.time_limit(self.contract.bus.timeout)
+        if self.wait_until(ready, deadline):
+            self.lost.note_ready(self.working)
             return
         limit = f"bus.timeout ({self.contract.bus.timeout:g}s)"
         if not waiting:
@@ -255,7 +297,7 @@ class Deployment:
             f"{i} was not ready within {limit}. Awaited: {self._awaited(i)}. {last_output(self.output(i))}"
             for i in waiting
         ]
-        raise FleetFailure("\n".join(reports[:3]))
+        raise OutOfTime("\n".join(reports[:3]), deadline.was_cut_short)
 
     def _awaited(self, instance: str) -> str | None:
         return unready(self.contract, self.world, instance)
@@ -293,3 +335,14 @@ class Deployment:
         self.started[launch.name] = None
         self.history.inputs.forget(launch.name)
         self.world.start(launch)
+        if self.backend != "in-process":
+            self.lost.follow(launch.name, self._process_of(launch.name))
+
+    def _process_of(self, instance: str) -> int | None:
+        """As recorded for cleaning up, at its latest start."""
+        from ..backends.process.world import ProcessWorld  # an in-process run has no use for it
+
+        if not isinstance(self.world, ProcessWorld):
+            return None
+        records = self.world.logs.glob(f"{instance}.*.group")
+        return int(max(records, key=lambda record: int(record.suffixes[-2][1:])).read_text())

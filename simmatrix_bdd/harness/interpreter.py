@@ -13,7 +13,7 @@ from ..history.debts import open_calls
 from ..history.entries import Action
 from ..history.fresh import of_latest_signal
 from ..history.snapshot import Snapshot
-from ..judge.verdicts import check_outcome, holds
+from ..judge.verdicts import check_counts, check_outcome, holds
 from ..model import events, troubles
 from ..model.case import agent_of
 from ..model.events import SIGNAL, Event
@@ -82,6 +82,10 @@ class Interpreter:
 
     def apply(self, event: Event) -> None:
         """Carry out one event, and wait until the fleet has settled."""
+        with self._deployment.weighing():
+            self._apply(event)
+
+    def _apply(self, event: Event) -> None:
         if not isinstance(event, events.Recover):
             del self._ahead[:1]
         if not isinstance(event, events.Chaos):
@@ -128,6 +132,19 @@ class Interpreter:
 
     def snapshot(self) -> Snapshot:
         """The settled fleet, for a check to look at. What timers and redeliveries still bring about is in it."""
+        with self._deployment.weighing():
+            snapshot = self._last_look()
+            self._refuse_what_load_has_spoiled(snapshot)
+        return snapshot
+
+    def _refuse_what_load_has_spoiled(self, snapshot: Snapshot) -> None:
+        """Any check may follow, also a project's own. So none gets to see an outcome that load may have changed."""
+        total = self._oracle.total
+        is_predicted = not self._history.excused and not total.chance and not total.exception
+        if is_predicted and self._deployment.blame.load_may_explain:
+            check_counts(snapshot, total)
+
+    def _last_look(self) -> Snapshot:
         if self.settled is None or not self.settled.signals:
             raise CannotTell("no signal has been sent, so there is nothing to look at")
         if self._deployment.is_open:

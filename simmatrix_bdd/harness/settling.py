@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ..errors import FleetFailure
+from ..errors import OutOfTime
 from ..history.debts import open_calls, owes_messages, records_due
 from ..history.entries import Effect, Rest
 from ..history.tables import Table, Tables, size
@@ -110,18 +110,19 @@ def await_calm(deployment: Deployment, extra: float = 0.0) -> None:
 
 def await_stillness(deployment: Deployment, calm: float, unless: Condition = never) -> None:
     world, history, bus = deployment.world, deployment.history, deployment.contract.bus
-    deadline = world.now() + bus.timeout * deployment.signals_at_once + calm
-    seen, since = _activity(deployment), world.now()
-    while (left := since + calm - world.now()) > 1e-9:
+    deadline = deployment.time_limit(bus.timeout * deployment.signals_at_once + calm)
+    seen, since, quiet = _activity(deployment), world.now(), deployment.quiet_time(calm)
+    while left := quiet.left():
         if deployment.wait(unless, min(left, world.tick)):
             return
         if (now := _activity(deployment)) != seen:
-            seen, since = now, world.now()
-            if since > deadline:
+            seen, since, quiet = now, world.now(), deployment.quiet_time(calm)
+            if not deadline.left():
                 busy = ", ".join({m.channel: None for m in history.counted if m.time > since - calm})
-                raise FleetFailure(
+                raise OutOfTime(
                     f"The fleet did not settle within bus.timeout ({bus.timeout:g}s). "
-                    f"Still changing: {busy or 'what the queries return, or calls of stubs'}"
+                    f"Still changing: {busy or 'what the queries return, or calls of stubs'}",
+                    deadline.was_cut_short,
                 )
     history.rests.append(Rest(since, world.now(), is_watch=False))
 
@@ -164,18 +165,18 @@ def _await(
 ) -> bool:
     """The bus wakes the harness, and the database has to be polled. False if the time ran out."""
     world = deployment.world
-    began = world.now()
-    deadline = began + seconds
+    began, deadline = world.now(), deployment.time_limit(seconds)
 
     def is_pointless() -> bool:
         """Drift fails the case."""
         return bool(unless() or any(stray_outputs(deployment.history)) or deployment.history.unexcused_dead_letters())
 
-    deployment.wait(lambda: on_bus() or is_pointless(), seconds)
-    while not in_database() and not is_pointless() and (left := deadline - world.now()) > 1e-9:
+    deployment.wait_until(lambda: on_bus() or is_pointless(), deadline)
+    while not in_database() and not is_pointless() and (left := deadline.left()):
         deployment.wait(unless, min(left, world.tick, deployment.contract.bus.quiet))
-    if deadline - world.now() > 1e-9:
+    if deadline.left():
         return True
+    deployment.blame.gave_up = True
     deployment.history.rests.append(Rest(began, world.now(), is_watch=False))
     return False
 

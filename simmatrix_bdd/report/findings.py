@@ -51,7 +51,7 @@ class Findings:
             skipped_for = result.get("message", "no reason given") if outcome == "skipped" else None
             self.unchecked.add(result.get("notes", ()), result.get("tracebacks", ()), skipped_for)
             self._note_values(index, result)
-        if "starved" in result:
+        if "starved" in result and result["outcome"] == "passed":
             self.unchecked.spared[result["position"]] = result["name"]
         if went_wrong(result):
             self.unchecked.spared.pop(result["position"], None)

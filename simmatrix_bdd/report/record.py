@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..errors import Verdict
+from ..errors import Circumstances, Verdict
 from ..history.record import History
 from ..model.case import Case
 from .unchecked import LoggedTraceback
@@ -45,5 +45,9 @@ class Record:
     """Kept only where the scenario passed."""
     warm: list[str] = field(default_factory=list)
     """The instances that came from a warm interpreter."""
+    was_held_up: bool = False
+    """A loaded machine kept its fleet from running."""
+    circumstances: Circumstances | None = None
+    """Of what went wrong in one of our steps, on real time."""
     evidence: Evidence | None = None
     values: ScenarioValues = field(default_factory=ScenarioValues)

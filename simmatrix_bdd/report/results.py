@@ -38,6 +38,8 @@ class Starved(TypedDict):
     late: float
     outcome: Verdict
     message: str
+    time_limit: bool
+    rerun: str
 
 
 class StepResult(TypedDict):
@@ -74,6 +76,8 @@ class Result(TypedDict):
     tracebacks: NotRequired[list[LoggedTraceback]]
     values: NotRequired[StoredValues]
     warm: NotRequired[list[str]]
+    held_up: NotRequired[bool]
+    time_limit: NotRequired[bool]
     starved: NotRequired[Starved]
     evidence: NotRequired[dict[str, Any]]
 
@@ -92,6 +96,16 @@ def full_name(result: Result) -> str:
 
 def went_wrong(result: Result) -> bool:
     return result["outcome"] in ("failed", "error")
+
+
+def said(red: Result) -> str:
+    """Its message, without the command to rerun it."""
+    return red.get("message", "").rpartition("rerun: ")[0].rstrip()
+
+
+def amend(red: Result, remark: str, outcome: Verdict) -> None:
+    """With what a further run has shown."""
+    red["outcome"], red["message"] = outcome, f"{said(red)}\n{remark}\nrerun: {red['rerun']}".lstrip()
 
 
 def as_line(result: Result) -> bytes:

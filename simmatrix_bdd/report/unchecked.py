@@ -53,7 +53,9 @@ class Unchecked:
         if self.spared:
             names = tuple(self.spared.values())[: _MOST_TRACEBACKS * room]
             scenarios = counted(len(self.spared), "scenario")
-            yield Item(f"{scenarios} went red while the machine was starved, and passed when run again alone:", names)
+            yield Item(
+                f"{scenarios} ran out of time while the machine was starved, and passed when run again alone:", names
+            )
         yield from map(Item, [*self._gaps, *self.values.unchecked()])
         notes = self._notes.most_common(_MOST_NOTES * room)
         yield from (Item(f"{note} ({counted(times, 'scenario')})") for note, times in notes)

@@ -1,18 +1,18 @@
 """How hard the machine is pressed, measured twenty times a second while cases run in real time."""
 
-import os
 import threading
 import time
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import takewhile
-from pathlib import Path
 from typing import NamedTuple
+
+from ..harness.lost_time import CROWDED, threads_for_each_core
 
 _STEP = 0.05
 _SAMPLES_A_SECOND = round(1 / _STEP)
-_LOAD = Path("/proc/loadavg")
+_FEWEST_SAMPLES = 5
 Span = tuple[float, float]
 
 
@@ -31,7 +31,7 @@ class Strain:
 
     @property
     def is_starving(self) -> bool:
-        return self.crowd >= 4 or self.late >= 0.25
+        return self.crowd >= CROWDED or self.late >= 0.25
 
     @property
     def has_room(self) -> bool:
@@ -54,12 +54,11 @@ class Gauge:
         self._thread.start()
 
     def _measure(self) -> None:
-        cores, has_load, before = os.cpu_count() or 1, _LOAD.exists(), time.monotonic()
+        before = time.monotonic()
         while not self._closing.wait(_STEP):
-            others = int(_LOAD.read_text().split()[3].partition("/")[0]) - 1 if has_load else 0
-            now = time.monotonic()
+            crowd, now = threads_for_each_core(), time.monotonic()
             with self._lock:
-                self._samples.append(_Sample(now, others / cores, max(0.0, now - before - _STEP)))
+                self._samples.append(_Sample(now, crowd, max(0.0, now - before - _STEP)))
             before = now
 
     def _since(self, began: float) -> list[_Sample]:
@@ -77,9 +76,11 @@ class Gauge:
         for began, ended in spans:
             # A sample is about the time before it, and a standstill shows only in the one that ends it.
             samples = [s for s in self._since(began) if s.time - s.late - _STEP < ended]
+            # A case that is over within a second is judged by the samples that it has.
+            count = max(_FEWEST_SAMPLES, min(len(samples), _SAMPLES_A_SECOND))
             for first in range(len(samples)):
                 second = samples[first : first + _SAMPLES_A_SECOND]
-                crowd = max(crowd, sum(sample.crowd for sample in second) / _SAMPLES_A_SECOND)
+                crowd = max(crowd, sum(sample.crowd for sample in second) / count)
                 late = max(late, sum(sample.late for sample in second))
         return Strain(crowd, late)
 

@@ -53,8 +53,7 @@ def results_of(
             results[0]["notes"] = record.notes
         if record.tracebacks:
             results[0]["tracebacks"] = record.tracebacks
-        if record.warm:
-            results[0]["warm"] = record.warm
+        _add_circumstances(results[0], record)
         if values := record.values.stored():
             results[0]["values"] = values
         for validator in record.validators:
@@ -65,6 +64,16 @@ def results_of(
         if record.evidence and (first := next(filter(went_wrong, results), None)):
             first["evidence"] = summarize(record.evidence)
     return results
+
+
+def _add_circumstances(result: Result, record: Record) -> None:
+    failure = record.circumstances
+    if warm := record.warm or (failure and failure.warm):
+        result["warm"] = list(warm)
+    if record.was_held_up or (failure and failure.was_held_up):
+        result["held_up"] = True
+    if failure and failure.is_time_limit:
+        result["time_limit"] = True
 
 
 def _step_result(step: Any) -> StepResult:

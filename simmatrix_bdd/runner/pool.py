@@ -15,7 +15,7 @@ from .chunks import Chunk
 from .gauge import Gauge, Strain
 from .outcomes import results_of
 from .plan import Backlog, Plan
-from .second_chances import first_attempt, with_first_attempt
+from .second_chances import first_attempt, was_starved, with_first_attempt
 from .settings import Jobs
 from .worker_process import WorkerProcess
 
@@ -141,7 +141,7 @@ class WorkerPool:
         strain = self._gauge.worst_second(spans) if self._gauge and is_red else Strain()
         if self._is_second_round:
             yield with_first_attempt(results, self._starved.pop(position), strain)
-        elif strain.is_starving:
+        elif is_red and was_starved(results, strain):
             self._starved[position] = first_attempt(results, strain)
         else:
             yield results

@@ -124,6 +124,7 @@ class BehaveRun:
         if session.started:
             session.note(*notes_on(session.started))
             session.record.warm = sorted(session.started.deployment.started_warm)
+            session.record.was_held_up = session.started.deployment.blame.was_held_up
             session.record.values.add_promises(session.started.interpreter.promised)
             if session.scenario.status.name == "passed":
                 session.record.tracebacks = logged_tracebacks(session.started)

@@ -10,7 +10,8 @@ from typing import Any
 
 from ..contract import BackendName, Contract
 from ..contract.values import NAME
-from ..errors import CannotTell, FleetFailure
+from ..errors import CannotTell, FleetFailure, LoadMayExplain
+from ..harness.blame import circumstances_of
 from ..harness.deployment import Comparable
 from ..harness.shrink import Setting, Shrinker, SideStep
 from ..harness.simfleet import SimFleet
@@ -27,12 +28,14 @@ from ..model.events import Event
 from ..model.expectations import SnapshotExpectation
 from ..model.flow import flow_of
 from ..report.record import Evidence, Record, ValidatorResult
+from ..survival.references import forget_starved_runs
 from .registry import Role, has_step, our_steps
 
 HOOKS_MISSING = (
     "simmatrix's hooks did not run. features/environment.py needs `from simmatrix_bdd.environment import *`; "
     "or its own before_all, before_scenario, after_scenario and after_all have to call those of that module"
 )
+_TIMING_VALIDATORS = ("latency", "outage")
 
 
 class Session:
@@ -123,16 +126,18 @@ class Session:
             action(self.started)
 
     def check(self, expectation: SnapshotExpectation) -> None:
-        check(self.snapshot, expectation)
+        with self.fleet.deployment.weighing():
+            check(self.snapshot, expectation)
 
     def check_prediction(self) -> None:
         """Of the fleet as it has settled. Watching it would let time pass that the scenario does not mention."""
         settled, expected = self.fleet.interpreter.settled, self.fleet.expected
         assert settled
-        if expected.exception:  # its steps may need behave
-            check_counts(settled, expected)
-        else:
-            check_outcome(settled, expected, is_part=True)
+        with self.fleet.deployment.weighing():
+            if expected.exception:  # its steps may need behave
+                check_counts(settled, expected)
+            else:
+                check_outcome(settled, expected, is_part=True)
 
     def judge_validators(self) -> None:
         """Give each validator of the scenario its own result."""
@@ -151,9 +156,15 @@ class Session:
             outcome, message = validator.judge(view) if view else (excuse.outcome, excuse.message)
             if outcome == "failed" and self.record.pending:
                 outcome, message = "skipped", f"pending: {self.record.pending}"
+            if outcome == "failed" and self._load_may_explain(name):
+                outcome, message = "error", str(LoadMayExplain(message))
             if outcome in ("failed", "error"):
                 message = f"{self.heading()}\n{message}\n{self.rerun()}"
             self.record.validators.append(ValidatorResult(name, outcome, printable(message)))
+
+    def _load_may_explain(self, validator: str) -> bool:
+        blame = self.fleet.deployment.blame
+        return blame.was_held_up if validator in _TIMING_VALIDATORS else blame.load_may_explain
 
     def skip(self, reason: str) -> None:
         """Skip the rest of the scenario, from inside a step."""
@@ -173,7 +184,7 @@ class Session:
         )
 
     def report(self, failure: Exception) -> str:
-        self.failure = failure
+        self.failure, self.record.circumstances = failure, circumstances_of(failure)
         self.note_broken_promise(failure)
         text = self.started.explain(failure) if self.started else str(failure)
         self.record.message = printable(text if text.endswith(self.rerun()) else f"{text}\n{self.rerun()}")
@@ -201,6 +212,7 @@ class Session:
 
     def close(self) -> None:
         vars(sys).pop("tracebacklimit", None)
+        forget_starved_runs()
         self._cleanup.close()
 
 

@@ -1,17 +1,18 @@
 """Troubles, and what the fleet survives."""
 
+import sys
 from collections.abc import Callable
 from typing import Any
 
 from ..contract.claims import Claim
-from ..errors import FleetFailure
+from ..errors import Circumstances, FleetFailure, LoadMayExplain
 from ..harness.simfleet import SimFleet
 from ..language import phrases
 from ..model import troubles
 from ..model.events import Event, SendSignals
 from ..report.values import ClaimRecord
 from ..survival.claims import ClaimResult, try_claim
-from ..survival.references import Setup
+from ..survival.references import Setup, load_may_have_changed_a_run
 from ..survival.schedules import USUAL_BUDGET
 from ..survival.trial import EndStateDiffers, Leniency, Trial
 from .caveats import logged_tracebacks, notes_on
@@ -71,7 +72,9 @@ def signals(n: int) -> Event:
 def ends_undisturbed(session: Session) -> None:
     """Runs the same signals in a second fleet, with no trouble, fault, stop or cut, and compares the end states."""
     leniency = Leniency()
-    Trial(session.fleet, leniency).judge()
+    with session.fleet.deployment.weighing():
+        Trial(session.fleet, leniency).judge()
+    _refuse_excuses_made_by_load(leniency)
     _keep(session, leniency)
 
 
@@ -87,11 +90,14 @@ def survives(session: Session, agent: str, claim: Claim) -> None:
         record.values.add_promises(fleet.interpreter.promised)
         if not has_passed:
             session.keep_evidence(fleet)
+            if isinstance(failure := sys.exception(), FleetFailure):
+                fleet.deployment.weigh(failure)
         elif claim != "outages":  # NATS clients log each connection that we refuse
             record.tracebacks = record.tracebacks or logged_tracebacks(fleet)
 
     try:
         try_claim(Setup(session.contract, session.backend, session.seed, session.restore), result, on_trial)
+        _refuse_excuses_made_by_load(result.leniency)
     except FleetFailure:
         record.tracebacks = []
         raise
@@ -100,6 +106,14 @@ def survives(session: Session, agent: str, claim: Claim) -> None:
         session.note_broken_promise(result.failure)
         record.values.claim = _recorded(result)
         _keep(session, result.leniency)
+
+
+def _refuse_excuses_made_by_load(leniency: Leniency) -> None:
+    """What differs between undisturbed runs is not compared. If load made it differ, that could hide a defect."""
+    if leniency.unsteady and load_may_have_changed_a_run():
+        error = LoadMayExplain(f"Undisturbed runs differed in {', '.join(sorted(leniency.unsteady))}.")
+        error.circumstances = Circumstances(is_time_limit=False, was_held_up=True, warm=())
+        raise error
 
 
 def _recorded(result: ClaimResult) -> ClaimRecord:

@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 from ..contract import BackendName, Contract
-from ..errors import FleetFailure
+from ..errors import Circumstances, FleetFailure
+from ..harness.blame import circumstances_of
 from ..harness.deployment import Comparable
 from ..harness.simfleet import SimFleet
 from ..harness.troubles.inlet import is_numbered
@@ -30,9 +32,9 @@ _IDLE_SECONDS = 61.0
 class FailsUndisturbed(FleetFailure):
     """So there is nothing to hold a troubled run against."""
 
-    def __init__(self, text: str, broken: BrokenPromise | None) -> None:
+    def __init__(self, text: str, broken: BrokenPromise | None, circumstances: Circumstances | None) -> None:
         super().__init__(text)
-        self.broken = broken
+        self.broken, self.circumstances = broken, circumstances
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,7 @@ class Reference:
     note: str = ""
     """What its runs were not held to."""
     _states: dict[int, EndState] = field(default_factory=dict)
-    _failures: dict[int, tuple[str, BrokenPromise | None]] = field(default_factory=dict)
+    _failures: dict[int, tuple[str, BrokenPromise | None, Circumstances | None]] = field(default_factory=dict)
 
     def state(self, number: int = 0) -> EndState:
         if number in self._failures:
@@ -92,7 +94,7 @@ class Reference:
             try:
                 self._states[number] = self.run(number)
             except FailsUndisturbed as failure:
-                self._failures[number] = str(failure), failure.broken
+                self._failures[number] = str(failure), failure.broken, failure.circumstances
                 raise
         return self._states[number]
 
@@ -100,18 +102,47 @@ class Reference:
         """Anew, and for the caller alone."""
         fleet = self.setup.fleet(self.case, Comparable(self.order, number))
         try:
-            with fleet:
+            with fleet, fleet.deployment.weighing():
                 if number and self.setup.backend == "in-process":
                     let_pass(fleet.deployment, _IDLE_SECONDS if number == 1 else number / 7)
                 fleet.run()
                 note = _check(fleet)
                 if not number:
                     self.inputs, self.note = inputs_in(fleet), note
+                if (blame := fleet.deployment.blame).was_held_up:
+                    _starved.append(_StarvedRun(self, number, blame.time_ran_out))
                 return end_state(fleet.deployment)
         except FleetFailure as failure:
+            if fleet.deployment.lost.was_crowded or fleet.deployment.blame.was_held_up:
+                _starved.append(_StarvedRun(self, number, fleet.deployment.blame.time_ran_out))
             broken = failure.with_traceback(None) if isinstance(failure, BrokenPromise) else None
             text = f"Even without that trouble, the fleet fails: {fleet.explain(failure)}"
-            raise FailsUndisturbed(text, broken) from None
+            raise FailsUndisturbed(text, broken, circumstances_of(failure)) from None
+
+    def forget(self, number: int) -> None:
+        self._states.pop(number, None)
+        self._failures.pop(number, None)
+
+
+class _StarvedRun(NamedTuple):
+    reference: Reference
+    number: int
+    time_ran_out: bool
+
+
+_starved: list[_StarvedRun] = []
+"""Of the current scenario."""
+
+
+def forget_starved_runs() -> None:
+    """After each scenario. A later one would take them for runs on a calm machine."""
+    while _starved:
+        run = _starved.pop()
+        run.reference.forget(run.number)
+
+
+def load_may_have_changed_a_run() -> bool:
+    return any(run.time_ran_out for run in _starved)
 
 
 def _check(fleet: SimFleet) -> str:

@@ -22,17 +22,6 @@ ONE_SIGNAL = """
     When one signal is sent
     Then the published messages are exactly a
 """
-CRUSH = """
-    if not os.path.exists(FIRST):
-        open(FIRST, "w").close()
-        for _ in range(8 * os.cpu_count()):
-            if not os.fork():
-                while True:
-                    pass
-    elif not IS_BROKEN:
-        await say(1)
-    """
-"""In the first case that it is in, it starves the machine and says nothing."""
 PRETENDING = """
 import sys
 from simmatrix_bdd.cli import main
@@ -43,23 +32,32 @@ main()
 """Other tests run beside these, so the real machine cannot be counted on to be calm."""
 
 
-def unsteady(folder, handle, *, is_broken=False):
+def unsteady(folder, handle):
     need_backend("process")
-    top = f"FIRST, IS_BROKEN = {str(folder / 'first')!r}, {is_broken}"
-    return probe_project(folder, handle, top=top, backend="process", bus={"timeout": "4s"}).feature(ONE_SIGNAL)
+    top = f"FIRST = {str(folder / 'first')!r}"
+    return probe_project(folder, handle, top=top, backend="process", bus={"timeout": "2s"}).feature(ONE_SIGNAL)
 
 
 @pytest.mark.external
-def test_a_red_case_on_a_starved_machine_counts_only_when_it_has_run_again_alone(tmp_path):
-    need(sys.platform == "linux", "Linux, which tells how many threads wait")
-    project = unsteady(tmp_path, CRUSH)
-    done = project.simmatrix("run", "--jobs=auto")
+def test_a_case_that_only_ran_out_of_time_on_a_starved_machine_counts_when_it_has_run_again(tmp_path):
+    project = unsteady(tmp_path, "await say(1) if os.path.exists(FIRST) else open(FIRST, 'w').close()")
+    done = project.run(sys.executable, "-c", PRETENDING % 9, "run", "--jobs=auto")
     (result,) = results(project)
-    assert (done.code, result["outcome"], result["starved"]["outcome"]) == (0, "passed", "failed"), done.out
-    assert result["starved"]["crowd"] >= 4
-    said = "1 scenario went red while the machine was starved, and passed when run again alone:"
+    assert (done.code, result["outcome"], result["starved"]["time_limit"]) == (0, "passed", True), done.out
+    said = "1 scenario ran out of time while the machine was starved, and passed when run again alone:"
     assert said in done.out
     assert said in project.read("simmatrix-results/report.html")
+
+
+@pytest.mark.external
+def test_a_wrong_outcome_on_a_starved_machine_is_not_undone_by_a_second_run(tmp_path):
+    handle = "await say(1)\nif not os.path.exists(FIRST): open(FIRST, 'w').close(), await say(2)"
+    project = unsteady(tmp_path, handle)
+    done = project.run(sys.executable, "-c", PRETENDING % 9, "run", "--jobs=auto")
+    (result,) = results(project)
+    assert (done.code, result["outcome"], result["starved"]["outcome"]) == (2, "error", "failed"), done.out
+    assert "unexpected" in result["message"]
+    assert "brought out a race in the fleet, so there is no verdict" in done.out
 
 
 @pytest.mark.external
@@ -68,7 +66,7 @@ def test_a_defect_stays_red_on_a_starved_machine(tmp_path):
     done = project.run(sys.executable, "-c", PRETENDING % 9, "run", "--jobs=auto")
     (result,) = results(project)
     assert (done.code, result["outcome"], result["starved"]["crowd"]) == (1, "failed", 9), done.out
-    assert "The machine was starved (9.0 threads wanted each core" in done.out
+    assert "twice on a starved machine, the second time alone (9.0 threads wanted each core" in done.out
     assert "passed when run again alone" not in done.out
 
 
@@ -87,17 +85,6 @@ def test_a_run_that_is_interrupted_says_that_a_starved_red_was_waiting(tmp_path)
     interrupted = "def lately(*_): raise KeyboardInterrupt\ngauge.Gauge.lately = lately\nmain()"
     done = project.run(sys.executable, "-c", (PRETENDING % 9).replace("main()", interrupted), "run", "--jobs=1")
     assert (done.code, "1 went red on a starved machine and had yet to run again" in done.out) == (2, True), done.out
-
-
-@pytest.mark.external
-def test_a_failure_that_does_not_repeat_points_to_its_warm_starts(tmp_path):
-    top = "IS_FORKED = b'simmatrix_start' in open(f'/proc/{os.getppid()}/cmdline', 'rb').read()"
-    need_backend("process")
-    need(sys.platform == "linux", "Linux, where interpreters are kept warm")
-    project = probe_project(tmp_path, "await say(1)\nif IS_FORKED: await say(2)", top=top, backend="process")
-    project.feature("".join(ONE_SIGNAL.replace("the only one", f"number {n}") for n in range(6)))
-    done = project.run(sys.executable, "-c", PRETENDING % 0, "run", "--jobs=1")
-    assert (done.code, "run with SIMMATRIX_WARM=no" in done.out) == (1, True), done.out
 
 
 @pytest.mark.external
