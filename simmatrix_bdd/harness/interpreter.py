@@ -140,7 +140,8 @@ class Interpreter:
     def _refuse_what_load_has_spoiled(self, snapshot: Snapshot) -> None:
         """Any check may follow, also a project's own. So none gets to see an outcome that load may have changed."""
         total = self._oracle.total
-        is_predicted = not self._history.excused and not total.chance and not total.exception
+        is_burst = any(isinstance(event, events.SendSignals) for played in self.played for event in played.events)
+        is_predicted = not self._history.excused and not is_burst and not total.chance and not total.exception
         if is_predicted and self._deployment.blame.load_may_explain:
             check_counts(snapshot, total)
 

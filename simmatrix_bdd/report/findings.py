@@ -37,6 +37,8 @@ class Findings:
         """The results that reports show: the causes' examples, then other small ones."""
         self.repeated: dict[tuple[int, Check], bool] = {}
         """For each that was run again, whether it went the same way."""
+        self._held_for_real: set[tuple[int, str]] = set()
+        """The position and the validator of each check that passed when real brokers played it."""
         self.read_repeats()
 
     def _note(self, index: int, result: Result) -> None:
@@ -71,7 +73,9 @@ class Findings:
 
     def read_repeats(self) -> None:
         """Work out the causes. A failure that passed when it was run again counts neither for nor against one."""
-        again = {(result["position"], _check(result).validator): result for result in self.folder.results(REPEATS)}
+        repeats = [((result["position"], _check(result).validator), result) for result in self.folder.results(REPEATS)]
+        again = {key: result for key, result in repeats if "replay" not in result}
+        self._held_for_real = {key for key, result in repeats if "replay" in result and result["outcome"] == "passed"}
         self.causes, self.repeated = [], {}
         positions = {position for position, _ in again}
         rerun = {index: position for index, (_, position) in self._wrong.items() if position in positions}
@@ -119,7 +123,10 @@ class Findings:
                 result["evidence"] = evidence[result["position"]]
 
     def doubts(self, cause: Cause) -> Iterator[str]:
-        """Why the true condition may be another than this run shows."""
+        """Why the true cause may be another than this run shows."""
+        _, position = self._wrong[cause.examples[0]]
+        if (position, cause.check.validator) in self._held_for_real:
+            yield "Its smallest case passed on real brokers, so the simulator may be at fault. Try `--backend process`."
         if not (found := cause.found):
             return
         if not found.terms and (self.manifest.asked.get("--failed") or self.manifest.asked.get("--case")):

@@ -11,12 +11,13 @@ from typing import Any, Literal, NotRequired, TypedDict
 
 from pydantic import TypeAdapter, ValidationError
 
+from ..contract import Contract
 from ..contract.stubs import StubMode
 from ..errors import CannotTell, Verdict
-from ..model.case import Case
+from ..model.case import Case, CaseBuilder
 from ..model.stored_events import read_event
 from .unchecked import LoggedTraceback
-from .values import StoredValues
+from .values import StoredPoint, StoredValues
 
 VERSION = 1
 MANIFEST, RESULTS, REPEATS, JUNIT, PAGE = "run.json", "results.jsonl", "repeats.jsonl", "junit.xml", "report.html"
@@ -79,6 +80,7 @@ class Result(TypedDict):
     held_up: NotRequired[bool]
     time_limit: NotRequired[bool]
     starved: NotRequired[Starved]
+    replay: NotRequired[bool]
     evidence: NotRequired[dict[str, Any]]
 
 
@@ -88,6 +90,21 @@ def case_of(result: Result) -> Case | None:
     placement = tuple((name, tuple(hosts)) for name, hosts in result["placement"].items())
     timeline = tuple(read_event(*event) for event in result["timeline"])
     return Case(tuple(result["down"]), placement, timeline, tuple(result.get("stubs", {}).items()))
+
+
+def stored_point(arranged: CaseBuilder) -> StoredPoint:
+    return StoredPoint(
+        down=list(arranged.down),
+        instances={name: each for name, (each, _) in arranged.counts.items()},
+        timeline=[list(event.stored()) for event in arranged.timeline],
+    )
+
+
+def arranged_as(contract: Contract, point: StoredPoint) -> CaseBuilder:
+    arranged = CaseBuilder(contract).take_down(point["down"])
+    for name, count in point["instances"].items():
+        arranged.run(name, count)
+    return arranged.then(*(read_event(*event) for event in point["timeline"]))
 
 
 def full_name(result: Result) -> str:
@@ -222,11 +239,16 @@ class Folder:
         self.append(RESULTS, [])
 
     def save(self, manifest: RunManifest) -> None:
-        draft = self.path / f".{MANIFEST}.simmatrix"
-        with self.writing(MANIFEST):
+        self.replace(MANIFEST, [_MANIFEST.dump_json(manifest, indent=1)])
+
+    def replace(self, name: str, lines: Iterable[bytes]) -> None:
+        """All at once, so the lines may come from the file itself."""
+        draft = self.path / f".{name}.simmatrix"
+        with self.writing(name):
             try:
-                draft.write_bytes(_MANIFEST.dump_json(manifest, indent=1))
-                draft.replace(self.path / MANIFEST)
+                with draft.open("wb") as file:
+                    file.writelines(lines)
+                draft.replace(self.path / name)
             finally:
                 draft.unlink(missing_ok=True)
 

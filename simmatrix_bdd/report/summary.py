@@ -59,8 +59,6 @@ def summary(findings: Findings) -> Iterator[str]:
             if not number:
                 yield from _message(result)
             yield f"  rerun: {result.get('rerun')}"
-        if any("warm" in result for result in flaky):
-            yield "  Agents had warm starts the first time. To rule those out, run with SIMMATRIX_WARM=no."
         yield ""
     for name, counts in validator_tallies(findings).items():
         yield f"validator {name}: {counts}"

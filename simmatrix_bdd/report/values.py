@@ -5,9 +5,17 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NotRequired, TypedDict
 
+POINTS = "failed-points"
+"""The key of behave's user data by which a run has single points of claims played again."""
 _MOST_NAMED = 12
 _WEIGHTS = {"skipped": 0, "passed": 1, "error": 2, "failed": 3}
 """Of a claim that several scenarios try, the weightiest outcome counts."""
+
+
+class StoredPoint(TypedDict):
+    down: list[str]
+    instances: dict[str, int]
+    timeline: list[list[str]]
 
 
 class ClaimRecord(TypedDict):
@@ -20,6 +28,8 @@ class ClaimRecord(TypedDict):
     exhaustive: NotRequired[bool]
     point: NotRequired[str]
     """That did not."""
+    arranged: NotRequired[StoredPoint]
+    """Its case."""
     depth: NotRequired[int]
     differing: NotRequired[list[str]]
     passed_on: NotRequired[bool]

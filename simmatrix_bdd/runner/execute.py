@@ -16,11 +16,14 @@ from ..generate.files import has_generated_features, pending_changes
 from ..report.findings import Findings
 from ..report.fleet import describe_fleet
 from ..report.results import JUNIT, MANIFEST, PAGE, REPEATS, RESULTS, Folder, RunManifest, as_line, went_wrong
+from .cold_repeats import rule_out_warm_starts
 from .conclusion import conclude, pending_complaints
 from .plan import Plan, Positions
 from .pool import WorkerPool
 from .progress import Meter
+from .real_replays import replay_on_real_brokers
 from .settings import Jobs
+from .warm_folder import WarmFolder
 
 _MOST_EVIDENCE = 200
 
@@ -37,7 +40,7 @@ def execute(
 ) -> int:
     """Run the plan, or `only` some of its positions, and return the exit code."""
     is_switched_on()  # a wrong value is said once, and not by every case
-    with folder.claimed(), _signals_as_interrupts():
+    with folder.claimed(), _signals_as_interrupts(), closing(WarmFolder()) as warm:
         asked = plan.asked | {"--failed": only is not None}
         manifest = RunManifest("simmatrix", 1, describe_fleet(plan.contract), asked, plan.settings.shard)
         manifest.warnings = [*_staleness(plan.contract), *warnings]
@@ -53,9 +56,10 @@ def execute(
         size = plan.size if only is None else len(only)
         positions = (p for p in (plan.positions if only is None else only) if p not in done)
         print(f"{plan.contract.fleet}: {size:,} to run" + f", {len(done):,} already done" * bool(done), flush=True)
-        pool, began = WorkerPool(plan, jobs), time.monotonic()
+        pool, began = WorkerPool(plan, jobs, warm), time.monotonic()
         with _noting_the_end(manifest), Meter(size, len(done)) as meter:
             _record(pool, positions, folder, RESULTS, meter)
+            rule_out_warm_starts(plan, folder, jobs, warm)
             manifest.finished = True
         manifest.seconds += time.monotonic() - began
         manifest.add_versions(pool.versions)
@@ -69,7 +73,9 @@ def execute(
         if manifest.finished and not plan.settings.cases and (doubted := findings.worth_repeating()):
             print(f"Running {len(doubted)} of the failures again, to see whether they repeat.", flush=True)
             with _noting_the_end(findings.manifest):
-                _record(WorkerPool(plan, jobs), doubted, folder, REPEATS, None)
+                _record(WorkerPool(plan, jobs, warm), doubted, folder, REPEATS, None)
+                findings.read_repeats()
+                replay_on_real_brokers(plan, findings, warm)
             findings.read_repeats()
         return conclude(findings, allure=allure)
 

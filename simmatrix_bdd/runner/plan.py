@@ -9,6 +9,8 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from copy import copy
+from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
@@ -53,6 +55,12 @@ class Plan:
             # Values may be passwords.
             "-D": hashlib.sha256(repr(sorted(settings.defines)).encode()).hexdigest()[:16],
         }
+
+    def but(self, **settings: Any) -> "Plan":
+        """The same positions, to be run in another way."""
+        other = copy(self)
+        other.settings = replace(self.settings, **settings)
+        return other
 
     def place(self, position: int) -> tuple[str, int]:
         listed = len(self._listed)

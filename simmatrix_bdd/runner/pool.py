@@ -4,10 +4,8 @@ import time
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack, closing, suppress
 from multiprocessing.connection import Connection, wait
-from pathlib import Path
 
-from ..backends.cleanup import RunFolder, dead_runs, remove_run, uninterrupted
-from ..backends.warm.starts import make_warm_folder
+from ..backends.cleanup import dead_runs, remove_run, uninterrupted
 from ..errors import CannotTell
 from ..report.results import Result, Starved, went_wrong
 from .admission import Admission, Phase
@@ -17,6 +15,7 @@ from .outcomes import results_of
 from .plan import Backlog, Plan
 from .second_chances import first_attempt, was_starved, with_first_attempt
 from .settings import Jobs
+from .warm_folder import WarmFolder
 from .worker_process import WorkerProcess
 
 _LOOK_AGAIN = 0.05
@@ -25,15 +24,14 @@ _PATIENCE_FOR_CALM = 30.0
 
 
 class WorkerPool:
-    def __init__(self, plan: Plan, jobs: Jobs) -> None:
-        self._plan, self._jobs = plan, jobs
+    def __init__(self, plan: Plan, jobs: Jobs, warm: WarmFolder) -> None:
+        self._plan, self._jobs, self._warm = plan, jobs, warm
         self._workers: dict[object, WorkerProcess] = {}
         self.problems: list[str] = []
         self.versions: dict[str, str] = {}
         self._admission = Admission()
         self._undo = ExitStack()
         self._gauge: Gauge | None = None
-        self._warm_folder: Path | None = None
         self._starved: dict[int, Starved] = {}
         self._is_second_round = False
         self._patience = _PATIENCE_FOR_CALM
@@ -62,7 +60,7 @@ class WorkerPool:
         self._dispatch(backlog)
         while self._workers:
             channels: list[Connection] = [worker.channel for worker in self._workers.values()]
-            for channel in wait(channels, _LOOK_AGAIN if self._gauge else None):
+            for channel in wait(channels, _LOOK_AGAIN if self._gauge else 1):
                 yield from self._receive(self._workers[channel], backlog)
             self._dispatch(backlog)
 
@@ -97,14 +95,12 @@ class WorkerPool:
         return has_room
 
     def _let_start(self, worker: WorkerProcess) -> None:
-        if not self._gauge or not self._warm_folder:
+        if not self._gauge:
             self._gauge = self._undo.enter_context(closing(Gauge()))
-            run = self._undo.enter_context(closing(RunFolder(catch_signals=False)))
-            self._warm_folder = make_warm_folder(run)
         while self._is_second_round and self._patience > 0 and self._gauge.lately(1).is_starving:
             self._patience -= _LOOK_AGAIN
             time.sleep(_LOOK_AGAIN)
-        worker.let_start(self._warm_folder)
+        worker.let_start(self._warm.path)
 
     def _receive(self, worker: WorkerProcess, backlog: Backlog) -> Iterator[list[Result]]:
         try:

@@ -13,6 +13,7 @@ from behave.tag_expression.parser import TagExpressionError
 
 from ..contract import BACKENDS, Contract
 from ..errors import CannotTell
+from ..report.values import POINTS
 
 Jobs = int | Literal["auto"]
 
@@ -30,11 +31,16 @@ class Settings:
     full: bool = False
     shard: tuple[int, int] = (1, 1)
     cases: tuple[str, ...] = ()
+    is_cold: bool = False
+    """No agent gets a warm start."""
+    points: str = ""
+    """The records of failed claims, as JSON. Of those claims, only the point that failed is tried."""
 
     def behave(self, contract: Contract) -> Any:
         """The project's own configuration of behave, with its output and its early stop left to us."""
         arguments = [f"--tags={tags}" for tags in self.tags] + [f"-D{define}" for define in self.defines]
         arguments += [f"-Dbackend={self.backend}"] if self.backend else []
+        arguments += [f"-D{POINTS}={self.points}"] if self.points else []
         arguments += ["-Dpart=1", f"-Dseed={self.seed}", f"-Dcontract={self.contract}", str(contract.features_folder)]
         try:
             config = Configuration(arguments)

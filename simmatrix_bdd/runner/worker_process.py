@@ -11,6 +11,7 @@ from contextlib import suppress
 from multiprocessing.connection import Pipe
 from pathlib import Path
 
+from ..backends.warm.starts import SWITCH
 from ..history.text import last_output
 from .admission import Phase
 from .chunks import Chunk
@@ -29,7 +30,9 @@ class WorkerProcess:
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-u", "-m", f"{__package__}.worker", str(theirs.fileno()), str(lifeline)],
             pass_fds=(theirs.fileno(), lifeline),
-            env=os.environ | {"PYTHONHASHSEED": str(settings.seed % 2**32)},
+            env=os.environ
+            | {"PYTHONHASHSEED": str(settings.seed % 2**32)}
+            | ({SWITCH: "no"} if settings.is_cold else {}),
             stdin=subprocess.DEVNULL,
             stdout=self._log,
             stderr=self._log,
@@ -70,6 +73,10 @@ class WorkerProcess:
 
     def note_fleet_up(self) -> None:
         self.phase, self.real_time[-1] = Phase.WAITING, (time.monotonic(), math.inf)
+
+    def seconds_up(self) -> float:
+        """Since its latest fleet got ready."""
+        return time.monotonic() - self.real_time[-1][0] if self.phase is Phase.WAITING and self.real_time else 0.0
 
     def _end_span(self) -> None:
         self.real_time = [(began, min(ended, time.monotonic())) for began, ended in self.real_time]

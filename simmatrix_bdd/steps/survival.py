@@ -1,5 +1,6 @@
 """Troubles, and what the fleet survives."""
 
+import json
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -10,8 +11,10 @@ from ..harness.simfleet import SimFleet
 from ..language import phrases
 from ..model import troubles
 from ..model.events import Event, SendSignals
-from ..report.values import ClaimRecord
-from ..survival.claims import ClaimResult, try_claim
+from ..report.results import arranged_as, stored_point
+from ..report.values import POINTS, ClaimRecord
+from ..survival.claims import ClaimResult, try_claim, try_point
+from ..survival.points import Point
 from ..survival.references import Setup, load_may_have_changed_a_run
 from ..survival.schedules import USUAL_BUDGET
 from ..survival.trial import EndStateDiffers, Leniency, Trial
@@ -95,8 +98,12 @@ def survives(session: Session, agent: str, claim: Claim) -> None:
         elif claim != "outages":  # NATS clients log each connection that we refuse
             record.tracebacks = record.tracebacks or logged_tracebacks(fleet)
 
+    setup = Setup(session.contract, session.backend, session.seed, session.restore)
     try:
-        try_claim(Setup(session.contract, session.backend, session.seed, session.restore), result, on_trial)
+        if point := _point_to_replay(session, agent, claim):
+            try_point(setup, point, result, on_trial)
+        else:
+            try_claim(setup, result, on_trial)
         _refuse_excuses_made_by_load(result.leniency)
     except FleetFailure:
         record.tracebacks = []
@@ -106,6 +113,14 @@ def survives(session: Session, agent: str, claim: Claim) -> None:
         session.note_broken_promise(result.failure)
         record.values.claim = _recorded(result)
         _keep(session, result.leniency)
+
+
+def _point_to_replay(session: Session, agent: str, claim: Claim) -> Point | None:
+    failed: list[ClaimRecord] = json.loads(session.context.config.userdata.get(POINTS, "[]"))
+    for each in failed:
+        if (each["agent"], each["claim"]) == (agent, claim):
+            return Point(arranged_as(session.contract, each["arranged"]), each["point"])
+    return None
 
 
 def _refuse_excuses_made_by_load(leniency: Leniency) -> None:
@@ -122,6 +137,7 @@ def _recorded(result: ClaimResult) -> ClaimRecord:
         record["schedules"], record["exhaustive"] = result.schedules, result.is_exhaustive
     if result.point:
         record["point"], record["depth"] = result.point.words, result.point.depth
+        record["arranged"] = stored_point(result.point.arranged)
     if isinstance(result.failure, EndStateDiffers):
         record["differing"], record["passed_on"] = result.failure.parts, result.failure.is_passed_on
     return record

@@ -33,6 +33,8 @@ class Fault(ABC):
     spares_durable: ClassVar[bool] = False
     strikes_a_host: ClassVar[bool] = False
     sends_signal: ClassVar[bool] = False
+    is_a_race: ClassVar[bool] = False
+    """On real brokers, what it does depends on timing."""
     loses_nothing: ClassVar[bool] = False
     """The signal that it strikes must still have the healthy outcome."""
     holds_up = 0.0
@@ -116,7 +118,7 @@ class InjectedFault(Fault):
 class MidSignalFault(Fault):
     """Sends a signal, and ends the agent while it handles what follows from it."""
 
-    sends_signal = needs_it_awake = True
+    sends_signal = needs_it_awake = is_a_race = True
     spares_durable = True  # their redelivery comes at a time of JetStream's choosing
 
     @classmethod

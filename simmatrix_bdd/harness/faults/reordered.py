@@ -8,6 +8,7 @@ from .base import MessageFault
 
 class Reordered(MessageFault):
     phrase = Phrase("messages from {agent:Name} are reordered")
+    is_a_race = True
 
     def apply(self) -> None:
         self.holds_up = min(0.2, self.controls.contract.window / 4 or 0.2)
