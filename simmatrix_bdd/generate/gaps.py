@@ -9,7 +9,6 @@ from ..contract.stores import JOINED
 from ..errors import CannotTell
 from ..harness.faults import FAULTS
 from ..model.flow import flow_of
-from ..model.frontier import reached_only_by_name
 from ..resources.database.columns import store_has_column
 from .branch_gaps import branch_gaps, listed
 from .chaos import struck_by
@@ -78,20 +77,16 @@ def _unused_faults(contract: Contract) -> Iterator[str]:
     unused = [fault for fault in dict.fromkeys(contract.faults) if not any(struck_by(contract, fault))]
     if unused:
         yield f"these listed faults gave no scenario, since no agent can be struck by them: {', '.join(unused)}"
-    aside = [name for name in reached_only_by_name(contract) if name in contract.agents]
-    if contract.faults and aside:
-        yield f"faults are tried with the usual signal, which gives no work to {listed(aside)}"
     taker = contract.signal.agent
     if taker and contract.agents[taker].can_fail:
         mid_signal = [fault for fault in dict.fromkeys(contract.faults) if FAULTS[fault].sends_signal]
         if untried := [fault for fault in mid_signal if not FAULTS[fault].suits(contract, taker)]:
             yield f"no scenario tries {' or '.join(untried)} on {taker}: off the bus, we cannot see it begin a signal"
-    sparing = [fault for fault in dict.fromkeys(contract.faults) if FAULTS[fault].spares_durable]
     durable = [name for name, agent in contract.agents.items() if agent.durable and agent.can_fail]
-    durable = [name for name in durable if "crashes" not in contract.claims_of(name)]
-    if sparing and durable:
-        gap = f"no scenario tries {' or '.join(sparing)} on a durable agent: {listed(durable)}"
-        yield f"{gap}. `survives: [crashes]` would"
+    for fault in dict.fromkeys(contract.faults):
+        claim = FAULTS[fault].claim_for_durable
+        if claim and (spared := [name for name in durable if claim not in contract.claims_of(name)]):
+            yield f"no scenario tries {fault} on a durable agent: {listed(spared)}. `survives: [{claim}]` would"
 
 
 def _chance(contract: Contract) -> Iterator[str]:

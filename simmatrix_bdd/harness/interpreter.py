@@ -174,8 +174,8 @@ class Interpreter:
                     self._settle(*self._lift(self._pauses_of(event.target)))
                 case events.Heal():
                     self._heal()
-                case events.Recover():
-                    self._recover()
+                case events.Recover(signal):
+                    self._recover(events.SendSignal(signal))
                 case troubles.Trouble():
                     self._trouble(event)
                 case events.SendSignals(count):
@@ -373,11 +373,11 @@ class Interpreter:
             if agent not in case.down and len(state.up(agent)) < len(hosts):
                 yield events.Start(agent)
 
-    def _recover(self) -> None:
+    def _recover(self, signal: events.SendSignal) -> None:
         self._heal()
         self._watch()
         mark = self._mark()
-        predicted = self.begin(SIGNAL)
+        predicted = self.begin(signal)
         self._settle(mark)
         if not predicted.has_effects and not predicted.accepted:
             raise CannotTell("with these agents down a signal has no outcome, so recovery cannot be seen")

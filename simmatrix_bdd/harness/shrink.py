@@ -9,7 +9,7 @@ from itertools import combinations
 from ..errors import CannotTell, FleetFailure
 from ..judge.checks import Mismatch
 from ..model.case import CaseBuilder
-from ..model.events import RECOVER, Event, Strike
+from ..model.events import RECOVER, Event, Recover, Strike
 from .faults import FAULTS, say_event
 from .simfleet import SimFleet
 
@@ -92,12 +92,12 @@ class Shrinker:
             yield from (step for step in self._setting.side_steps if step.after == index)
             if index in kept or not played.drawn:
                 yield from played.events
-        if self._played[-1].events != (RECOVER,):
+        if not isinstance(self._played[-1].events[-1], Recover):
             yield RECOVER
 
     def _replay(self, steps: list[Event | SideStep]) -> bool:
         first = self._failed
-        timeline = [step for step in steps if isinstance(step, Event) and step != RECOVER]
+        timeline = [step for step in steps if isinstance(step, Event) and not isinstance(step, Recover)]
         case = replace(self._setting.arranged, timeline=timeline).build()
         fleet = SimFleet(first.contract, case, backend=first.backend, seed=first.seed, restore=first.restore)
         try:
@@ -131,7 +131,7 @@ def _worded(step: Event | SideStep) -> tuple[str, str]:
     text = str(say_event(step))
     if isinstance(step, Strike) and FAULTS[step.fault].detail_is_doc_string and step.detail:
         text += f'\n"""\n{step.detail}\n"""'
-    return "Then" if step == RECOVER else "When", text
+    return "Then" if isinstance(step, Recover) else "When", text
 
 
 def _symptoms(failure: FleetFailure) -> set[str]:

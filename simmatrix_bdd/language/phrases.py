@@ -47,6 +47,7 @@ RESUME = Phrase("{agent:Name} is resumed")
 HEAL = Phrase("all faults are healed")
 CHAOS = Phrase("chaos of intensity {n:Count} strikes")
 RECOVER = Phrase("the fleet recovers")
+RECOVER_NAMED = Phrase('the fleet recovers for the signal "{name:Quoted}"')
 SIGNALS = Phrase("the usual signal is sent {n:Count} times in a row")
 START_IN_OUTAGE = Phrase("{agent:Name} is started while its broker is away for {duration:Duration}")
 SURVIVES = Phrase("{agent:Name} survives {claim:Claim}")
@@ -114,7 +115,6 @@ _OF_EVENT: dict[type[Event], Phrase] = {
     Reconnect: RECONNECT,
     Resume: RESUME,
     Heal: HEAL,
-    Recover: RECOVER,
 }
 
 
@@ -123,6 +123,8 @@ def say_plain_event(event: Event) -> Sentence:
     match event:
         case SendSignal(name):
             return Sentence.of(NAMED_SIGNAL, name=name) if name else Sentence.of(SIGNAL)
+        case Recover(name):
+            return Sentence.of(RECOVER_NAMED, name=name) if name else Sentence.of(RECOVER)
         case SendSignals(count):
             return Sentence.of(SIGNALS, n=count)
         case troubles.Trouble():

@@ -124,8 +124,14 @@ class Heal(Event):
     kind = "heal"
 
 
+@dataclass(frozen=True)
 class Recover(Event):
     kind = "recover"
+    signal: str = ""
+    """The name of the fresh signal. Empty for the usual one."""
+
+    def stored(self) -> Stored:
+        return self.kind, "", self.signal
 
 
 SIGNAL, HEAL, RECOVER = SendSignal(), Heal(), Recover()

@@ -120,16 +120,31 @@ def _candidates(contract: Contract) -> Iterator[Probe]:
         yield Probe("exception", "", new().take_down(entry.down).then(SendSignal(entry.signal or "")))
 
 
-def reached_only_by_name(contract: Contract) -> dict[str, str]:
-    """Each agent and stub that the usual signal gives no work, with the first named signal that does."""
-    if not contract.signals:
-        return {}
-    first: dict[str, str] = {}
+def signals_giving_work(contract: Contract) -> dict[str, list[str]]:
+    """For each agent and stub, the first signal to reach each handler that it has or serves. The usual one is ""."""
+    found: dict[str, list[str]] = {name: [] for name in (*contract.agents, *contract.stubs)}
+    reached: set[Handler] = set()
     for signal in ("", *contract.signals):
         taken = predict(contract, CaseBuilder(contract).then(SendSignal(signal)).build())[-1].taken
-        for handler in (part for part in taken if isinstance(part, Handler)):
-            first = dict.fromkeys([handler.agent, *handler.needs], signal) | first
-    return {name: first[name] for name in (*contract.agents, *contract.stubs) if first.get(name)}
+        new = {part for part in taken if isinstance(part, Handler)} - reached
+        for name in {name for handler in new for name in (handler.agent, *handler.needs)}:
+            found[name].append(signal)
+        reached |= new
+    return found
+
+
+def further_signals(contract: Contract) -> list[tuple[str, str]]:
+    """Each agent and stub, with each named signal that gives it work which the usual signal does not."""
+    if not contract.signals:
+        return []
+    return [(name, signal) for name, signals in signals_giving_work(contract).items() for signal in signals if signal]
+
+
+def reached_only_by_name(contract: Contract) -> set[str]:
+    """The agents and stubs that only a named signal gives any work."""
+    if not contract.signals:
+        return set()
+    return {name for name, signals in signals_giving_work(contract).items() if signals and "" not in signals}
 
 
 def _off_the_usual_way(contract: Contract) -> Iterator[Probe]:
@@ -138,7 +153,7 @@ def _off_the_usual_way(contract: Contract) -> Iterator[Probe]:
     def new() -> CaseBuilder:
         return CaseBuilder(contract)
 
-    for name, signal_name in reached_only_by_name(contract).items():
+    for name, signal_name in further_signals(contract):
         signal, can_fail = SendSignal(signal_name), name in contract.fallible
         if name in contract.stubs:
             for mode in STUB_MODES[1:] if can_fail else ():
@@ -149,5 +164,5 @@ def _off_the_usual_way(contract: Contract) -> Iterator[Probe]:
         if can_fail:
             yield Probe("signal-down", name, new().take_down([name]).then(signal))
             yield Probe("signal-restart", name, new().then(signal, Stop(name), signal, Start(name), signal))
-        if can_fail and contract.topology:
+        if can_fail and contract.topology and len(contract.agents) > 1:
             yield Probe("signal-cut", name, new().place(HOST_EACH).then(Cut(name), signal, Reconnect(name), signal))

@@ -33,4 +33,6 @@ def read_event(kind: str, target: str, detail: str) -> events.Event:
             return StartInOutage(target, detail)
         case events.SendSignal.kind:
             return events.SendSignal(target, detail)
-    return {events.Heal.kind: events.HEAL, events.Recover.kind: events.RECOVER}[kind]
+        case events.Recover.kind:
+            return events.Recover(detail)
+    return {events.Heal.kind: events.HEAL}[kind]

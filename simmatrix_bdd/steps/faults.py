@@ -4,7 +4,8 @@ import sys
 
 from ..harness.faults import FAULTS
 from ..language import phrases
-from ..model.events import HEAL, RECOVER, Chaos, Event, Resume, Strike
+from ..language.phrase import Phrase
+from ..model.events import HEAL, RECOVER, Chaos, Event, Recover, Resume, Strike
 from .declare import happens, then
 from .session import Session
 
@@ -15,6 +16,15 @@ def _declare(name: str) -> None:
 
     fault.__doc__ = sys.modules[FAULTS[name].__module__].__doc__
     happens(FAULTS[name].phrase)(fault)
+    if phrase := FAULTS[name].named_phrase:
+        _declare_named(name, phrase)
+
+
+def _declare_named(fault: str, phrase: Phrase) -> None:
+    @happens(phrase)
+    def with_a_named_signal(agent: str, name: str) -> Event:
+        """The same, with one of the contract's `signals`."""
+        return Strike(fault, agent, name)
 
 
 for _name in FAULTS:
@@ -43,3 +53,9 @@ def chaos(n: int) -> Event:
 def recovers(session: Session) -> None:
     """Heals everything, sends a fresh signal, and requires the healthy outcome for that one."""
     session.undergo(RECOVER)
+
+
+@then(phrases.RECOVER_NAMED)
+def recovers_for(session: Session, name: str) -> None:
+    """The same, with one of the contract's `signals` as the fresh one."""
+    session.undergo(Recover(name))

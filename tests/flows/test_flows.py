@@ -46,7 +46,6 @@ def test_a_saga_passes_every_row_and_recovers_from_every_fault(tmp_path):
     assert "| stock x3, orders.paid " in project.read("features/agent_failure.feature")
     assert [gap.rpartition(", so ")[2] for gap in gaps_of_the_flow(project.contract)] == [
         "a join that triggers before its last input may pass: payments",
-        "faults are tried with the usual signal, which gives no work to refunds",
     ]
 
 

@@ -1,4 +1,4 @@
-"""An agent that only a named signal reaches meets each trouble with that signal."""
+"""An agent, or a handler, that only a named signal reaches meets each trouble with that signal."""
 
 import pytest
 
@@ -32,7 +32,6 @@ def test_one_that_stores_nothing_after_a_restart_is_found(tmp_path, monkeypatch,
     monkeypatch.setattr(told, "_MOST_AGENTS", most_agents)
     done = fleet(tmp_path, forgets=False).behave("--tags=@ci")
     assert done.code == 0, done.out
-    assert "faults are tried with the usual signal, which gives no work to warden" in done.out
     done = fleet(tmp_path, forgets=True).behave("--tags=@ci")
     assert done.code == 1
     (failing,) = done.out.partition("Failing scenarios:\n")[2].partition("\n\n")[0].splitlines()
@@ -47,3 +46,35 @@ def test_no_title_says_that_nothing_is_lost_without_it(tmp_path):
         assert f"After the signal fire with {trouble}, the fleet keeps nothing; it loses the output of warden" in text
     assert "After the signal fire with warden running 2 times, nothing is lost" in text
     assert "After the signal fire with the host of warden cut off" in text
+
+
+DESK = {
+    "handlers": [
+        {"consumes": "go", "type": "visit", "stores": True},
+        {"consumes": "alarm", "type": "evacuation", "stores": True, "produces": "out"},
+    ],
+    "python": "desk:main",
+}
+SECOND_HANDLER = """
+    import os, pathlib, toy
+
+    async def main():
+        mark = pathlib.Path(os.environ["DB"] + os.environ["ME"])
+        if {forgets} and mark.exists():
+            toy.SPEC["handlers"][1]["stores"] = False
+        mark.touch()
+        await toy.main()
+"""
+
+
+@pytest.mark.parametrize("tags", ["@restart", "@chaos-killed"])
+def test_a_handler_that_only_a_named_signal_reaches_is_tried_with_it(tmp_path, tags):
+    project = Project.toy(tmp_path, {"desk": DESK}, signals=SIGNALS, faults=["killed", "dropped", "malformed"])
+    project.write("desk.py", SECOND_HANDLER.format(forgets=False)).generate()
+    done = project.behave(f"--tags={tags} or @chaos")
+    assert done.code == 0, done.out
+    assert 'When desk is killed while handling the signal "fire"' in done.out
+    assert 'Recovery after messages from desk are dropped, for the signal "fire"' in done.out
+    done = project.write("desk.py", SECOND_HANDLER.format(forgets=True)).behave(f"--tags={tags}")
+    (failing,) = done.out.partition("Failing scenarios:\n")[2].partition("\n\n")[0].splitlines()
+    assert (done.code, "fire" in failing) == (1, True), done.out

@@ -39,7 +39,7 @@ Feature: What orders records when agents are down
   - A confirmed order has one parcel
   - A cancelled order holds no stock
 
-  This file shows 20 cases. The whole matrix has 288 combinations;
+  This file shows 24 cases. The whole matrix has 288 combinations;
   matrix/ holds a covering sample of them.
 
   Rule: The agents that are left carry on with what still reaches them
@@ -163,6 +163,28 @@ Feature: What orders records when agents are down
         | calls to bank | 0    |
       And every promise is kept
 
+    @branch @ci
+    Scenario: After an order of three items on an overdrawn card with the order desk down, the signal is refused and nothing is kept
+      Given the fleet runs without orders
+      When the signal "declined-card" is sent
+      Then that leads to exactly:
+        | answer        | refused |
+        | stored        | none    |
+        | published     | none    |
+        | calls to bank | 0       |
+      And the promises that always hold are kept
+
+    @branch @ci
+    Scenario: After an order of three items on an overdrawn card with the warehouse down, the fleet keeps the order; for now it lacks its cancellation, its reservation, the reservation's release and the bank's answer
+      Given the fleet runs without stock
+      When the signal "declined-card" is sent
+      Then that leads to exactly:
+        | answer        | accepted |
+        | stored        | order    |
+        | published     | order    |
+        | calls to bank | 0        |
+      And the promises that always hold are kept
+
   Rule: What needs an outside service is missing while that is down or failing, but not while it is slow
 
     Scenario Outline: With bank <state>, the fleet keeps the order, its cancellation, its reservation and the reservation's release; it loses its confirmation, the bank's answer and the parcel
@@ -275,4 +297,54 @@ Feature: What orders records when agents are down
         | stored        | order, confirmation, reservation x2, payment, parcel |
         | published     | order, reservation x2, paid                          |
         | calls to bank | 1                                                    |
+      And the promises that always hold are kept
+
+    @restart @ci
+    Scenario: After an order of three items on an overdrawn card with the order desk stopped for a while, the signal is refused and nothing is kept
+      When the signal "declined-card" is sent
+      Then that leads to exactly:
+        | stored        | order, cancellation, reservation x3, release x3, payment |
+        | published     | order, reservation x3, declined                          |
+        | calls to bank | 1                                                        |
+      When orders is stopped
+      And the signal "declined-card" is sent
+      Then that leads to exactly:
+        | answer        | refused |
+        | stored        | none    |
+        | published     | none    |
+        | calls to bank | 0       |
+      When orders is started
+      And the signal "declined-card" is sent
+      Then that leads to exactly:
+        | answer        | accepted                                                 |
+        | stored        | order, cancellation, reservation x3, release x3, payment |
+        | published     | order, reservation x3, declined                          |
+        | calls to bank | 1                                                        |
+      And the promises that always hold are kept
+
+    @restart @ci
+    Scenario: After an order of three items on an overdrawn card with the warehouse stopped for a while, the fleet keeps the order; it delays its cancellation, its reservation, the reservation's release and the bank's answer
+      When the signal "declined-card" is sent
+      Then that leads to exactly:
+        | stored        | order, cancellation, reservation x3, release x3, payment |
+        | published     | order, reservation x3, declined                          |
+        | calls to bank | 1                                                        |
+      When stock is stopped
+      And the signal "declined-card" is sent
+      Then that leads to exactly:
+        | answer        | accepted |
+        | stored        | order    |
+        | published     | order    |
+        | calls to bank | 0        |
+      When stock is started
+      Then that leads to exactly:
+        | stored        | cancellation, reservation x3, release x3, payment |
+        | published     | reservation x3, declined                          |
+        | calls to bank | 1                                                 |
+      When the signal "declined-card" is sent
+      Then that leads to exactly:
+        | answer        | accepted                                                 |
+        | stored        | order, cancellation, reservation x3, release x3, payment |
+        | published     | order, reservation x3, declined                          |
+        | calls to bank | 1                                                        |
       And the promises that always hold are kept

@@ -16,5 +16,6 @@ def say_event(event: Event) -> Sentence:
     """The step that makes this event happen."""
     if not isinstance(event, Strike):
         return say_plain_event(event)
-    phrase = FAULTS[event.fault].phrase
+    fault = FAULTS[event.fault]
+    phrase = fault.named_phrase if fault.named_phrase and event.detail else fault.phrase
     return Sentence.of(phrase, **{name: event.target if name == "agent" else event.detail for name in phrase.fields})

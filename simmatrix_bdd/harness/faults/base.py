@@ -8,29 +8,33 @@ from ...backends.base import Tampering, World
 from ...bus.tampering import Outlet
 from ...bus.wire import Publish
 from ...contract import Contract
+from ...contract.claims import Claim
 from ...errors import CannotTell
 from ...language.phrase import Phrase
 from ...model.case import CaseBuilder, agent_of
-from ...model.events import SIGNAL
+from ...model.events import SendSignal
 from ...model.flow import flow_of
 from ...model.oracle import Outcome, predict
 from .controls import Controls
 
 
-def _healthy(contract: Contract) -> Outcome:
-    return predict(contract, CaseBuilder(contract).then(SIGNAL).build())[0]
+def _healthy(contract: Contract, signal: str) -> Outcome:
+    return predict(contract, CaseBuilder(contract).then(SendSignal(signal)).build())[0]
 
 
 class Fault(ABC):
     phrase: ClassVar[Phrase]
     """The step. Besides `agent` it may have one field, which is the `detail`."""
+    named_phrase: ClassVar[Phrase | None] = None
+    """Of a fault that sends a signal: the step for a named one. That name is the `detail`."""
     detail_is_doc_string: ClassVar[bool] = False
     needs: ClassVar[type | None] = None
     """The protocol that a backend must have for it."""
     needs_it_awake: ClassVar[bool] = False
     lasts: ClassVar[bool] = False
     """It is in force until it is undone, and the oracle cannot follow what it does meanwhile."""
-    spares_durable: ClassVar[bool] = False
+    claim_for_durable: ClassVar[Claim | None] = None
+    """It spares durable agents, on which this claim tries the same."""
     strikes_a_host: ClassVar[bool] = False
     sends_signal: ClassVar[bool] = False
     is_a_race: ClassVar[bool] = False
@@ -51,8 +55,8 @@ class Fault(ABC):
         return cls.needs is None or isinstance(world, cls.needs)
 
     @classmethod
-    def suits(cls, contract: Contract, agent: str) -> bool:
-        """Whether it can do anything to this agent, with an outcome that is not chance."""
+    def suits(cls, contract: Contract, agent: str, signal: str = "") -> bool:
+        """Whether it can do anything to this agent under that signal, with an outcome that is not chance."""
         return True
 
     @classmethod
@@ -73,11 +77,11 @@ class MessageFault(Fault):
     lasts = True
 
     @classmethod
-    def suits(cls, contract: Contract, agent: str) -> bool:
+    def suits(cls, contract: Contract, agent: str, signal: str = "") -> bool:
         flow = flow_of(contract)
         handlers = flow.handlers_of[agent]
-        if flow.has_branches:  # the usual signal may not lead it to publish
-            taken = _healthy(contract).taken
+        if flow.has_branches or signal:  # the signal may not lead it to publish
+            taken = _healthy(contract, signal).taken
             at_work = [handler for handler in handlers if handler in taken]
             handlers = tuple(h for h in at_work if flow.requests(h.needs) or taken.intersection(h.products))
         return bool(contract.agents[agent].served) or any(h.produces or flow.requests(h.needs) for h in handlers)
@@ -100,7 +104,7 @@ class InjectedFault(Fault):
     def payloads(self) -> list[bytes]: ...
 
     @classmethod
-    def suits(cls, contract: Contract, agent: str) -> bool:
+    def suits(cls, contract: Contract, agent: str, signal: str = "") -> bool:
         return bool(flow_of(contract).inputs_of[agent] or contract.agents[agent].served)
 
     def apply(self) -> None:
@@ -116,14 +120,16 @@ class InjectedFault(Fault):
 
 
 class MidSignalFault(Fault):
-    """Sends a signal, and ends the agent while it handles what follows from it."""
+    """Sends a signal, and ends the agent while it handles what follows from it.
+
+    It spares durable agents, whose redelivery comes at a time of JetStream's choosing.
+    """
 
     sends_signal = needs_it_awake = is_a_race = True
-    spares_durable = True  # their redelivery comes at a time of JetStream's choosing
 
     @classmethod
-    def suits(cls, contract: Contract, agent: str) -> bool:
-        sent = {contract.signal.channel, *_healthy(contract).subjects}
+    def suits(cls, contract: Contract, agent: str, signal: str = "") -> bool:
+        sent = {contract.signal_named(signal or None).channel, *_healthy(contract, signal).subjects}
         return bool(sent.intersection(flow_of(contract).inputs_of[agent])) and not contract.agents[agent].durable
 
     def undo(self) -> None:

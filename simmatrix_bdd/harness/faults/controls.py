@@ -6,7 +6,7 @@ from ...backends.base import Delivering, Pausing, RestartingBrokers
 from ...bus.tampering import Tamperer
 from ...errors import CannotTell
 from ...model.case import agent_of
-from ...model.events import SIGNAL, Event
+from ...model.events import Event, SendSignal
 from ...model.oracle import Outcome
 from ..deployment import Deployment
 
@@ -69,14 +69,14 @@ class Controls:
                 if not all(reached):
                     world.publish(self._state.host[instances[0]], message)
 
-    def signal_to(self, target: str) -> Outcome:
+    def signal_to(self, target: str, signal_name: str) -> Outcome:
         """Send a signal by HTTP or by command, which has to be the target's to take."""
-        instances, predicted = self.running(target), self.begin(SIGNAL)
+        instances, predicted = self.running(target), self.begin(SendSignal(signal_name))
         if self._state.taker not in instances:
             raise CannotTell(f"it was the turn of {self._state.taker}, so {target} was not handling the signal")
         return predicted
 
-    def signal_until_handled(self, target: str, *, is_gagged: bool = False) -> Outcome:
+    def signal_until_handled(self, target: str, signal_name: str, *, is_gagged: bool = False) -> Outcome:
         """Send a signal, and return once what follows from it has reached the target, which has begun to handle it.
 
         An agent whose messages do not get out never gets the answers to them.
@@ -85,7 +85,7 @@ class Controls:
         name = agent_of(instances[0])
         if not history.flow.inputs_of[name]:
             raise CannotTell(f"{name} takes nothing from the bus, so it cannot be seen to handle a signal")
-        inputs, predicted = history.flow.inputs_of[name], self.begin(SIGNAL)
+        inputs, predicted = history.flow.inputs_of[name], self.begin(SendSignal(signal_name))
         signal, flow = history.signals[-1], history.flow
         own = flow.handlers_of[name] if is_gagged else ()
         answers = {subject for first in own for each in (first, *flow.downstream(first)) for subject in each.produces}

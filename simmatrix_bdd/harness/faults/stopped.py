@@ -7,10 +7,12 @@ from .base import MidSignalFault
 
 class Stopped(MidSignalFault):
     phrase = Phrase("{agent:Name} is stopped while handling a signal")
+    named_phrase = Phrase('{agent:Name} is stopped while handling the signal "{name:Quoted}"')
     loses_nothing = True
+    claim_for_durable = "restarts"
 
     def apply(self) -> None:
-        self.controls.signal_until_handled(self.target)
+        self.controls.signal_until_handled(self.target, self.detail)
         self.controls.begin(Stop(self.target))
 
 

@@ -25,4 +25,4 @@ Feature: The matrix of orders, with four down
       @matrix-derived
       Examples: Derived
         | down                              | payments count | bank state | signal        | answer  | stored | published | bank calls |
-        | orders, stock, payments, shipping | 0              | failing    | declined-card | refused | none   | none      | 0          |
+        | orders, stock, payments, shipping | 0              | slow       | declined-card | refused | none   | none      | 0          |

@@ -2,7 +2,7 @@
 # language: en
 @matrix
 Feature: The matrix of orders, with none down
-  This file holds a sample: 10 rows of the 24 with none down.
+  This file holds a sample: 13 rows of the 24 with none down.
   The whole matrix has 288 rows, which is more than matrix.max_rows.
   Together the files hold the frontier's rows and every triple of axis values.
   Left out: defects that need more than 3 conditions at once may not show here.
@@ -33,7 +33,7 @@ Feature: The matrix of orders, with none down
 
     Scenario Outline: <down> down, payments x<payments count>, bank <bank state>, signal <signal>: records are stored
       Given the surviving agents are everything except <down>
-      And payments runs <payments count> instance
+      And payments runs <payments count> instances
       And the outside service bank is <bank state>
       When the signal "<signal>" is sent
       Then the signal is <answer>
@@ -52,9 +52,14 @@ Feature: The matrix of orders, with none down
         | down | payments count | bank state | signal        | answer   | stored                                                   | published                       | bank calls |
         | none | 1              | up         | declined-card | accepted | order, cancellation, reservation x3, release x3, payment | order, reservation x3, declined | 1          |
 
+      @matrix-derived
+      Examples: Derived
+        | down | payments count | bank state | signal        | answer   | stored                                                   | published                       | bank calls |
+        | none | 2              | slow       | declined-card | accepted | order, cancellation, reservation x3, release x3, payment | order, reservation x3, declined | 1          |
+
     Scenario Outline: <down> down, payments x<payments count>, bank <bank state>, signal <signal>: nothing is published or stored
       Given the surviving agents are everything except <down>
-      And payments runs <payments count> instance
+      And payments runs <payments count> instances
       And the outside service bank is <bank state>
       When the signal "<signal>" is sent
       Then the stored records are exactly <stored>
@@ -72,9 +77,15 @@ Feature: The matrix of orders, with none down
         | down | payments count | bank state | signal       | stored | published | bank calls |
         | none | 1              | up         | empty-basket | none   | none      | 0          |
 
+      @matrix-derived
+      Examples: Derived
+        | down | payments count | bank state | signal       | stored | published | bank calls |
+        | none | 2              | slow       | empty-basket | none   | none      | 0          |
+        | none | 2              | up         | empty-basket | none   | none      | 0          |
+
     Scenario Outline: <down> down, payments x<payments count>, bank <bank state>: records are stored
       Given the surviving agents are everything except <down>
-      And payments runs <payments count> instance
+      And payments runs <payments count> instances
       And the outside service bank is <bank state>
       When one signal is sent
       Then the signal is <answer>
@@ -90,6 +101,30 @@ Feature: The matrix of orders, with none down
         | down | payments count | bank state | answer   | stored                                          | published                       | bank calls |
         | none | 1              | down       | accepted | order, cancellation, reservation x2, release x2 | order, reservation x2, declined | 0          |
         | none | 1              | failing    | accepted | order, cancellation, reservation x2, release x2 | order, reservation x2, declined | 0          |
+
+      @matrix-derived
+      Examples: Derived
+        | down | payments count | bank state | answer   | stored                                          | published                       | bank calls |
+        | none | 2              | down       | accepted | order, cancellation, reservation x2, release x2 | order, reservation x2, declined | 0          |
+
+    Scenario Outline: <down> down, payments x<payments count>, bank <bank state>, signal <signal>: records are stored
+      Given the surviving agents are everything except <down>
+      And payments runs <payments count> instance
+      And the outside service bank is <bank state>
+      When the signal "<signal>" is sent
+      Then the signal is <answer>
+      And the stored records are exactly <stored>
+      And the published messages are exactly <published>
+      And bank has taken exactly <bank calls> calls
+      And the promise "An order costs the sum of its items" is kept
+      And the promise "The bank is asked only for an order's total, on its card" is kept
+      And the promise "Every item is on its shelf or held for an order" is kept
+      And the promise "A parcel holds what was ordered and paid for" is kept
+
+      @matrix-derived
+      Examples: Derived
+        | down | payments count | bank state | signal        | answer   | stored                                          | published                       | bank calls |
+        | none | 1              | failing    | declined-card | accepted | order, cancellation, reservation x3, release x3 | order, reservation x3, declined | 0          |
 
     Scenario Outline: <down> down, payments x<payments count>, bank <bank state>, signal <signal>: nothing is published or stored
       Given the surviving agents are everything except <down>
@@ -108,23 +143,3 @@ Feature: The matrix of orders, with none down
       Examples: Derived
         | down | payments count | bank state | signal       | stored | published | bank calls |
         | none | 2              | failing    | empty-basket | none   | none      | 0          |
-        | none | 1              | down       | empty-basket | none   | none      | 0          |
-
-    Scenario Outline: <down> down, payments x<payments count>, bank <bank state>, signal <signal>: records are stored
-      Given the surviving agents are everything except <down>
-      And payments runs <payments count> instances
-      And the outside service bank is <bank state>
-      When the signal "<signal>" is sent
-      Then the signal is <answer>
-      And the stored records are exactly <stored>
-      And the published messages are exactly <published>
-      And bank has taken exactly <bank calls> calls
-      And the promise "An order costs the sum of its items" is kept
-      And the promise "The bank is asked only for an order's total, on its card" is kept
-      And the promise "Every item is on its shelf or held for an order" is kept
-      And the promise "A parcel holds what was ordered and paid for" is kept
-
-      @matrix-derived
-      Examples: Derived
-        | down | payments count | bank state | signal        | answer   | stored                                          | published                       | bank calls |
-        | none | 2              | down       | declined-card | accepted | order, cancellation, reservation x3, release x3 | order, reservation x3, declined | 0          |

@@ -2,7 +2,7 @@
 # language: en
 @matrix
 Feature: The matrix of orders, with one down
-  This file holds a sample: 16 rows of the 84 with one down.
+  This file holds a sample: 17 rows of the 84 with one down.
   The whole matrix has 288 rows, which is more than matrix.max_rows.
   Together the files hold the frontier's rows and every triple of axis values.
   Left out: defects that need more than 3 conditions at once may not show here.
@@ -46,15 +46,14 @@ Feature: The matrix of orders, with one down
       And the promise "A parcel holds what was ordered and paid for" is kept
 
       Examples: On the frontier
-        | down     | payments count | bank state | answer   | stored                                          | published                       | bank calls |
-        | stock    | 1              | up         | accepted | order                                           | order                           | 0          |
-        | shipping | 1              | up         | accepted | order, confirmation, reservation x2, payment    | order, reservation x2, paid     | 1          |
+        | down     | payments count | bank state | answer   | stored                                       | published                   | bank calls |
+        | stock    | 1              | up         | accepted | order                                        | order                       | 0          |
+        | shipping | 1              | up         | accepted | order, confirmation, reservation x2, payment | order, reservation x2, paid | 1          |
 
       @matrix-derived
       Examples: Derived
-        | down     | payments count | bank state | answer   | stored                                          | published                       | bank calls |
-        | shipping | 2              | slow       | accepted | order, confirmation, reservation x2, payment    | order, reservation x2, paid     | 1          |
-        | shipping | 2              | down       | accepted | order, cancellation, reservation x2, release x2 | order, reservation x2, declined | 0          |
+        | down     | payments count | bank state | answer   | stored                                       | published                   | bank calls |
+        | stock    | 2              | failing    | accepted | order                                        | order                       | 0          |
 
     Scenario Outline: <down> down, bank <bank state>: records are stored
       Given the surviving agents are everything except <down>
@@ -74,6 +73,52 @@ Feature: The matrix of orders, with one down
         | down     | payments count | bank state | answer   | stored                | published             | bank calls |
         | payments | 0              | up         | accepted | order, reservation x2 | order, reservation x2 | 0          |
 
+      @matrix-derived
+      Examples: Derived
+        | down     | payments count | bank state | answer   | stored                | published             | bank calls |
+        | payments | 0              | slow       | accepted | order, reservation x2 | order, reservation x2 | 0          |
+
+    Scenario Outline: <down> down, payments x<payments count>, bank <bank state>, signal <signal>: the signal is refused
+      Given the surviving agents are everything except <down>
+      And payments runs <payments count> instance
+      And the outside service bank is <bank state>
+      When the signal "<signal>" is sent
+      Then the signal is <answer>
+      And the stored records are exactly <stored>
+      And the published messages are exactly <published>
+      And bank has taken exactly <bank calls> calls
+      And the promise "An order costs the sum of its items" is kept
+      And the promise "The bank is asked only for an order's total, on its card" is kept
+      And the promise "Every item is on its shelf or held for an order" is kept
+      And the promise "A parcel holds what was ordered and paid for" is kept
+
+      Examples: On the frontier
+        | down   | payments count | bank state | signal        | answer  | stored | published | bank calls |
+        | orders | 1              | up         | declined-card | refused | none   | none      | 0          |
+
+    Scenario Outline: <down> down, payments x<payments count>, bank <bank state>, signal <signal>: records are stored
+      Given the surviving agents are everything except <down>
+      And payments runs <payments count> instances
+      And the outside service bank is <bank state>
+      When the signal "<signal>" is sent
+      Then the signal is <answer>
+      And the stored records are exactly <stored>
+      And the published messages are exactly <published>
+      And bank has taken exactly <bank calls> calls
+      And the promise "An order costs the sum of its items" is kept
+      And the promise "The bank is asked only for an order's total, on its card" is kept
+      And the promise "Every item is on its shelf or held for an order" is kept
+      And the promise "A parcel holds what was ordered and paid for" is kept
+
+      Examples: On the frontier
+        | down     | payments count | bank state | signal        | answer   | stored                                          | published                       | bank calls |
+        | stock    | 1              | up         | declined-card | accepted | order                                           | order                           | 0          |
+
+      @matrix-derived
+      Examples: Derived
+        | down     | payments count | bank state | signal        | answer   | stored                                          | published                       | bank calls |
+        | shipping | 2              | down       | declined-card | accepted | order, cancellation, reservation x3, release x3 | order, reservation x3, declined | 0          |
+
     Scenario Outline: <down> down, bank <bank state>, signal <signal>: nothing is published or stored
       Given the surviving agents are everything except <down>
       And payments runs <payments count> instances
@@ -90,8 +135,8 @@ Feature: The matrix of orders, with one down
       @matrix-derived
       Examples: Derived
         | down     | payments count | bank state | signal       | stored | published | bank calls |
-        | payments | 0              | slow       | empty-basket | none   | none      | 0          |
         | payments | 0              | failing    | empty-basket | none   | none      | 0          |
+        | payments | 0              | slow       | empty-basket | none   | none      | 0          |
 
     Scenario Outline: <down> down, bank <bank state>, signal <signal>: records are stored
       Given the surviving agents are everything except <down>
@@ -113,49 +158,9 @@ Feature: The matrix of orders, with one down
         | payments | 0              | down       | declined-card | accepted | order, reservation x3 | order, reservation x3 | 0          |
         | payments | 0              | up         | declined-card | accepted | order, reservation x3 | order, reservation x3 | 0          |
 
-    Scenario Outline: <down> down, payments x<payments count>, bank <bank state>, signal <signal>: records are stored
-      Given the surviving agents are everything except <down>
-      And payments runs <payments count> instances
-      And the outside service bank is <bank state>
-      When the signal "<signal>" is sent
-      Then the signal is <answer>
-      And the stored records are exactly <stored>
-      And the published messages are exactly <published>
-      And bank has taken exactly <bank calls> calls
-      And the promise "An order costs the sum of its items" is kept
-      And the promise "The bank is asked only for an order's total, on its card" is kept
-      And the promise "Every item is on its shelf or held for an order" is kept
-      And the promise "A parcel holds what was ordered and paid for" is kept
-
-      @matrix-derived
-      Examples: Derived
-        | down     | payments count | bank state | signal        | answer   | stored                                                   | published                       | bank calls |
-        | stock    | 2              | failing    | declined-card | accepted | order                                                    | order                           | 0          |
-        | shipping | 2              | up         | declined-card | accepted | order, cancellation, reservation x3, release x3, payment | order, reservation x3, declined | 1          |
-        | stock    | 1              | slow       | declined-card | accepted | order                                                    | order                           | 0          |
-
-    Scenario Outline: <down> down, payments x<payments count>, bank <bank state>, signal <signal>: the signal is refused
-      Given the surviving agents are everything except <down>
-      And payments runs <payments count> instance
-      And the outside service bank is <bank state>
-      When the signal "<signal>" is sent
-      Then the signal is <answer>
-      And the stored records are exactly <stored>
-      And the published messages are exactly <published>
-      And bank has taken exactly <bank calls> calls
-      And the promise "An order costs the sum of its items" is kept
-      And the promise "The bank is asked only for an order's total, on its card" is kept
-      And the promise "Every item is on its shelf or held for an order" is kept
-      And the promise "A parcel holds what was ordered and paid for" is kept
-
-      @matrix-derived
-      Examples: Derived
-        | down   | payments count | bank state | signal        | answer  | stored | published | bank calls |
-        | orders | 1              | failing    | declined-card | refused | none   | none      | 0          |
-
     Scenario Outline: <down> down, payments x<payments count>, bank <bank state>, signal <signal>: nothing is published or stored
       Given the surviving agents are everything except <down>
-      And payments runs <payments count> instances
+      And payments runs <payments count> instance
       And the outside service bank is <bank state>
       When the signal "<signal>" is sent
       Then the stored records are exactly <stored>
@@ -168,5 +173,7 @@ Feature: The matrix of orders, with one down
 
       @matrix-derived
       Examples: Derived
-        | down  | payments count | bank state | signal       | stored | published | bank calls |
-        | stock | 2              | slow       | empty-basket | none   | none      | 0          |
+        | down     | payments count | bank state | signal       | stored | published | bank calls |
+        | stock    | 1              | failing    | empty-basket | none   | none      | 0          |
+        | shipping | 1              | down       | empty-basket | none   | none      | 0          |
+        | shipping | 1              | slow       | empty-basket | none   | none      | 0          |

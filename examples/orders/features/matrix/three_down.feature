@@ -2,7 +2,7 @@
 # language: en
 @matrix
 Feature: The matrix of orders, with three down
-  This file holds a sample: 7 rows of the 60 with three down.
+  This file holds a sample: 6 rows of the 60 with three down.
   The whole matrix has 288 rows, which is more than matrix.max_rows.
   Together the files hold the frontier's rows and every triple of axis values.
   Left out: defects that need more than 3 conditions at once may not show here.
@@ -26,10 +26,9 @@ Feature: The matrix of orders, with three down
       Examples: Derived
         | down                    | payments count | bank state | signal        | answer  | stored | published | bank calls |
         | orders, stock, shipping | 2              | down       | empty-basket  | refused | none   | none      | 0          |
-        | orders, stock, shipping | 2              | slow       | declined-card | refused | none   | none      | 0          |
-        | orders, stock, shipping | 1              | up         | declined-card | refused | none   | none      | 0          |
-        | orders, stock, shipping | 1              | failing    | empty-basket  | refused | none   | none      | 0          |
-        | orders, stock, shipping | 1              | down       | declined-card | refused | none   | none      | 0          |
+        | orders, stock, shipping | 2              | failing    | declined-card | refused | none   | none      | 0          |
+        | orders, stock, shipping | 1              | up         | empty-basket  | refused | none   | none      | 0          |
+        | orders, stock, shipping | 2              | up         | declined-card | refused | none   | none      | 0          |
 
     Scenario Outline: <down> down, bank <bank state>: records are stored
       Given the surviving agents are everything except <down>
@@ -48,7 +47,7 @@ Feature: The matrix of orders, with three down
       @matrix-derived
       Examples: Derived
         | down                      | payments count | bank state | answer   | stored | published | bank calls |
-        | stock, payments, shipping | 0              | slow       | accepted | order  | order     | 0          |
+        | stock, payments, shipping | 0              | failing    | accepted | order  | order     | 0          |
 
     Scenario Outline: <down> down, bank <bank state>, signal <signal>: nothing is published or stored
       Given the surviving agents are everything except <down>

@@ -2,7 +2,7 @@
 # language: en
 @matrix
 Feature: The matrix of orders, with two down
-  This file holds a sample: 11 rows of the 108 with two down.
+  This file holds a sample: 12 rows of the 108 with two down.
   The whole matrix has 288 rows, which is more than matrix.max_rows.
   Together the files hold the frontier's rows and every triple of axis values.
   Left out: defects that need more than 3 conditions at once may not show here.
@@ -26,7 +26,7 @@ Feature: The matrix of orders, with two down
         | down            | payments count | bank state | signal       | stored | published | bank calls |
         | stock, payments | 0              | down       | empty-basket | none   | none      | 0          |
 
-    Scenario Outline: <down> down, bank <bank state>: records are stored
+    Scenario Outline: <down> down, payments x<payments count>, bank <bank state>: records are stored
       Given the surviving agents are everything except <down>
       And payments runs <payments count> instances
       And the outside service bank is <bank state>
@@ -42,9 +42,8 @@ Feature: The matrix of orders, with two down
 
       @matrix-derived
       Examples: Derived
-        | down               | payments count | bank state | answer   | stored                | published             | bank calls |
-        | payments, shipping | 0              | failing    | accepted | order, reservation x2 | order, reservation x2 | 0          |
-        | payments, shipping | 0              | down       | accepted | order, reservation x2 | order, reservation x2 | 0          |
+        | down            | payments count | bank state | answer   | stored | published | bank calls |
+        | stock, shipping | 2              | slow       | accepted | order  | order     | 0          |
 
     Scenario Outline: <down> down, bank <bank state>, signal <signal>: the signal is refused
       Given the surviving agents are everything except <down>
@@ -64,7 +63,7 @@ Feature: The matrix of orders, with two down
       Examples: Derived
         | down             | payments count | bank state | signal        | answer  | stored | published | bank calls |
         | orders, payments | 0              | down       | empty-basket  | refused | none   | none      | 0          |
-        | orders, payments | 0              | slow       | declined-card | refused | none   | none      | 0          |
+        | orders, payments | 0              | failing    | declined-card | refused | none   | none      | 0          |
 
     Scenario Outline: <down> down, payments x<payments count>, bank <bank state>: the signal is refused
       Given the surviving agents are everything except <down>
@@ -102,9 +101,10 @@ Feature: The matrix of orders, with two down
 
       @matrix-derived
       Examples: Derived
-        | down             | payments count | bank state | signal       | answer  | stored | published | bank calls |
-        | orders, stock    | 2              | up         | empty-basket | refused | none   | none      | 0          |
-        | orders, shipping | 1              | slow       | empty-basket | refused | none   | none      | 0          |
+        | down             | payments count | bank state | signal        | answer  | stored | published | bank calls |
+        | orders, shipping | 1              | failing    | empty-basket  | refused | none   | none      | 0          |
+        | orders, stock    | 2              | slow       | empty-basket  | refused | none   | none      | 0          |
+        | orders, stock    | 1              | down       | declined-card | refused | none   | none      | 0          |
 
     Scenario Outline: <down> down, bank <bank state>: the signal is refused
       Given the surviving agents are everything except <down>
@@ -125,7 +125,7 @@ Feature: The matrix of orders, with two down
         | down             | payments count | bank state | answer  | stored | published | bank calls |
         | orders, payments | 0              | up         | refused | none   | none      | 0          |
 
-    Scenario Outline: <down> down, payments x<payments count>, bank <bank state>: records are stored
+    Scenario Outline: <down> down, bank <bank state>: records are stored
       Given the surviving agents are everything except <down>
       And payments runs <payments count> instances
       And the outside service bank is <bank state>
@@ -141,5 +141,24 @@ Feature: The matrix of orders, with two down
 
       @matrix-derived
       Examples: Derived
-        | down            | payments count | bank state | answer   | stored | published | bank calls |
-        | stock, shipping | 2              | failing    | accepted | order  | order     | 0          |
+        | down               | payments count | bank state | answer   | stored                | published             | bank calls |
+        | payments, shipping | 0              | down       | accepted | order, reservation x2 | order, reservation x2 | 0          |
+
+    Scenario Outline: <down> down, payments x<payments count>, bank <bank state>, signal <signal>: records are stored
+      Given the surviving agents are everything except <down>
+      And payments runs <payments count> instance
+      And the outside service bank is <bank state>
+      When the signal "<signal>" is sent
+      Then the signal is <answer>
+      And the stored records are exactly <stored>
+      And the published messages are exactly <published>
+      And bank has taken exactly <bank calls> calls
+      And the promise "An order costs the sum of its items" is kept
+      And the promise "The bank is asked only for an order's total, on its card" is kept
+      And the promise "Every item is on its shelf or held for an order" is kept
+      And the promise "A parcel holds what was ordered and paid for" is kept
+
+      @matrix-derived
+      Examples: Derived
+        | down            | payments count | bank state | signal        | answer   | stored | published | bank calls |
+        | stock, shipping | 1              | slow       | declined-card | accepted | order  | order     | 0          |
