@@ -115,6 +115,16 @@ def private_home(case_dir: Path) -> dict[str, str]:
     return {"HOME": str(home)} | {f"XDG_{kind}_HOME": f"{home}/{folder}" for kind, folder in folders.items()}
 
 
+def no_proxy() -> dict[str, str]:
+    """Where the caller has an HTTP proxy, the variables that keep calls to stubs and other agents away from it."""
+    has_proxy = any(name in environ for name in ("http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"))
+    spared = environ.get("no_proxy") or environ.get("NO_PROXY")
+    if not has_proxy or spared == "*":
+        return {}
+    hosts = ",".join(filter(None, [spared, "127.0.0.1,localhost"]))
+    return {"no_proxy": hosts, "NO_PROXY": hosts}
+
+
 @dataclass(frozen=True)
 class CaseSetup:
     hosts: int

@@ -13,7 +13,7 @@ from typing import IO
 from ..contract import Contract
 from ..errors import CannotTell
 from ..history.output import Output
-from .base import private_home
+from .base import no_proxy, private_home
 from .children import CASE_VARIABLE, Child, kill_strays
 from .cleanup import uninterrupted
 from .warm.starts import AgentStart, WarmStarts
@@ -72,7 +72,7 @@ class LocalPrograms:
         # Packages installed with `pip --user` are found through HOME, which is about to change.
         python = {"PYTHONPATH": os.pathsep.join(search), "PYTHONUNBUFFERED": "1", "PYTHONUSERBASE": site.getuserbase()}
         home = private_home(self._case_dir)
-        env = {**os.environ, **python, **home, **invocation.variables}
+        env = {**os.environ, **python, **home, **no_proxy(), **invocation.variables}
         env[CASE_VARIABLE] = str(self._folder)
         program = invocation.command[0]
         place = invocation.folder / program if "/" in program else program

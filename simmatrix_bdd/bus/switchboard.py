@@ -5,17 +5,22 @@ import socket
 import threading
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 T = TypeVar("T")
 Stream = tuple[asyncio.StreamReader, asyncio.StreamWriter]
+
+
+class OpenPort(NamedTuple):
+    server: asyncio.Server
+    accept: Callable[..., Awaitable[None]]
 
 
 class Switchboard:
     def __init__(self, fail: Callable[[str], None]) -> None:
         self.fail = fail
         self._servers: list[asyncio.Server] = []
-        self._accepting: dict[object, tuple[asyncio.Server, Callable[..., Awaitable[None]]]] = {}
+        self._forwarded: dict[int, OpenPort] = {}
         self._keepers: dict[int, socket.socket] = {}
         self._writers: set[asyncio.StreamWriter] = set()
         self.loop = asyncio.SelectorEventLoop()
@@ -29,15 +34,16 @@ class Switchboard:
     def forward(self, port: Callable[[], int], serve: Callable[[Stream, Stream], Awaitable[None]]) -> int:
         """Listen on a free loopback port. `serve` gets each caller, and a connection to loopback `port`."""
         listener = socket.create_server(("127.0.0.1", 0))
-        self.bridge(listener, lambda: asyncio.open_connection("127.0.0.1", port()), serve)
-        return int(listener.getsockname()[1])
+        own_port: int = listener.getsockname()[1]
+        self._forwarded[own_port] = self.bridge(listener, lambda: asyncio.open_connection("127.0.0.1", port()), serve)
+        return own_port
 
     def bridge(
         self,
         listener: socket.socket,
         dial: Callable[[], Awaitable[Stream]],
         serve: Callable[[Stream, Stream], Awaitable[None]],
-    ) -> None:
+    ) -> OpenPort:
         """Take over a bound socket. `serve` gets each caller, and a connection from `dial`."""
 
         async def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -56,20 +62,23 @@ class Switchboard:
                     each.close()
 
         self._servers.append(self.call(asyncio.start_server(accept, sock=listener)))
-        self._accepting[listener.getsockname()] = self._servers[-1], accept
+        return OpenPort(self._servers[-1], accept)
+
+    async def take_down(self, port: OpenPort) -> None:
+        """It refuses connections from now on."""
+        port.server.close()
 
     async def set_shut(self, port: int, is_shut: bool) -> None:
         """A port of `forward` that is shut refuses connections. It stays bound, so that nobody else takes it."""
-        address = "127.0.0.1", port
-        server, accept = self._accepting[address]
+        server, accept = self._forwarded[port]
         if is_shut:
             server.close()
             keeper = self._keepers[port] = socket.socket()
             keeper.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-            keeper.bind(address)
+            keeper.bind(("127.0.0.1", port))
         else:
             self._servers.append(await asyncio.start_server(accept, sock=self._keepers.pop(port)))
-            self._accepting[address] = self._servers[-1], accept
+            self._forwarded[port] = OpenPort(self._servers[-1], accept)
 
     def _broke(self, error: object) -> None:
         if not isinstance(error, OSError):

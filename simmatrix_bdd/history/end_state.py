@@ -58,14 +58,16 @@ class EndState:
     """For each foreign key, the name of its table."""
     old_ids: frozenset[str]
     """Those in the tables before the first signal."""
-    signal_ids: frozenset[str]
-    seqs: frozenset[int]
+    signal_ids: Mapping[str, int]
+    """Each with its signal's number, which is the same in every run, in whatever order they are sent."""
+    seqs: Mapping[int, int]
+    """Likewise."""
     began: Moment
     ended: Moment
     first_seen: Mapping[tuple[Part, Cells], Moment]
     """Of the rows that were there before the end."""
-    stream_numbers: Mapping[str, frozenset[int]]
-    """For each signal's id, the numbers that JetStream gave to the messages that followed from it."""
+    stream_numbers: Mapping[int, frozenset[int]]
+    """For each signal's number, the numbers that JetStream gave to the messages that followed from it."""
     instances: Mapping[str, str]
     """The members of queue groups, with their agent. Which of them gets a message is chance."""
     effects: tuple[BusEffect, ...]

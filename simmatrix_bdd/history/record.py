@@ -42,7 +42,7 @@ class History:
         """Each agent with each channel or stray subject that it has published on, but no plumbing or ignored one."""
         self.rests: list[Rest] = []
         self.doubts: list[str] = []
-        """What the simulator could not do faithfully. A failure may be due to that, and so is no verdict."""
+        """What the backend could not do faithfully. A failure may be due to that, and so is no verdict."""
         self.strikes: list[float] = []
         """When the troubles that waited for an input struck."""
         self.signal_names: dict[int, str] = {}

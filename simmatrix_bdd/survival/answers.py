@@ -11,12 +11,12 @@ from ..history.record import History
 from ..judge.end_states.lines import LineReader, values_by_path
 from ..judge.end_states.rules import Field, Rules
 from ..model.events import Cut, Kill, Stop, Strike
-from .capture import signal_ids
+from .capture import sent_signals
 
 
-def struck_signals(deployment: Deployment) -> frozenset[str]:
-    """The ids of those that were waiting for their answer when a trouble struck, or were sent while one lasted."""
-    history, ids = deployment.history, signal_ids(deployment)
+def struck_signals(deployment: Deployment) -> frozenset[int]:
+    """The numbers of those that were waiting for their answer when a trouble struck, or were sent while one lasted."""
+    history, sent = deployment.history, sent_signals(deployment)
     strikes = [action.time for action in history.actions if isinstance(action.event, Strike | Stop | Kill | Cut)]
     strikes += history.strikes
     troubled = {action.id for action in history.actions if action.under_faults or action.incomplete}
@@ -24,7 +24,7 @@ def struck_signals(deployment: Deployment) -> frozenset[str]:
     for signal in history.signals:
         answered = history.answers[signal.id].time if signal.id in history.answers else math.inf
         if signal.cause in troubled or any(signal.time <= time <= answered for time in strikes):
-            struck.add(ids[signal.id])
+            struck.add(sent[signal.id].number)
     return frozenset(struck)
 
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..bus import acks
 from ..harness.deployment import Deployment
@@ -13,6 +13,12 @@ from ..history.id_shapes import drawn_ids_in, spelled_alike
 from ..history.tables import Contents, Place, Table, plain
 from ..model.case import agent_of
 from ..resources.database.contents import read_contents, read_counters, read_references
+
+
+class SentSignal(NamedTuple):
+    number: int
+    id: str
+    seq: int
 
 
 def end_state(deployment: Deployment) -> EndState:
@@ -25,6 +31,7 @@ def end_state(deployment: Deployment) -> EndState:
         rows[cells] = rows[cells] + 1 if part.kind == "calls" else 1
         ago = deployment.world.now() - time
         first_seen.setdefault((part, cells), Moment(ended.agents - ago, ended.machine))
+    signals = sent_signals(deployment).values()
     queues = [name for name, agent in contract.agents.items() if agent.queue]
     return EndState(
         changes=changes,
@@ -35,8 +42,8 @@ def end_state(deployment: Deployment) -> EndState:
         },
         references={(_part(place), column): to.name for place, column, to in read_references(contract, stores)},
         old_ids=drawn_ids_in(repr([table.rows for table in before.values()])),
-        signal_ids=frozenset(signal_ids(deployment).values()),
-        seqs=frozenset(seq for _, seq in deployment.signals.identities),
+        signal_ids={signal.id: signal.number for signal in signals},
+        seqs={signal.seq: signal.number for signal in signals},
         began=deployment.began,
         ended=ended,
         first_seen=first_seen,
@@ -46,10 +53,12 @@ def end_state(deployment: Deployment) -> EndState:
     )
 
 
-def signal_ids(deployment: Deployment) -> dict[int, str]:
-    """The placeholder `id` of each signal, by its id in the history."""
-    pairs = zip(deployment.history.signals, deployment.signals.identities, strict=True)
-    return {signal.id: spelled_alike(identity) for signal, (identity, _) in pairs}
+def sent_signals(deployment: Deployment) -> dict[int, SentSignal]:
+    """By their ids in the history."""
+    identities = deployment.signals.identities
+    numbers = {seq: number for number, seq in enumerate(sorted(seq for _, seq in identities))}
+    pairs = zip(deployment.history.signals, identities, strict=True)
+    return {signal.id: SentSignal(numbers[seq], spelled_alike(identity), seq) for signal, (identity, seq) in pairs}
 
 
 def _part(place: Place) -> Part:
@@ -90,20 +99,20 @@ def _highest(table: Table | None, column: str) -> int:
     return max((value for value in values if isinstance(value, int)), default=0)
 
 
-def _stream_numbers(deployment: Deployment) -> dict[str, frozenset[int]]:
-    ids = signal_ids(deployment)
-    numbers: dict[str, set[int]] = {identity: set() for identity in ids.values()}
+def _stream_numbers(deployment: Deployment) -> dict[int, frozenset[int]]:
+    signals = sent_signals(deployment)
+    numbers: dict[int, set[int]] = {signal.number: set() for signal in signals.values()}
     for delivery in deployment.history.delivered:
-        if delivery.signal in ids and acks.is_ack_subject(delivery.reply):
-            numbers[ids[delivery.signal]].add(int(acks.message_in(delivery.reply)[1]))
-    return {identity: frozenset(own) for identity, own in numbers.items()}
+        if delivery.signal in signals and acks.is_ack_subject(delivery.reply):
+            numbers[signals[delivery.signal].number].add(int(acks.message_in(delivery.reply)[1]))
+    return {signal: frozenset(own) for signal, own in numbers.items()}
 
 
 def _answers(deployment: Deployment) -> Iterator[tuple[Part, Cells, float]]:
     history = deployment.history
-    for signal, identity in signal_ids(deployment).items():
+    for signal, sent in sent_signals(deployment).items():
         if (answer := history.answers.get(signal)) and answer.instance:
-            asked = ("signal", history.signal_names[signal] or "usual"), ("id", identity)
+            asked = ("signal", history.signal_names[signal] or "usual"), ("id", sent.id)
             yield ANSWERS, (*asked, ("status", answer.status), ("body", answer.body)), answer.time
 
 

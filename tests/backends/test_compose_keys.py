@@ -18,8 +18,8 @@ PYTHON = "${PYTHON_IMAGE:-python:3.12-slim}"
 pytestmark = pytest.mark.external
 
 
-def rig_with(folder, services, support=(), **keys):
-    (folder / "more.yml").write_text(json.dumps({"services": services}))
+def rig_with(folder, services, support=(), secrets=None, **keys):
+    (folder / "more.yml").write_text(json.dumps({"services": services, "secrets": secrets or {}}))
     docker = DOCKER | {"compose": [DOCKER["compose"], "more.yml"], "support": list(support)}
     return closing(Rig("docker", puppet_contract(folder, docker=docker, **keys)))
 
@@ -39,6 +39,13 @@ def test_hooks_run_at_each_start_and_before_each_orderly_stop(tmp_path):
             show.start(A)
         line = f"{A} 0 /etc $5"
         assert show.do(A, "read", "/hooked").splitlines() == [line, line, "stopping", line]
+
+
+def test_a_secret_that_comes_from_no_file_casts_doubt_on_a_failure(tmp_path, monkeypatch):
+    monkeypatch.setenv("PUPPET_PIN", "1234")
+    secrets = {"pin": {"environment": "PUPPET_PIN"}, "key": {"file": "/dev/null"}}
+    with rig_with(tmp_path, {"puppet": {"secrets": ["pin", "key"]}}, secrets=secrets) as rig, rig.case(1) as show:
+        assert show.history.doubts == ['puppet lacks the secret "pin", since that does not come from a file']
 
 
 def test_an_agent_that_crashes_under_its_hook_is_seen_to_crash(tmp_path):

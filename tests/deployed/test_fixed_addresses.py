@@ -8,7 +8,9 @@ from contextlib import ExitStack
 
 import pytest
 
-from simmatrix_bdd import CannotTell, FleetFailure
+from simmatrix_bdd import CannotTell, FleetFailure, SimFleet
+from simmatrix_bdd.model.events import SetStub
+from simmatrix_bdd.model.troubles import BrokerOutage
 
 from .kiosks import BANK, answer_to, assert_all_hold, door, kiosk, need_namespaces, prices, till, troubles
 
@@ -59,6 +61,20 @@ def test_the_fixed_address_leads_to_the_instances_own_host(tmp_path):
         Then the stored records are exactly order
     """)
     assert_all_hold(project)
+
+
+def test_a_stub_that_is_down_and_a_broker_that_is_away_refuse_connections(tmp_path):
+    agents = {"door": door(port=8080, env={}), "till": till()}
+    project = fixed(tmp_path, agents, "localhost:4222", 8080, stubs={"bank": BANK})
+    with SimFleet(project.contract) as fleet:
+        for mode in ("down", "up", "down"):
+            fleet.apply(SetStub("bank", mode))
+            fleet.signal()
+        assert fleet.output("till-1").count("Connection refused") == 2
+        fleet.apply(SetStub("bank", "up"))
+        fleet.apply(BrokerOutage("till", "200ms"))
+        fleet.signal()
+        assert len(fleet.snapshot.calls) == 2
 
 
 @pytest.mark.parametrize("bus", ["nats:4222", "10.9.8.7:4222", "127.0.0.1:422"])

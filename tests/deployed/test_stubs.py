@@ -1,6 +1,7 @@
 """Outside services: what they answer, how they fail, and how their calls count."""
 
 import json
+import socket
 
 import pytest
 
@@ -37,6 +38,17 @@ def test_only_the_troubles_that_a_defect_needs_go_red(tmp_path, old, new, red):
     project = banking(tmp_path, bus={"timeout": "12s"}).edit("kiosk.py", old, new).generate()
     found = troubles(project, "--tags", "@ci and @stub")
     assert {name.split()[2].strip(",") for name, trouble in found.items() if trouble.startswith("failed")} == red
+
+
+@pytest.mark.parametrize("backend", ["in-process", "process"])
+def test_the_callers_http_proxy_is_not_used_for_a_stub(tmp_path, monkeypatch, backend):
+    project = banking(tmp_path)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{closed.getsockname()[1]}")
+        monkeypatch.setenv("no_proxy", "example.invalid")
+        with SimFleet(project.contract, backend=backend) as fleet:
+            assert len(fleet.run().calls) == 1
 
 
 def test_a_card_that_is_charged_twice_shows_unless_the_bank_knows_the_key(tmp_path):

@@ -105,6 +105,15 @@ class Project:
         awaited = [each.get("depends_on", {}).get(service, {}) for each in self.services.values()]
         return any(wait.get("condition") == "service_completed_successfully" for wait in awaited)
 
+    def not_from_files(self, service: str) -> list[str]:
+        """Its secrets and configs that Compose would copy into its container. A copy of that has none of them."""
+        return [
+            f'the {kind.removesuffix("s")} "{used["source"]}"'
+            for kind in ("secrets", "configs")
+            for used in self.services[service].get(kind) or []
+            if "file" not in self.model[kind][used["source"]]
+        ]
+
     def _builder_of(self, service: str) -> str | None:
         """The service that builds its image. Often one builds it and the others name it."""
         image = self.services[service].get("image")

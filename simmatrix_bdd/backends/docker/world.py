@@ -168,6 +168,8 @@ class DockerWorld(RealWorld):
             aliases=aliases(self.contract, self._holdings.case, launch, compose.project.names_of(service)),
             links=dict.fromkeys(compose.broker_names, network.relay.name),
         )
+        for lacking in compose.project.not_from_files(service):
+            self.setup.history.doubts.append(f"{launch.agent} lacks {lacking}, since that does not come from a file")
         ways = self._loopback_ways(launch)
         existing = self._foresight.existing(self._holdings, launch.name, config)
         name = existing or self._holdings.container_name(service)

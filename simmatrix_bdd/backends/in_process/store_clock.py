@@ -48,7 +48,8 @@ class ClockUse:
         if not self.decides:
             self.note(sql, repr(parameters))
             if self.decides:
-                process.case.doubts.append(f"the fleet has deadlines by {engine}'s clock, which runs on real time")
+                doubt = f"deadlines by {engine}'s clock cannot be tried in-process, since it is real: use @process"
+                process.case.doubts.append(doubt)
 
     @property
     def decides(self) -> bool:

@@ -25,7 +25,7 @@ from ...history.witness import Witness
 from ...resources.database import Stores, Template, copy_templates
 from ...resources.database.locations import tcp_address
 from ...resources.http_server import Server
-from ..base import Addresses, CaseSetup, Errand, Launch, private_home
+from ..base import Addresses, CaseSetup, Errand, Launch, no_proxy, private_home
 from ..case_files import restore_case, save_case
 from ..other_stores import OtherStores
 from .actors import Scheduler
@@ -80,7 +80,7 @@ class InProcessWorld:
         self._closed = False
         with ExitStack() as made:
             made.callback(shutil.rmtree, self._folder, ignore_errors=True)
-            self._home = private_home(self._folder)
+            self._home = private_home(self._folder) | no_proxy()
             self._open(run, setup, made)
             self._undo = made.pop_all()
         self._garbage = Garbage()
@@ -256,9 +256,12 @@ class InProcessWorld:
         self._instances[instance].resume()
 
     def restart_broker(self, host: int) -> None:
-        streams = self.brokers.jetstream.api.streams.values() if self.brokers.jetstream else ()
-        if any(stream.config["storage"] == "memory" for stream in streams):
-            raise refusal("the scenario", "the restart of a broker that keeps a stream in memory")
+        if jetstream := self.brokers.jetstream:
+            if any(stream.config["storage"] == "memory" for stream in jetstream.api.streams.values()):
+                raise refusal("the scenario", "the restart of a broker that keeps a stream in memory")
+            consumers_made = (consumer.config for consumer in jetstream.api.consumers.values())
+            if any(config.get("mem_storage") and "durable_name" in config for config in consumers_made):
+                raise refusal("the scenario", "the restart of a broker that keeps a durable consumer in memory")
         for client in [client for client in self.brokers.clients if client.host == host]:
             client.drop()
 

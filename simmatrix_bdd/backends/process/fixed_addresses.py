@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing, suppress
 from functools import partial
 from pathlib import Path
 
-from ...bus.switchboard import Stream, Switchboard, join
+from ...bus.switchboard import OpenPort, Stream, Switchboard, join
 from ...contract.values import HostAndPort
 from ...errors import CannotTell
 from .namespace import Namespace, local_ip
@@ -25,6 +25,7 @@ class OwnNetworks:
         self._switchboard, self._folder, self._undo = switchboard, folder, undo.enter_context(ExitStack())
         self._namespaces: dict[str, Namespace] = {}
         self._entrances: set[str] = set()
+        self._stub_ports: dict[tuple[str, int], OpenPort] = {}
 
     def wrapper(self, instance: str, ways: Ways, folder: Path) -> list[str]:
         """The network is made at the first call, and lasts over restarts."""
@@ -48,6 +49,20 @@ class OwnNetworks:
         if inside.host == "localhost":
             with suppress(OSError):  # without IPv6, nobody looks for it there
                 self._switchboard.bridge(_bound(namespace.socket(socket.AF_INET6), "::1", inside.port), dial, join)
+
+    def offer_stub(self, instance: str, port: int, *, is_up: bool) -> None:
+        """The way to one that is down is closed, so that a call is refused, and not taken and then dropped."""
+        if instance not in self._namespaces or is_up == ((instance, port) in self._stub_ports):
+            return
+        if is_up:
+            listener = self._namespaces[instance].socket()
+            listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            dial = partial(asyncio.open_connection, *on_loopback(port))
+            self._stub_ports[instance, port] = self._switchboard.bridge(
+                _bound(listener, *on_loopback(port)), dial, join
+            )
+        else:
+            self._switchboard.call(self._switchboard.take_down(self._stub_ports.pop((instance, port))))
 
     def open_entrance(self, instance: str, outer: int, inner: int) -> None:
         """Lead that loopback port of this machine to the instance's own. While nothing listens, it hangs up."""

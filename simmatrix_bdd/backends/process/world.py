@@ -64,6 +64,8 @@ class ProcessWorld(RealWorld):
             restore_case(self.setup.restore, self.case_dir)
         self.cluster.grow(self.setup.hosts)
         self.open_stores(databases)
+        if self.setup.stubs and self.contract.has_fixed_addresses:
+            self.setup.stubs.watchers.append(self._offer_stubs)
 
     @property
     def addresses(self) -> Addresses:
@@ -83,13 +85,21 @@ class ProcessWorld(RealWorld):
     def wrapper(self, launch: Launch, folder: Path) -> list[str]:
         if launch.stand_in or not self.contract.has_fixed_addresses:
             return []
-        return self._networks.wrapper(launch.name, self._ways_out(launch), folder)
+        wrapper = self._networks.wrapper(launch.name, self._ways_out(launch), folder)
+        self._offer_stubs()
+        return wrapper
+
+    def _offer_stubs(self) -> None:
+        if stubs := self.setup.stubs:
+            for instance in self.launches:
+                for name, port in stubs.ports_of(instance).items():
+                    self._networks.offer_stub(instance, port, is_up=not stubs.is_down(name))
 
     def _ways_out(self, launch: Launch) -> Ways:
         """What placeholders name keeps its address. Fixed ones lead to the broker, and to the agents that it needs."""
         contract, broker = self.contract, self.proxies[launch.name].port
         agents = {name: self.port_to(f"{name}-1") for name in contract.listeners}
-        ports = {broker, self.llm_port, *self.stub_ports(launch.name).values(), *agents.values()}
+        ports = {broker, self.llm_port, *agents.values()}
         ways = {on_loopback(port): on_loopback(port) for port in ports if port and port != self.own_port(launch.name)}
         ways |= {address: address for address in contract.reaches}
         ways |= self._ways_to_stores()

@@ -82,7 +82,7 @@ def _compare_lines(found: EndState, wanted: EndState, rules: Rules, by_values: b
         Difference(part, ours.get(part, []), theirs.get(part, []), paths=_deciding_paths(found, wanted, part, rules))
         for part in _differing(ours, theirs)
     ]
-    our_links, their_links = (_links(lines, found, rules, by_values) for lines in (ours, theirs))
+    our_links, their_links = (_links(lines, rules, by_values) for lines in (ours, theirs))
     for part in ours.keys() & theirs.keys() - {difference.part for difference in differences}:
         if tally(ours[part]) and our_links[part] != their_links[part]:
             paths = dict.fromkeys(path for line in ours[part] for path, value in line.leaves if MARKED.search(value))
@@ -127,10 +127,10 @@ def _size(lines: list[Line]) -> int:
     return sum(count for count in tally(lines).values() if count > 0)
 
 
-def _links(lines: Lines, state: EndState, rules: Rules, by_values: bool) -> dict[Part, Counter[int]]:
+def _links(lines: Lines, rules: Rules, by_values: bool) -> dict[Part, Counter[int]]:
     if rules.joins_tables:
-        return linked(lines, by_values=by_values, signal_ids=state.signal_ids | set(map(str, state.seqs)))
-    return {part: linked({part: own}, by_values=False, signal_ids=frozenset())[part] for part, own in lines.items()}
+        return linked(lines, by_values=by_values)
+    return {part: linked({part: own}, by_values=False)[part] for part, own in lines.items()}
 
 
 def _renumbered(found: EndState, wanted: EndState, rules: Rules) -> frozenset[int]:
@@ -142,7 +142,7 @@ def _renumbered(found: EndState, wanted: EndState, rules: Rules) -> frozenset[in
             rows = [(dict(line.cells).get(column), line) for line in LineReader(state, rules).of(part)]
             sides.append({(n, line.text) for n, line in rows if line.times > 0 and isinstance(n, int) and n > floor})
         if sides[0] != sides[1]:
-            numbers |= {number for side in sides for number, _ in side if number not in found.seqs}
+            numbers |= {number for side in sides for number, _ in side if number not in {*found.seqs, *wanted.seqs}}
     return frozenset(numbers)
 
 

@@ -15,6 +15,7 @@ from .rules import Field, Rules, words_of
 from .times import DAY, Stamp, seconds_in, stamp_of
 
 MARKED = re.compile("\ue000([^\ue001]*)\ue001")
+_SIGNAL = re.compile("[<\ue000]signal (\\d+)[>\ue001]")
 _TOKENS = re.compile(
     rf"(?<![0-9A-Za-z])(?:(?P<time>{TIME})|(?P<id>{ID})|(?P<day>\d{{4}}-\d\d-\d\d)"
     r"|(?P<number>(?<!\d\.)\d{1,19}(?:\.\d+)?))(?![0-9A-Za-z])"
@@ -39,6 +40,11 @@ class Line:
     """The times that were taken out of the text, each with its path."""
     lists: tuple[str, ...]
     """The paths of those with several items."""
+
+    @property
+    def signals(self) -> frozenset[int]:
+        """The numbers of those whose `id` or `seq` it holds."""
+        return frozenset(int(number) for _, value in self.leaves for number in _SIGNAL.findall(value))
 
 
 def blanked(text: str) -> str:
@@ -84,7 +90,7 @@ class LineReader:
         return _without_repeats(part, lines) if part.kind in ("messages", "deliveries") else lines
 
     def _is_excused(self, part: Part, cells: Cells) -> bool:
-        if part == ANSWERS and dict(cells)["id"] in self._rules.struck:
+        if part == ANSWERS and self._state.signal_ids[dict(cells)["id"]] in self._rules.struck:
             return True
         sporadic = [(path, kind) for (own, path), kind in self._rules.sporadic if own == part]
         return any(kinds_of(cells)[path] == kind for path, kind in sporadic)
@@ -155,7 +161,7 @@ class LineReader:
         if found["id"]:
             identity = spelled_alike(found[0])
             if identity in self._state.signal_ids:
-                return self._of_signal(identity)
+                return self._of_signal(self._state.signal_ids[identity])
             return identity if identity in self._state.old_ids else _marked("drawn", identity)
         if found["day"]:
             return found[0]
@@ -165,12 +171,12 @@ class LineReader:
         number = float(found[0])
         return self._seq_or_time(field, number) or (_COUNTED if number in self._rules.counted else found[0])
 
-    def _of_signal(self, identity: object) -> str:
-        return _marked("signal", identity) if self._rules.signals_are_alike else str(identity)
+    def _of_signal(self, number: int) -> str:
+        return _marked("signal", number) if self._rules.signals_are_alike else f"<signal {number}>"
 
     def _seq_or_time(self, field: Field, number: float) -> str | None:
         if number in self._state.seqs:
-            return self._of_signal(int(number))
+            return self._of_signal(self._state.seqs[int(number)])
         if number < 1e9 or str(number).removesuffix(".0") in self._rules.given_values:
             return None
         return next(filter(None, (self._time(field, number / unit) for unit in (1, 10**3, 10**6, 10**9))), None)

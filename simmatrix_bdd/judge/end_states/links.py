@@ -1,5 +1,6 @@
 """Whether renamed ids join the same rows. Each id is known by where it stands, and then by the ids beside it."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 
@@ -7,17 +8,16 @@ from ...history.end_state import Part
 from .lines import Line
 
 _ROUNDS = 3
+_NAMED_SIGNAL = re.compile(r"<signal \d+>")
 
 
-def linked(
-    parts: Mapping[Part, list[Line]], *, by_values: bool, signal_ids: frozenset[str]
-) -> dict[Part, Counter[int]]:
+def linked(parts: Mapping[Part, list[Line]], *, by_values: bool) -> dict[Part, Counter[int]]:
     """The rows that came, each with what its ids stand for.
 
     Without `by_values`, an id is told by the signals in its rows alone, so that a value which differs spoils no link.
     """
     rows = [(part, line, line.ids) for part, lines in parts.items() for line in lines if line.times > 0 and line.ids]
-    anchors = [line.text if by_values else frozenset(i for i in signal_ids if i in line.text) for _, line, _ in rows]
+    anchors = [line.text if by_values else tuple(_NAMED_SIGNAL.findall(line.text)) for _, line, _ in rows]
     names: dict[str, int] = defaultdict(int)
     for _ in range(_ROUNDS):
         places: dict[str, set[int]] = defaultdict(set)

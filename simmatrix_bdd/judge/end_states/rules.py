@@ -37,8 +37,8 @@ class Rules:
     """Words of a text that are not compared, by their place."""
     counted: frozenset[int] = frozenset()
     """Numbers that counters gave out, where it is not known which counter a field means."""
-    struck: frozenset[str] = frozenset()
-    """The ids of the signals that were waiting for their answer when the trouble struck."""
+    struck: frozenset[int] = frozenset()
+    """The numbers of the signals that were waiting for their answer when the trouble struck."""
     in_any_order: bool = False
     """Any of the signals may have come first."""
     only_order_differs: bool = False

@@ -26,8 +26,8 @@ def are_stream_numbers(path: str, lines: list[Line], state: EndState) -> bool:
     if len(numbers) < 2 or len(set(numbers)) < len(numbers):
         return False
     for row in _rows(lines):
-        signals = [identity for identity in state.signal_ids if any(identity in value for _, value in row.leaves)]
-        if not any(_numbers(row)[path] in state.stream_numbers[each] for each in signals or state.signal_ids):
+        given = (state.stream_numbers.get(signal, ()) for signal in row.signals or state.stream_numbers)
+        if not any(_numbers(row)[path] in own for own in given):
             return False
     return True
 
