@@ -14,6 +14,8 @@ from simmatrix_bdd.survival.references import Setup, forget_starved_runs, refere
 from tests.backends.probes import probe_project
 from tests.backends.rig import need_backend
 from tests.needs import need
+from tests.projects import Project
+from tests.running.fleets import results
 
 pytestmark = pytest.mark.external
 WORK = """
@@ -80,3 +82,22 @@ def test_an_undisturbed_run_that_was_held_up_is_not_kept_for_later_scenarios(tmp
     assert usual.state() is first
     forget_starved_runs()
     assert usual.state() is not first
+
+
+SAGA = {
+    "desk": {"consumes": "go", "produces": "placed", "stores": True},
+    "stock": {"consumes": "placed", "produces": "reserved", "stores": True, "needs": "prices"},
+    "prices": {"serves": "price"},
+    "till": {"consumes": "reserved", "produces": "paid", "stores": True},
+}
+
+
+@pytest.mark.parametrize("is_broken", [False, True], ids=["correct", "broken"])
+def test_a_saga_under_load_from_start_to_end_never_gets_the_wrong_verdict(tmp_path, is_broken):
+    need_backend("process")
+    agents = SAGA | {"till": SAGA["till"] | {"x-does": {"stores": not is_broken}}}
+    project = Project.toy(tmp_path, agents, backend="process", bus={"timeout": "2s"}).generate()
+    with load():
+        done = project.simmatrix("run", "--tags=@healthy and @ci")
+    assert done.code in ((1, 2) if is_broken else (0, 2)), done.out
+    assert [result["backend"] for result in results(project)] == ["process"]
