@@ -8,7 +8,7 @@ from ..language import phrases
 from ..language.outcome_table import Row, totals_of, write_rows
 from ..language.phrase import Sentence
 from ..model import expectations as expect
-from ..model.events import SIGNAL, Event, Reconnect, SendSignal, Start, Stop, Targeted
+from ..model.events import Event, Reconnect, SendSignal, Start, Stop, Targeted
 from ..model.flow import flow_of
 from ..model.frontier import Probe
 from ..model.oracle import Outcome, predict
@@ -44,25 +44,42 @@ class _Teller:
             following = timeline[index + 1] if index + 1 < len(timeline) else None
             if is_said:
                 is_said = False
-            elif index == 0 and event == SIGNAL and isinstance(following, Stop):
-                scenario.say("Given", phrases.USUAL_SIGNAL_FIRST)
+            elif index == 0 and isinstance(event, SendSignal) and isinstance(following, Stop):
+                self._say_first(event)
                 self._said = totals_of(expect.counted_expectations(contract, outcomes[1]))
             elif self._catches_up_at_once(event, outcomes[index + 1]):
                 scenario.say_event(event)
                 self._look(expect.counted_expectations(contract, outcomes[index + 1]), Outcome())
-            elif isinstance(event, Targeted) and type(event) in phrases.AND_A_SIGNAL and following == SIGNAL:
-                scenario.say("When", phrases.AND_A_SIGNAL[type(event)], agent=scenario.cell("agent", event.target))
+            elif (
+                isinstance(event, Targeted)
+                and type(event) in phrases.AND_A_SIGNAL
+                and isinstance(following, SendSignal)
+            ):
+                self._say_together(event, following)
                 is_said = True
             else:
                 scenario.say_event(event)
-            if isinstance(event, SendSignal) and event.name and isinstance(following, Stop):
-                self._look(expect.counted_expectations(contract, outcomes[index + 1]), Outcome())
-            elif isinstance(event, SendSignal) and isinstance(following, Start | Reconnect | SendSignal):
+            if isinstance(event, SendSignal) and isinstance(following, Start | Reconnect | SendSignal):
                 self._look_meanwhile(outcomes[index + 1])
         last, is_repaired = outcomes[-1], any(isinstance(event, Start | Reconnect) for event in timeline)
         scenario.exception = last.exception
         before_signal = outcomes[-2] if is_repaired else Outcome()
         self._look(expect.expectations(contract, last, partial(has_column, contract)), before_signal)
+
+    def _say_first(self, signal: SendSignal) -> None:
+        if signal.name:
+            self._scenario.say("Given", phrases.NAMED_SIGNAL_FIRST, name=self._scenario.cell("signal", signal.name))
+        else:
+            self._scenario.say("Given", phrases.USUAL_SIGNAL_FIRST)
+
+    def _say_together(self, event: Targeted, signal: SendSignal) -> None:
+        scenario = self._scenario
+        agent = scenario.cell("agent", event.target)
+        if signal.name:
+            name = scenario.cell("signal", signal.name)
+            scenario.say("When", phrases.AND_A_NAMED_SIGNAL[type(event)], agent=agent, name=name)
+        else:
+            scenario.say("When", phrases.AND_A_SIGNAL[type(event)], agent=agent)
 
     def _catches_up_at_once(self, event: Event, outcome: Outcome) -> bool:
         """JetStream hands over its backlog unasked. One that retries by itself may rightly wait for its next input."""

@@ -36,11 +36,18 @@ START = Phrase("{agent:Name} is started")
 CUT = Phrase("the host of {agent:Name} is cut off")
 RECONNECT = Phrase("the host of {agent:Name} is reconnected")
 USUAL_SIGNAL_FIRST = Phrase("one signal has had its usual outcome")
+NAMED_SIGNAL_FIRST = Phrase('the signal "{name:Quoted}" has had its usual outcome')
 AND_A_SIGNAL: dict[type[Targeted], Phrase] = {
     Stop: Phrase("{agent:Name} is stopped and one signal is sent"),
     Start: Phrase("{agent:Name} is started and one signal is sent"),
     Cut: Phrase("the host of {agent:Name} is cut off and one signal is sent"),
     Reconnect: Phrase("the host of {agent:Name} is reconnected and one signal is sent"),
+}
+AND_A_NAMED_SIGNAL: dict[type[Targeted], Phrase] = {
+    Stop: Phrase('{agent:Name} is stopped and the signal "{name:Quoted}" is sent'),
+    Start: Phrase('{agent:Name} is started and the signal "{name:Quoted}" is sent'),
+    Cut: Phrase('the host of {agent:Name} is cut off and the signal "{name:Quoted}" is sent'),
+    Reconnect: Phrase('the host of {agent:Name} is reconnected and the signal "{name:Quoted}" is sent'),
 }
 STUB_BECOMES = Phrase("the outside service {stub:Name} is now {mode:Mode}")
 RESUME = Phrase("{agent:Name} is resumed")

@@ -66,11 +66,22 @@ def usual_signal_first() -> Event:
     return SIGNAL
 
 
+@has_happened(phrases.NAMED_SIGNAL_FIRST)
+def named_signal_first(name: str) -> Event:
+    """The same, with one of the contract's `signals`."""
+    return SendSignal(name)
+
+
 def _declare_with_a_signal(kind: type[Targeted]) -> None:
     @happens(phrases.AND_A_SIGNAL[kind])
     def with_a_signal(agent: str) -> tuple[Event, Event]:
         """The two steps in one."""
         return kind(agent), SIGNAL
+
+    @happens(phrases.AND_A_NAMED_SIGNAL[kind])
+    def with_a_named_signal(agent: str, name: str) -> tuple[Event, Event]:
+        """The two steps in one."""
+        return kind(agent), SendSignal(name)
 
 
 for _kind in phrases.AND_A_SIGNAL:

@@ -22,10 +22,10 @@ from ..judge.promises import BrokenPromise
 from ..judge.validators.loading import Validator, contract_validators, make_validator
 from ..judge.verdicts import check, check_counts, check_outcome
 from ..language import phrases
-from ..language.outcome_table import Totals
+from ..language.outcome_table import Totals, totals_of
 from ..model.case import CaseBuilder
 from ..model.events import Event
-from ..model.expectations import SnapshotExpectation
+from ..model.expectations import SnapshotExpectation, counted_expectations
 from ..model.flow import flow_of
 from ..report.record import Evidence, Record, ValidatorResult
 from ..survival.references import forget_starved_runs
@@ -138,6 +138,8 @@ class Session:
                 check_counts(settled, expected)
             else:
                 check_outcome(settled, expected, is_part=True)
+        if has_step(self.scenario, phrases.NAMED_SIGNAL_FIRST):  # a later table omits what has now been checked
+            self.said = totals_of(counted_expectations(self.contract, expected))
 
     def judge_validators(self) -> None:
         """Give each validator of the scenario its own result."""

@@ -301,20 +301,14 @@ Feature: What orders records when agents are down
 
     @restart @ci
     Scenario: After an order of three items on an overdrawn card with the order desk stopped for a while, the signal is refused and nothing is kept
-      When the signal "declined-card" is sent
-      Then that leads to exactly:
-        | stored        | order, cancellation, reservation x3, release x3, payment |
-        | published     | order, reservation x3, declined                          |
-        | calls to bank | 1                                                        |
-      When orders is stopped
-      And the signal "declined-card" is sent
+      Given the signal "declined-card" has had its usual outcome
+      When orders is stopped and the signal "declined-card" is sent
       Then that leads to exactly:
         | answer        | refused |
         | stored        | none    |
         | published     | none    |
         | calls to bank | 0       |
-      When orders is started
-      And the signal "declined-card" is sent
+      When orders is started and the signal "declined-card" is sent
       Then that leads to exactly:
         | answer        | accepted                                                 |
         | stored        | order, cancellation, reservation x3, release x3, payment |
@@ -324,13 +318,8 @@ Feature: What orders records when agents are down
 
     @restart @ci
     Scenario: After an order of three items on an overdrawn card with the warehouse stopped for a while, the fleet keeps the order; it delays its cancellation, its reservation, the reservation's release and the bank's answer
-      When the signal "declined-card" is sent
-      Then that leads to exactly:
-        | stored        | order, cancellation, reservation x3, release x3, payment |
-        | published     | order, reservation x3, declined                          |
-        | calls to bank | 1                                                        |
-      When stock is stopped
-      And the signal "declined-card" is sent
+      Given the signal "declined-card" has had its usual outcome
+      When stock is stopped and the signal "declined-card" is sent
       Then that leads to exactly:
         | answer        | accepted |
         | stored        | order    |
