@@ -21,18 +21,25 @@ def generate(
     contract_validators(contract)
     check_promise_sql(contract)
     changes = pending_changes(contract)
-    if not check:
-        changes.apply()
-    for verb, paths in (("wrote", changes.write), ("removed", changes.remove)):
-        for path in paths:
-            print("stale:" if check else verb, os.path.relpath(path))
-    for gap in gaps(contract) if not check else ():
-        print(f"note: {gap}")
-    if not changes.write and not changes.remove:
-        print("The features are up to date.")
-    elif check:
+    stale = changes.stale
+    if check and stale:
+        for path in stale:
+            print("stale:", os.path.relpath(path))
         print("Run `simmatrix generate`.")
         raise typer.Exit(1)
+    if not check:
+        changes.apply()
+        for verb, paths in (("wrote", changes.write), ("removed", changes.remove)):
+            for path in paths:
+                print(verb, os.path.relpath(path))
+        for path, spare in changes.set_aside.items():
+            print(f"kept the earlier {os.path.relpath(path)} as {spare.name}, since it may have been edited")
+        for path in changes.edited:
+            print(f"kept {os.path.relpath(path)}: it is no longer generated, but it was edited, so it is yours")
+        for gap in gaps(contract):
+            print(f"note: {gap}")
+    if not stale:
+        print("The features are up to date.")
     hooks = contract.features_folder / "environment.py"
     if b"simmatrix" not in hooks.read_bytes():
         print(f"{os.path.relpath(hooks)} was left alone. It has to call the hooks of simmatrix_bdd.environment.")
