@@ -1,7 +1,8 @@
 """The checks behind the Then-steps. Each is pure, and one that has nothing to look at never passes."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from decimal import Decimal, InvalidOperation
 from typing import Any
 
 from ..contract import did_you_mean
@@ -63,7 +64,18 @@ def as_cell(value: Any) -> str:
     """A database value as a step writes it."""
     if isinstance(value, bool):
         return str(value).lower()
+    if isinstance(value, Decimal):
+        return format(value, "f")
     return "null" if value is None else value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+
+
+def as_stored(text: str, stored: Iterable[Any]) -> str:
+    """A number in a step, spelled like the decimal among `stored` that equals it: 3.3 is a NUMERIC's 3.30."""
+    try:
+        number = Decimal(text)
+        return next((as_cell(value) for value in stored if isinstance(value, Decimal) and value == number), text)
+    except InvalidOperation:
+        return text
 
 
 def entity_count(snapshot: Snapshot, count: int) -> None:
@@ -123,12 +135,19 @@ def sink_deliveries(snapshot: Snapshot, expected: Mapping[str, int]) -> None:
     compare("delivered", expected, found)
 
 
+def _spelled_alike(values: Sequence[Any]) -> list[str]:
+    """Of equal decimals, such as 3.3 and 3.30, the first gives the spelling."""
+    first: dict[Decimal, Decimal] = {}
+    return [as_cell(first.setdefault(value, value) if isinstance(value, Decimal) else value) for value in values]
+
+
 def query_returns(snapshot: Snapshot, query: str, columns: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     """The named columns hold exactly these rows, in any order."""
     returned = snapshot.rows(query)
-    cells = zip(*(map(as_cell, column_of(returned, query, column, snapshot)) for column in columns), strict=True)
+    stored = [list(column_of(returned, query, column, snapshot)) for column in columns]
+    cells = zip(*(_spelled_alike(values) for values in stored), strict=True)
     compare(
         " | ".join(columns),
-        Counter(map(" | ".join, rows)),
+        Counter(" | ".join(map(as_stored, row, stored)) for row in rows),
         Counter(" | ".join(c.strip() for c in row) for row in cells),
     )

@@ -9,7 +9,7 @@ from ..errors import CannotTell
 from ..history.snapshot import Snapshot
 from ..history.tables import Fields
 from ..model import expectations as expect
-from .checks import Mismatch, as_cell, column_of, compare, known_types
+from .checks import Mismatch, as_cell, as_stored, column_of, compare, known_types
 
 Fact = expect.EvidenceTypes | expect.EvidencePieces | expect.LabelledTypes | expect.EntityValue
 
@@ -50,7 +50,7 @@ def _check(snapshot: Snapshot, entity: Fields, fact: Fact) -> None:
             _labelled(snapshot, snapshot.evidence_of(entity), label, at_least)
         case expect.EntityValue(column, value):
             (found,) = column_of([entity], "entities", column, snapshot)
-            compare("entity", {column: f'"{value}"'}, {column: f'"{as_cell(found)}"'})
+            compare("entity", {column: f'"{as_stored(value, [found])}"'}, {column: f'"{as_cell(found)}"'})
         case _:
             assert_never(fact)
 
@@ -71,6 +71,10 @@ def _pieces(snapshot: Snapshot, evidence: list[Fields], pieces: int, sensors: in
     compare("evidence", expected, found)
 
 
+def _is_among(value: object, texts: Collection[str]) -> bool:
+    return any(as_stored(text, [value]) == as_cell(value) for text in texts)
+
+
 def _labelled(snapshot: Snapshot, evidence: list[Fields], label: str, at_least: int) -> None:
     labels = snapshot.contract.labels
     if label not in labels:
@@ -81,6 +85,6 @@ def _labelled(snapshot: Snapshot, evidence: list[Fields], label: str, at_least: 
         values = list(column_of(evidence, "evidence", column, snapshot))
         texts = set(map(as_cell, allowed))
         pairs = zip(evidence, values, strict=True)
-        evidence = [row for row, value in pairs if value in allowed or as_cell(value) in texts]
+        evidence = [row for row, value in pairs if value in allowed or _is_among(value, texts)]
     if (found := len({piece["type"] for piece in evidence})) < at_least:
         raise Mismatch("evidence", {f"{label} types, at least": at_least}, {f"{label} types, at least": found})

@@ -54,7 +54,7 @@ def promise_kept(snapshot: Snapshot, sentence: str) -> None:
             return
     with closing(Scratch(tables)) as scratch:
         try:
-            found = scratch.select(sql, _SECONDS, _MOST_ROWS)
+            found = scratch.broken_rows(sql, _SECONDS, _MOST_ROWS)
         except BadQuery as error:
             cause = _explained(str(error), _table_names(contract), tables.values())
             raise CannotTell(f'the promise "{sentence}" cannot be checked: {cause}') from None
