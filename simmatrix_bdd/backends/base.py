@@ -309,6 +309,12 @@ class Listening(Protocol):
 
 
 @runtime_checkable
+class OnThisMachine(Protocol):
+    def pid(self, instance: str) -> int:
+        """Of its latest start."""
+
+
+@runtime_checkable
 class StartingWarm(Protocol):
     def started_warm(self) -> Collection[str]:
         """The instances that have come from a warm interpreter."""

@@ -79,6 +79,11 @@ class Child:
         log.with_suffix(".group").write_text(str(self._process.pid))
         return self._process.pid
 
+    @property
+    def pid(self) -> int:
+        assert self._process
+        return self._process.pid
+
     def signal(self, number: int) -> None:
         if self._process and (self._process.poll() is None or self.catch_up()):
             _signal_group(self._process.pid, number)

@@ -4,13 +4,14 @@ import itertools
 import math
 import random
 import time
+import uuid
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from ..backends.base import CaseSetup, Launch, StartingWarm, Tampering, World
+from ..backends.base import CaseSetup, Launch, OnThisMachine, StartingWarm, Tampering, World
 from ..bus.jetstream import declared_streams_excuse
 from ..bus.tampering import Tamperer
 from ..contract import BackendName, Contract
@@ -54,6 +55,13 @@ class Comparable:
     """Which of those signals is sent first, which next, and so on. Default: the first, then the second."""
     variant: int = 0
     """Another number draws other ids in the agents."""
+
+
+def _outlives_cases(contract: Contract, backend: BackendName) -> bool:
+    """Whether agents reach something, such as a cache, that would take a second run's signals for copies."""
+    if backend == "docker":
+        return bool(contract.docker and contract.docker.support)
+    return bool(contract.reaches)
 
 
 class Deployment:
@@ -108,6 +116,8 @@ class Deployment:
         if comparable:
             signal_seed = self._case_seed.replace(plain_id, "comparable")
             self._case_seed += f" {comparable}"
+        if comparable and _outlives_cases(contract, backend):
+            signal_seed += f" {uuid.uuid4()}"
         self._random = random.Random(signal_seed)
         is_repeatable = backend == "in-process" or comparable
         block = self._random.randrange(2000) if is_repeatable else next(_cases_on_real_time) % 2000
@@ -152,7 +162,7 @@ class Deployment:
 
     @contextmanager
     def weighing(self) -> Iterator[None]:
-        """Around all that can fail. On real time, a failure that load may explain becomes no verdict."""
+        """Around all that can fail. A failure that the backend or the machine's load may explain becomes no verdict."""
         try:
             yield
         except (FleetFailure, CannotTell) as error:
@@ -160,6 +170,8 @@ class Deployment:
             raise
 
     def weigh(self, error: FleetFailure | CannotTell) -> None:
+        if isinstance(error, FleetFailure) and self.history.doubts:
+            raise CannotTell(f"There is no verdict: {self.history.doubts[0]}.\n{error}") from None
         if self.backend != "in-process":
             self.blame.weigh(error, sorted(self.started_warm))
 
@@ -336,13 +348,6 @@ class Deployment:
         self.history.inputs.forget(launch.name)
         self.world.start(launch)
         if self.backend != "in-process":
-            self.lost.follow(launch.name, self._process_of(launch.name))
-
-    def _process_of(self, instance: str) -> int | None:
-        """As recorded for cleaning up, at its latest start."""
-        from ..backends.process.world import ProcessWorld  # an in-process run has no use for it
-
-        if not isinstance(self.world, ProcessWorld):
-            return None
-        records = self.world.logs.glob(f"{instance}.*.group")
-        return int(max(records, key=lambda record: int(record.suffixes[-2][1:])).read_text())
+            self.lost.follow(
+                launch.name, self.world.pid(launch.name) if isinstance(self.world, OnThisMachine) else None
+            )

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from contextlib import closing
 from functools import lru_cache
 from os import PathLike
 from pathlib import Path
@@ -67,15 +68,9 @@ class SimFleet:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        self.deployment.close()
-        if isinstance(error, FleetFailure):
-            self.require_no_doubt(error)
-
-    def require_no_doubt(self, failure: FleetFailure) -> None:
-        """Raises CannotTell where the simulator may have brought this failure about."""
-        if doubts := self.history.doubts:
-            reason = f"In-process, {doubts[0]}. So this failure is no verdict on it: use @process"
-            raise CannotTell(f"{reason}\n{failure}") from None
+        with closing(self.deployment):
+            if isinstance(error, FleetFailure):
+                self.deployment.weigh(error)
 
     def run(self) -> Snapshot:
         """Play the case's timeline."""
@@ -134,9 +129,10 @@ class SimFleet:
     def verify(self) -> None:
         """Raise FleetFailure unless all holds that a generated scenario would assert, validators included."""
         try:
-            check_outcome(self.snapshot, self.expected)
-            if self.contract.validators:
-                check_validators(self.view())
+            with self.deployment.weighing():
+                check_outcome(self.snapshot, self.expected)
+                if self.contract.validators:
+                    check_validators(self.view())
         except FleetFailure as failure:
             failure.args = (self.explain(failure),)
             raise failure.with_traceback(None) from None

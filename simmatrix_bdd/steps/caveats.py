@@ -17,7 +17,7 @@ _MOST_TRACEBACKS = 5
 def notes_on(fleet: SimFleet) -> Iterator[str]:
     deployment = fleet.deployment
     yield from deployment.remarks
-    yield from (f"in-process, {doubt}, so what happens at them was not tried" for doubt in fleet.history.doubts)
+    yield from fleet.history.doubts
     chooser = fleet.history.chooser
     for departure in chooser.departures - {choice.departure for choice in chooser.choices}:
         yield f'"{say_event(departure)}" did not happen, since it made no such step'

@@ -60,7 +60,7 @@ def _perform(context: Any, definition: Definition, arguments: dict[str, Any]) ->
         raise CannotTell(HOOKS_MISSING)
     session: Session = run.session or run.open_session(context)
     try:
-        _act_or_doubt(session, definition, definition.phrase.with_list(arguments, context.text))
+        _act(session, definition, definition.phrase.with_list(arguments, context.text))
     except Skip as reason:
         session.skip(str(reason))
     except FleetFailure as failure:
@@ -70,15 +70,6 @@ def _perform(context: Any, definition: Definition, arguments: dict[str, Any]) ->
     except CannotTell as error:
         sys.tracebacklimit = 0  # behave prints a traceback for all but assertions; this one would only show behave
         raise CannotTell(session.report(error)) from None
-
-
-def _act_or_doubt(session: Session, definition: Definition, arguments: dict[str, Any]) -> None:
-    try:
-        _act(session, definition, arguments)
-    except FleetFailure as failure:
-        if session.started:
-            session.started.require_no_doubt(failure)
-        raise
 
 
 def _act(session: Session, definition: Definition, arguments: dict[str, Any]) -> None:

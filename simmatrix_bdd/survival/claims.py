@@ -15,7 +15,7 @@ from ..harness.troubles.inlet import PointMissed
 from ..harness.troubles.stops import StopPlot
 from ..history.choices import Choice
 from ..history.text import printable
-from ..judge.end_states.compare import compare_two
+from ..judge.end_states.compare import compare
 from ..judge.end_states.rules import Rules
 from ..judge.promises import BrokenPromise, promise_kept
 from ..language import phrases
@@ -86,7 +86,8 @@ def _require_effects(setup: Setup, points: Points, agent: str) -> None:
     for signal in signals:
         cases = (CaseBuilder(contract).take_down(down).then(signal).build() for down in ([], [agent]))
         present, absent = (reference(setup, undisturbed(contract, case, [signal])).state() for case in cases)
-        if any(each.part.kind in ("table", "answers") for each in compare_two(absent, present, Rules.of(contract))):
+        differences = compare(absent, [present], Rules.of(contract)).differences
+        if any(each.part.kind in ("table", "answers") for each in differences):
             return
     raise Skip(f"{agent} has no effect that we can see, so its claims were not tried")
 

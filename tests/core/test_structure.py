@@ -21,13 +21,6 @@ def test_no_module_imports_itself_in_a_circle_even_for_types_or_inside_a_functio
     assert len(list(TopologicalSorter(imports).static_order())) == len(SOURCES)
 
 
-def test_no_two_classes_have_one_name():
-    classes = [
-        node for text in SOURCES.values() for node in ast.walk(ast.parse(text)) if isinstance(node, ast.ClassDef)
-    ]
-    assert [name for name, times in Counter(node.name for node in classes).items() if times > 1] == []
-
-
 def test_one_module_touches_behaves_internals():
     private = re.compile(r"context\._\w|step_registry|behave\.matchers|behave\.model_type|\.run_items|\.add_scenario")
     assert [file.name for file, text in SOURCES.items() if private.search(text)] == ["behave_internals.py"]

@@ -1,9 +1,12 @@
 """A claim holds only where something was compared that could have differed."""
 
+from dataclasses import replace
+
 import pytest
 
 from simmatrix_bdd.errors import FleetFailure, Skip
 from simmatrix_bdd.survival import references
+from tests.backends.rig import need_backend
 
 from .fleets import FLEETS, TEA, Fleet, tried
 
@@ -48,6 +51,23 @@ def test_a_claim_whose_every_row_is_excused_has_not_held(tmp_path):
     )
     with pytest.raises(Skip, match="change nothing that is compared"):
         tried(fleet.contract(tmp_path), "sampler", "duplicates")
+
+
+def test_a_sink_that_does_nothing_has_not_held_beside_drawn_ids(tmp_path):
+    fleet = FLEETS["drawn"]
+    fleet = replace(fleet, agents=fleet.agents | {"sink": {"python": "limited:sink", "consumes": "packed"}})
+    with pytest.raises(Skip, match="sink has no effect that we can see"):
+        tried(fleet.contract(tmp_path), "sink", "duplicates")
+
+
+@pytest.mark.parametrize("backend", ["process"])
+def test_a_cache_that_outlives_the_cases_does_not_take_one_runs_signals_for_anothers(tmp_path, backend):
+    need_backend(backend)
+    clerk = {"python": "limited:cached", "consumes": "go", "stores": True, "env": {"CACHE": str(tmp_path)}}
+    fleet = Fleet(SALES, {"clerk": clerk}, {"reaches": "localhost:6379"}, SHOP.queries)
+    assert tried(fleet.contract(tmp_path), "clerk", "duplicates", backend=backend).tried == 2
+    with pytest.raises(FleetFailure, match=r"^clerk does not survive"):
+        tried(fleet.contract(tmp_path, "never asks the cache"), "clerk", "duplicates", backend=backend)
 
 
 def test_what_is_excused_does_not_depend_on_what_ran_before(tmp_path):

@@ -15,6 +15,7 @@ from ...resources.database import copy_templates, make_template, make_templates
 from ...resources.database.locations import tcp_address
 from ..base import Addresses, CaseSetup, Launch
 from ..case_files import restore_case, save_case
+from ..children import Child
 from ..cleanup import RunFolder, remove_folder
 from ..real_backend import RealBackend
 from ..real_world import RealWorld
@@ -76,6 +77,11 @@ class ProcessWorld(RealWorld):
         if self.contract.has_fixed_addresses:
             self._networks.open_entrance(instance, port, self.own_port(instance))
         return port
+
+    def pid(self, instance: str) -> int:
+        child = self.programs[instance]
+        assert isinstance(child, Child)
+        return child.pid
 
     def is_listening(self, instance: str) -> bool:
         if self.contract.has_fixed_addresses:

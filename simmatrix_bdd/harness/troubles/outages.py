@@ -1,7 +1,9 @@
 """A broker that is away for one agent. An instance that exits meanwhile is started again, as a supervisor would."""
 
+from collections.abc import Callable
+
 from ...backends.base import Troubling
-from ...errors import FleetFailure
+from ...errors import OutOfTime
 from ...history.text import last_output
 from ..deployment import Deployment
 from ..readiness import unready
@@ -28,7 +30,8 @@ def undergo_outage(deployment: Deployment, instances: list[str], seconds: float,
         world.set_broker_away(instance, True)
         if not are_running:
             deployment.launch(instance)
-    _supervise(deployment, instances, seconds, never)
+    until = world.now() + seconds
+    _supervise(deployment, instances, lambda: until - world.now(), never)
     for instance in instances:
         world.set_broker_away(instance, False)
 
@@ -37,27 +40,28 @@ def undergo_outage(deployment: Deployment, instances: list[str], seconds: float,
 
     # A client that doubles its pauses may by now pause for as long as the outage was.
     patience = contract.bus.timeout + 2 * seconds
-    _supervise(deployment, instances, patience, lambda: not unready_ones())
+    deadline = deployment.time_limit(patience)
+    _supervise(deployment, instances, deadline.left, lambda: not unready_ones())
     for instance in unready_ones():
-        raise FleetFailure(
+        raise OutOfTime(
             f"{instance} was not ready within {patience:g}s (bus.timeout and twice the outage) after its broker came "
-            f"back. Awaited: {unready(contract, world, instance)}. {last_output(deployment.output(instance))}"
+            f"back. Awaited: {unready(contract, world, instance)}. {last_output(deployment.output(instance))}",
+            deadline.was_cut_short,
         )
     deployment.supervised -= set(instances)
     deployment.await_ready()
 
 
-def _supervise(deployment: Deployment, instances: list[str], seconds: float, unless: Condition) -> None:
-    world = deployment.world
-    until, backoff = world.now() + seconds, _FIRST_BACKOFF
+def _supervise(deployment: Deployment, instances: list[str], left: Callable[[], float], unless: Condition) -> None:
+    world, backoff = deployment.world, _FIRST_BACKOFF
 
     def ended() -> list[str]:
         return [instance for instance in instances if world.exit_status(instance) is not None]
 
-    while let_pass(deployment, until - world.now(), lambda: unless() or ended()) and ended():
-        let_pass(deployment, min(backoff, until - world.now()))
-        if world.now() >= until - 1e-9:
-            return
-        backoff = min(2 * backoff, _LONGEST_BACKOFF)
-        for instance in ended():
-            deployment.launch(instance)
+    while left() > 1e-9 and not unless():
+        let_pass(deployment, left(), lambda: unless() or ended())
+        if ended():
+            let_pass(deployment, min(backoff, left()))
+            backoff = min(2 * backoff, _LONGEST_BACKOFF)
+            for instance in ended() if left() > 1e-9 else ():
+                deployment.launch(instance)

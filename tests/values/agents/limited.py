@@ -1,14 +1,16 @@
-"""A shop with twenty lamps. FLAW says what it does about the twenty-first order."""
+"""Agents at the limits of what a claim can say."""
 
 import json
 import os
 import random
+from pathlib import Path
 
 import nats
 from service import FLAW, serve, transaction, value
 
 
 async def shop():
+    """It has twenty lamps. FLAW says what it does about the twenty-first order."""
     bus = await nats.connect(os.environ["BUS"])
     async for message in (await bus.subscribe("go")).messages:
         order = json.loads(message.data)
@@ -32,3 +34,23 @@ async def sampler():
         await bus.publish("done", b"{}")
 
     await serve({"go": sample}, after=None)
+
+
+async def sink():
+    async def ignore(*_):
+        pass
+
+    await serve({"packed": ignore}, after=None)
+
+
+async def cached():
+    """Files stand for the keys of a cache that no case empties."""
+
+    async def take(_, event):
+        key = Path(os.environ["CACHE"], event["id"])
+        if FLAW or not key.exists():
+            key.touch()
+            with transaction() as db:
+                db.execute("INSERT INTO sales VALUES (:id, 'clerk')", event)
+
+    await serve({"go": take}, after=None)
