@@ -17,6 +17,7 @@ from ..history.choices import Choice
 from ..history.text import printable
 from ..judge.end_states.compare import compare
 from ..judge.end_states.rules import Rules
+from ..judge.end_states.unsteady import without_the_unsteady
 from ..judge.promises import BrokenPromise, promise_kept
 from ..language import phrases
 from ..model import troubles
@@ -30,6 +31,7 @@ from .trial import EndStateDiffers, Leniency, NothingChanged, Trial
 
 OnTrial = Callable[[SimFleet, bool], None]
 _LONGEST_DETAIL = 100
+_RUNS_OF_A_SINK = 4
 
 
 @dataclass
@@ -85,8 +87,9 @@ def _require_effects(setup: Setup, points: Points, agent: str) -> None:
         return
     for signal in signals:
         cases = (CaseBuilder(contract).take_down(down).then(signal).build() for down in ([], [agent]))
-        present, absent = (reference(setup, undisturbed(contract, case, [signal])).state() for case in cases)
-        differences = compare(absent, [present], Rules.of(contract)).differences
+        present, absent = (reference(setup, undisturbed(contract, case, [signal])) for case in cases)
+        rules = without_the_unsteady([present.state(number) for number in range(_RUNS_OF_A_SINK)], Rules.of(contract))
+        differences = compare(absent.state(), [present.state()], rules).differences
         if any(each.part.kind in ("table", "answers") for each in differences):
             return
     raise Skip(f"{agent} has no effect that we can see, so its claims were not tried")
