@@ -3,15 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from itertools import permutations
 
-from ..contract import placeholders
-from ..contract.payloads import leaves
 from ..errors import CannotTell, FleetFailure
 from ..harness import settling
 from ..harness.simfleet import SimFleet
 from ..harness.troubles.inlet import PointMissed
-from ..harness.troubles.inputs import InputPlot
 from ..harness.troubles.outages import let_pass
 from ..harness.troubles.stops import StopPlot
 from ..history.end_state import ANSWERS, EndState
@@ -20,18 +16,14 @@ from ..judge.end_states.compare import Comparison, changes_something, compare, c
 from ..judge.end_states.diagnosis import diagnose
 from ..judge.end_states.rules import Field, Rules, entry_for
 from ..judge.end_states.unsteady import without_the_unsteady
-from ..model import troubles
-from ..model.events import SIGNAL, Event, SendSignal, SendSignals, SetStub
 from .answers import fields_that_follow_the_order, struck_signals, works_on_after_answering
 from .capture import end_state
-from .references import Reference, Setup, inputs_in, reference, undisturbed
+from .other_runs import OtherRuns
+from .references import inputs_in
 
-_FEW = 3
-"""Up to so many signals, every order is run."""
 _RUNS_BEFORE_BLAME = {"in-process": 16, "process": 10, "docker": 10}
 """Undisturbed ones. A value that is one of two at random then passes for steady once in 500 times, or less."""
-_LOOK_AGAIN, _LONG_WAIT = 0.5, 0.1
-_AT_ONCE = troubles.Gather | troubles.Meet | troubles.AtOnce
+_LOOK_AGAIN = 0.5
 
 
 class EndStateDiffers(FleetFailure):
@@ -66,23 +58,17 @@ class Trial:
     def __init__(self, fleet: SimFleet, leniency: Leniency) -> None:
         """The fleet has played its timeline, and is still open."""
         self._fleet, self._leniency = fleet, leniency
-        self._setup = Setup(fleet.contract, fleet.backend, fleet.seed, fleet.restore)
         fleet.interpreter.snapshot()
-        happened = [action.event for action in fleet.history.actions]
-        struck = [event for event in happened if not isinstance(event, troubles.Departure)]
-        self._troubles = [event for event in struck if isinstance(event, troubles.Trouble)]
-        self._signals = [event for event in happened if isinstance(event, SendSignal)]
-        self._case = undisturbed(fleet.contract, fleet.case, _without_trouble(happened))
-        in_any_order = any(map(self._frees_the_order, self._troubles))
+        self._others = others = OtherRuns(fleet)
         self._given = replace(
             Rules.of(fleet.contract),
             struck=struck_signals(fleet.deployment),
-            in_any_order=in_any_order,
-            signals_are_alike=in_any_order and len(self._signals) > _FEW,
+            in_any_order=others.any_order_is_right,
+            signals_are_alike=others.any_order_is_right and others.has_many_signals,
         )
         self._steady = self._given
         """With what this trial's undisturbed runs have shown to differ by itself."""
-        self._usual = reference(self._setup, self._case)
+        self._usual = others.usual()
         self._runs = [self._usual.state()]
         self._outcomes = [self._usual.state()]
         """Those that are right."""
@@ -127,7 +113,7 @@ class Trial:
     def _further_looks(self) -> Iterator[None]:
         """What may explain a difference, the cheapest first."""
         yield
-        for other in self._alternatives():
+        for other in self._others.also_right():
             self._outcomes.append(other.state())
             yield
         if self._learn_from_other_orders():
@@ -135,48 +121,32 @@ class Trial:
         self._add_run(self._usual.state(1))
         yield
         yield from self._patience()
-        while len(self._runs) < _RUNS_BEFORE_BLAME[self._setup.backend] - 1:
+        while len(self._runs) < _RUNS_BEFORE_BLAME[self._fleet.backend] - 1:
             self._add_run(self._usual.state(len(self._runs)))
             yield
         # The last is made after the trial, so that a value that follows the machine's clock differs between them.
         self._add_run(self._usual.run(len(self._runs)))
         yield
+        if self._learn_from_other_orders():  # what has been excused since may have hidden the need
+            yield
 
     def _add_run(self, state: EndState) -> None:
         self._runs.append(state)
-        self._steady = without_the_unsteady(self._runs, self._given)
-
-    def _other_orders(self) -> Iterator[Reference]:
-        """Of many signals, only the reverse."""
-        usual = range(len(self._signals))
-        orders = list(permutations(usual))[1:] if len(usual) <= _FEW else [tuple(reversed(usual))]
-        return (reference(self._setup, self._case, order) for order in orders)
-
-    def _alternatives(self) -> Iterator[Reference]:
-        if self._given.in_any_order and not self._given.signals_are_alike:
-            yield from self._other_orders()
-        plot, history = self._fleet.interpreter.plot, self._fleet.history
-        if isinstance(plot, InputPlot) and isinstance(crash := plot.trouble, troubles.Interruption) and plot.point:
-            was_accepted = any(answer.accepted for answer in history.answers.values())
-            is_the_signal = crash.subject == "signal" or any(
-                s.reply == plot.point.arrival.seen.reply != "" for s in history.signals
-            )
-            if not plot.point.is_durable and not (is_the_signal and was_accepted):
-                yield self._with(troubles.Lose(crash.agent, crash.n, crash.subject), in_place_of=crash)
+        if compare_two(state, self._runs[0], self._steady, by_values=False):
+            self._steady = without_the_unsteady(self._runs, self._given)
 
     def _learn_from_other_orders(self) -> bool:
         """Whether the same signals, undisturbed in another order, show a reason to compare less."""
         differences, before = self._latest.differences, self._rules
-        overlap = any(isinstance(trouble, troubles.Swap | _AT_ONCE) for trouble in self._troubles)
-        if overlap and any(each.part == ANSWERS for each in differences):
+        if self._others.signals_overlap and any(each.part == ANSWERS for each in differences):
             if works_on_after_answering(self._fleet.history):
-                orders = [self._runs[0], *(other.state() for other in self._other_orders())]
-                self._unsettled_answers = fields_that_follow_the_order(orders, before)
+                orders = [self._runs[0], *(other.state() for other in self._others.other_orders())]
+                self._unsettled_answers |= fields_that_follow_the_order(orders, before)
             if self._given.in_any_order:
                 self._unsettled_answers.discard((ANSWERS, "status"))
-        if self._given.signals_are_alike and any(each.kind == "links" for each in differences):
+        if before.signals_are_alike and before.joins_tables and any(each.kind == "links" for each in differences):
             # A value that is made from a signal's id, such as a short form of it, does not follow a renaming.
-            backwards = next(self._other_orders()).state()
+            backwards = next(self._others.other_orders()).state()
             self._joins_tables = all(each.kind != "links" for each in compare_two(backwards, self._runs[0], before))
         return self._rules != before
 
@@ -205,16 +175,6 @@ class Trial:
         if not self._joins_tables:
             notes.add("in a burst, each table was compared by itself, since some values are made from a signal's id")
 
-    def _frees_the_order(self, trouble: troubles.Trouble) -> bool:
-        """Nothing tells an agent that two signals were swapped, unless they carry their number or their time."""
-        if not isinstance(trouble, troubles.Swap):
-            return isinstance(trouble, _AT_ONCE)
-        contract = self._fleet.contract
-        signals = [contract.signal_named(event.name or None) for event in self._signals]
-        ways_in = {"signal", *(signal.channel for signal in signals)}
-        texts = [text for each in signals for text in (*leaves(each.payload), *each.headers.values(), each.http or "")]
-        return {trouble.subject, trouble.other} <= ways_in and not {"seq", "now"} & placeholders.used_in(texts).keys()
-
     def _rule_out_the_harness(self) -> None:
         fleet = self._fleet
         played = fleet.deployment.stand_ins
@@ -225,34 +185,8 @@ class Trial:
             raise PointMissed(f"the stand-in of {name} was handed a message again, which it cannot tell from a new one")
         if isinstance(plot := fleet.interpreter.plot, StopPlot) and (missed := plot.missed()):
             raise PointMissed(f"a message on {missed[0].channel} was sent to {plot.agent} while it was away")
-        for control in self._controls():
+        for control in self._others.same_wait():
             if compare_two(control.state(), self._runs[0], self._rules):
                 raise PointMissed(
                     "the wait that the trouble brings about changes the end state by itself, as a timeout would"
                 )
-
-    def _controls(self) -> Iterator[Reference]:
-        """The same wait, without the trouble."""
-        plot = self._fleet.interpreter.plot
-        for trouble in self._troubles:
-            if isinstance(trouble, troubles.BrokerOutage):
-                yield self._with(troubles.Idle(trouble.duration), in_place_of=trouble)
-        if not plot or not plot.longest_wait or isinstance(self._troubles[-1], troubles.Postpone):
-            return
-        seconds, waiting = plot.longest_wait
-        if seconds >= min(self._fleet.contract.bus.quiet / 10, _LONG_WAIT):
-            wait = troubles.Postpone(plot.agent, waiting.n, waiting.subject, f"{seconds + 0.05:.1f}s")
-            yield self._with(wait, in_place_of=self._troubles[-1])
-
-    def _with(self, other: troubles.Trouble, *, in_place_of: troubles.Trouble) -> Reference:
-        happened = [action.event for action in self._fleet.history.actions]
-        timeline = _without_trouble([other if event is in_place_of else event for event in happened], keep=other)
-        return reference(self._setup, replace(self._case, timeline=timeline))
-
-
-def _without_trouble(happened: list[Event], keep: Event | None = None) -> tuple[Event, ...]:
-    kept = [event for event in happened if isinstance(event, SendSignal | SetStub | troubles.Idle) or event is keep]
-    first = next(index for index, event in enumerate(kept) if isinstance(event, SendSignal))
-    if len(kept) - first > _FEW and all(event == SIGNAL for event in kept[first:]):
-        return (*kept[:first], SendSignals(len(kept) - first))
-    return tuple(kept)
