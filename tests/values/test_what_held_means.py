@@ -5,7 +5,12 @@ from dataclasses import replace
 import pytest
 
 from simmatrix_bdd.errors import FleetFailure, Skip
+from simmatrix_bdd.model.case import CaseBuilder
+from simmatrix_bdd.model.events import SIGNAL
+from simmatrix_bdd.model.troubles import Swap
 from simmatrix_bdd.survival import references
+from simmatrix_bdd.survival.claims import ClaimResult, try_point
+from simmatrix_bdd.survival.points import Point
 from tests.backends.rig import need_backend
 
 from .fleets import FLEETS, TEA, Fleet, tried
@@ -68,6 +73,22 @@ def test_a_cache_that_outlives_the_cases_does_not_take_one_runs_signals_for_anot
     assert tried(fleet.contract(tmp_path), "clerk", "duplicates", backend=backend).tried == 2
     with pytest.raises(FleetFailure, match=r"^clerk does not survive"):
         tried(fleet.contract(tmp_path, "never asks the cache"), "clerk", "duplicates", backend=backend)
+
+
+def first_two_of_many_swapped(contract, agent):
+    arranged = CaseBuilder(contract).then(Swap(agent, 1, "go", 2, "go"), *[SIGNAL] * 5)
+    result = ClaimResult(agent, "reordering")
+    try_point(references.Setup(contract, "in-process", 0), Point(arranged, "a swap"), result)
+    return " ".join(result.leniency.notes)
+
+
+def test_among_many_signals_one_renaming_has_to_fit_all_tables(tmp_path):
+    fleet = FLEETS["last item"]
+    assert first_two_of_many_swapped(fleet.contract(tmp_path), "seller") == ""
+    with pytest.raises(FleetFailure, match="join other rows"):
+        first_two_of_many_swapped(fleet.contract(tmp_path, "picks a winner of its own"), "courier")
+    contract = fleet.contract(tmp_path, "none, but it keeps a short form of each id")
+    assert "each table was compared by itself" in first_two_of_many_swapped(contract, "seller")
 
 
 def test_what_is_excused_does_not_depend_on_what_ran_before(tmp_path):

@@ -35,6 +35,8 @@ async def seller():
             if value(db, new, order["id"], message.metadata.sequence.stream):
                 db.execute("INSERT OR IGNORE INTO winners VALUES ('lamp', :id, :buyer)", order)
                 db.execute("INSERT INTO notices (key, made_at) VALUES (?, ?)", [order["id"], time.time()])
+            if FLAW == "none, but it keeps a short form of each id":
+                db.execute("INSERT OR IGNORE INTO inbox VALUES (?)", [f"{order['id']} is {order['id'][:6]}"])
         await message.ack()
 
     started = time.time()
