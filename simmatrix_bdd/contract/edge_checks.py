@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator
-from os.path import isfile
 
+from .files import file_problem
 from .keys import Contract
 from .problems import Problem, Where, did_you_mean
 from .signal import DIRECT, Signal
@@ -66,8 +66,8 @@ def _taker(contract: Contract, where: Where, signal: Signal, declared: Collectio
 def _files(contract: Contract, where: Where, signal: Signal) -> Iterator[Problem]:
     named: list[tuple[Where, str | None]] = [(("files", name), file) for name, file in signal.files.items()]
     for place, file in [(("payload_file",), signal.payload_file), *named]:
-        if file is not None and not isfile(contract.folder / file):  # noqa: PTH113 - Path.is_file raises for long names
-            yield Problem((*where, *place), f'there is no file "{file}" beside the contract')
+        if file is not None and (problem := file_problem(contract.folder, file)):
+            yield Problem((*where, *place), problem)
 
 
 def check_surroundings(contract: Contract) -> Iterator[Problem]:

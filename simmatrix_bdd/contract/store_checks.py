@@ -1,12 +1,13 @@
 """Checks of the stores: keys that go together, names that must differ, and what `db` has."""
 
+import os
 import re
 from collections.abc import Collection, Iterator
-from os.path import isfile
 from pathlib import PurePath
 from typing import Any
 
 from . import placeholders
+from .files import file_problem
 from .keys import Contract
 from .problems import Problem, Where, did_you_mean
 from .stores import JOINED, MAIN, MEMBERS, Store
@@ -45,8 +46,16 @@ def _sql_store(contract: Contract, store: Store) -> Iterator[Problem]:
         yield Problem((*store.where, "server"), f"wanted a URL that starts with postgresql://{hint}")
     if file.is_absolute() or ".." in file.parts or not file.name:
         yield Problem((*store.where, "file"), f'got "{store.file}", wanted a file name under the case\'s folder')
-    if schema and "{" not in schema and not isfile(contract.folder / schema):  # noqa: PTH113 - for long names
-        yield Problem((*store.where, "schema"), f'there is no file "{schema}" beside the contract')
+    if schema and (problem := _schema_problem(contract, schema)):
+        yield Problem((*store.where, "schema"), problem)
+
+
+def _schema_problem(contract: Contract, schema: str) -> str | None:
+    try:
+        name = placeholders.fill_text(schema, {"env": os.environ, "contract_dir": str(contract.folder)})
+    except placeholders.PlaceholderError:  # its variable may be set only where the fleet runs
+        return None
+    return file_problem(contract.folder, name, as_text=True)
 
 
 def _other_store(contract: Contract, store: Store) -> Iterator[Problem]:

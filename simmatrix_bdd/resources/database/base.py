@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Protocol
 
 from ...contract import Contract
+from ...contract.files import UnusableFile, read_text
 from ...contract.placeholders import PlaceholderError, fill_text
 from ...contract.stores import Store
 from ...errors import CannotTell
@@ -51,6 +52,6 @@ def schema_sql(contract: Contract, store: Store) -> str:
         return ""
     file = contract.folder / setting(contract, store, store.keys.schema_file)
     try:
-        return file.read_text(encoding="utf-8-sig")
-    except (OSError, UnicodeError) as error:
-        raise CannotTell(f"{store.key('schema')}: cannot read {file}: {error}") from None
+        return read_text(file)
+    except UnusableFile as cause:
+        raise CannotTell(f"{store.key('schema')}: {file} {cause}") from None
