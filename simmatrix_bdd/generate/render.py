@@ -34,7 +34,7 @@ FILES = {
     "chaos": ("chaos",),
 }
 _PROMISED = ("always", "when_healthy")
-_NUMBERS = ("none", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve")
+NUMBERS = ("none", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve")
 
 
 class Renderer:
@@ -97,7 +97,7 @@ class Renderer:
             if not is_left_to_chance(contract, row.case):
                 by_down[len(row.down)].append(row)
         for down, rows in sorted(by_down.items()):
-            word = _NUMBERS[down] if down < len(_NUMBERS) else str(down)
+            word = NUMBERS[down] if down < len(NUMBERS) else str(down)
             files[f"matrix/{word}_down.feature"] = self.rows_file(
                 rows, word, self._rows.by_down[down], selection.strength
             )

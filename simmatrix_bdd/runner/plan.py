@@ -83,7 +83,8 @@ class Plan:
             folder / top / name for top, _, names in walk for name in names if name.endswith(".feature")
         ):
             file, text = os.path.relpath(path, self.contract.folder), path.read_bytes()
-            replaced = self.settings.full and path.parent == matrix and BANNER.encode() in text[:200]
+            is_ours = path.parent == matrix and path.name.endswith("_down.feature") and BANNER.encode() in text[:200]
+            replaced = self.settings.full and is_ours
             if replaced or self._config.exclude(str(path)) or not (feature := self.loader.parse(file)):
                 continue
             self._digest.update(file.encode() + text)

@@ -1,5 +1,6 @@
 """Promises compute with decimals exactly, and with everything else as SQLite does."""
 
+import json
 from contextlib import closing
 from decimal import Decimal
 
@@ -9,6 +10,8 @@ from simmatrix_bdd.history.tables import Table
 from simmatrix_bdd.judge.checks import as_stored
 from simmatrix_bdd.resources.database.exact.rewrite import exact_sql
 from simmatrix_bdd.resources.database.scratch import Scratch
+from tests.postgres import postgres_url  # noqa: F401
+from tests.projects import Project
 
 BIG = "123456789012345678.91"
 FINE = "0.123456789012345678901"
@@ -114,3 +117,49 @@ def test_a_step_may_spell_a_decimal_with_fewer_zeros_but_no_other_digits():
     assert [as_stored(text, stored) for text in ("3.3", "3.31", "1e-8", "4.5", "x")] == [
         *("3.30", "3.31", "0.00000001", "4.5", "x")
     ]
+
+
+TILL = """
+import os, nats, psycopg
+
+async def main():
+    bus = await nats.connect(os.environ["BUS"])
+    async for message in (await bus.subscribe("sale")).messages:
+        with psycopg.connect(os.environ["DB"]) as db:
+            db.execute("INSERT INTO sales VALUES ('s', 3 * (%s::jsonb ->> 'price')::numeric)", [message.data.decode()])
+"""
+SALES = """
+  Scenario: right
+    When one signal is sent
+    Then the promise "Three at that price" is kept
+    And the query "sales" returns
+      | amount |
+      | 3.3    |
+  Scenario: a cent more
+    When one signal is sent
+    Then the promise "A cent more" is kept
+  Scenario: a cent less
+    When one signal is sent
+    Then the query "sales" returns
+      | amount |
+      | 3.29   |
+"""
+
+
+def test_a_numeric_of_postgres_is_exact(tmp_path, postgres_url):  # noqa: F811
+    sql = "SELECT amount FROM sales, signals WHERE amount IS NOT 3 * json_extract(payload, '$.price')"
+    queries = {"records": "SELECT id, 'till' AS type FROM sales", "sales": "SELECT amount FROM sales"}
+    contract = {
+        "version": 1,
+        "fleet": "shop",
+        "env": {"BUS": "{{ nats_url }}", "DB": "{{ db_url }}"},
+        "signal": {"subject": "sale", "payload": {"price": 1.10}},
+        "database": {"server": postgres_url, "schema": "shop.sql", "queries": queries},
+        "promises": {"always": {"Three at that price": sql, "A cent more": f"{sql} + 0.01"}},
+        "agents": {"till": {"consumes": "sale", "stores": True, "python": "till:main"}},
+    }
+    project = Project(tmp_path).write("simmatrix.yaml", json.dumps(contract)).write("till.py", TILL)
+    project.write("shop.sql", "CREATE TABLE sales (id text, amount numeric(20, 2))").feature(SALES)
+    out = project.behave().out
+    assert "1 scenario passed, 2 failed" in out
+    assert 'The promise "A cent more" is broken' in out and "3.29" in out

@@ -5,13 +5,14 @@ import operator
 import sqlite3
 from collections.abc import Callable
 from fractions import Fraction
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from .numbers import ExactNumbers, Number, Value, rounded
 
 _MOST_PLACES = 1000
 _KEY_WIDTH = 400
+_REMEMBERED = 10_000
 
 
 class ExactFunctions:
@@ -36,7 +37,11 @@ class ExactFunctions:
             "floor": partial(_whole, math.floor),
             "trunc": partial(_whole, math.trunc),
         }
-        define = partial(connection.create_function, deterministic=True)
+
+        def define(name: str, arguments: int, function: Callable[..., Value]) -> None:
+            remembering = lru_cache(_REMEMBERED, typed=True)(function)  # a join asks for the same again and again
+            connection.create_function(name, arguments, remembering, deterministic=True)
+
         for name, compute in arithmetic.items():
             define(f"exact_{name}", -1, partial(self._call, compute))
         define("exact_literal", 1, lambda text: self._numbers.value(Fraction(text)))
