@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import Literal
 from unittest import SkipTest
 
+from .masking import mask
+
 Verdict = Literal["passed", "failed", "error", "skipped"]
 
 
@@ -20,7 +22,17 @@ class Circumstances:
     """The instances that came from a warm interpreter."""
 
 
-class FleetFailure(AssertionError):
+class MaskedError(Exception):
+    """An error whose message may quote the fleet, and never shows a secret."""
+
+    def __init__(self, *parts: object) -> None:
+        super().__init__(*(mask(part) if isinstance(part, str) else part for part in parts))
+
+    def __str__(self) -> str:
+        return mask(super().__str__())
+
+
+class FleetFailure(MaskedError, AssertionError):
     """The fleet did something wrong. Reported as `failed`."""
 
     circumstances: Circumstances | None = None
@@ -35,7 +47,7 @@ class OutOfTime(FleetFailure):
         self.was_cut_short = was_cut_short
 
 
-class CannotTell(Exception):
+class CannotTell(MaskedError):
     """There is no verdict: the case could not be run, or not faithfully. Reported as `error`."""
 
     circumstances: Circumstances | None = None
@@ -50,7 +62,7 @@ class LoadMayExplain(CannotTell):
         )
 
 
-class Skip(SkipTest):
+class Skip(MaskedError, SkipTest):
     """The case needs something optional that this machine lacks. behave and pytest report it as skipped."""
 
 

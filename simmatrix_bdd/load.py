@@ -10,6 +10,7 @@ from .contract.keys import Contract
 from .contract.meaning import check_meaning
 from .contract.problems import ContractError, Problem, Where
 from .contract.reader import read_document
+from .contract.secret_values import hide_secrets
 from .contract.shape import check_shape
 from .model.flow_checks import check_graph, check_inputs
 
@@ -58,6 +59,7 @@ def check_contract(file: Path, data: Any) -> tuple[Contract | None, list[Problem
     if contract is None:
         return None, problems
     contract._file = file.resolve()
+    hide_secrets(contract)
     cut_agents = [str(cut[1]) for cut in cuts if cut[0] == "agents" and len(cut) == 2]
     declared = [*contract.agents, *cut_agents]
     found = [*check_meaning(contract, declared), *check_graph(contract)]

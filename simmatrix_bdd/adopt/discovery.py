@@ -16,6 +16,7 @@ from ..history.text import printable
 from ..judge.promises import check_promise_sql
 from ..judge.tracebacks import tracebacks_in
 from ..load import check_contract
+from ..masking import name_secrets
 from .claims import ClaimTrials, Verdict, tried_agents
 from .completion import Completion
 from .findings import FleetFindings
@@ -67,7 +68,7 @@ def discover_contract(
         notes += survives.notes()
         troubles = survives.troubles()
         _checked(file, text, notes)
-    return Discovery(text, notes, "\n".join(troubles) or None)
+    return Discovery(name_secrets(text), notes, "\n".join(troubles) or None)
 
 
 def _passes_in_process(contract: Contract, passed_on: BackendName) -> bool:

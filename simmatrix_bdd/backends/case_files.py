@@ -1,6 +1,7 @@
 """A case's files, saved in the one form that every backend restores.
 
 `<folder>/files/` is a copy of the case's folder. Each database in it is a single consistent file, without its log.
+The agents' HOME is left out, because that is where programs keep their credentials.
 """
 
 import shutil
@@ -11,6 +12,7 @@ from pathlib import Path
 from ..contract import Contract
 from ..errors import CannotTell
 from ..resources.database import Stores
+from .base import private_home
 
 _SIDE_FILES = ("-wal", "-shm", "-journal")
 
@@ -26,17 +28,20 @@ def save_case(contract: Contract, case_dir: Path, stores: Stores, folder: Path) 
     """Agents may be running: each database is read through SQLite's backup API."""
     require_savable(contract)
     files = [Path(database.path) for database in stores.databases.values()]
-    backed_up = {Path(f"{live}{suffix}") for live in files for suffix in ("", *_SIDE_FILES)}
+    skipped = {Path(f"{live}{suffix}") for live in files for suffix in ("", *_SIDE_FILES)}
+    skipped.add(Path(private_home(case_dir)["HOME"]))
 
     def left_out(parent: str, names: list[str]) -> list[str]:
-        return [name for name in names if (path := Path(parent, name)) in backed_up or _is_special(path)]
+        return [name for name in names if (path := Path(parent, name)) in skipped or _is_special(path)]
 
     try:
         shutil.copytree(case_dir, folder / "files", symlinks=True, ignore=left_out)
         for live in files:
+            saved = folder / "files" / live.relative_to(case_dir)
+            saved.parent.mkdir(parents=True, exist_ok=True)
             with (
                 closing(sqlite3.connect(f"{live.as_uri()}?mode=ro", uri=True)) as source,
-                closing(sqlite3.connect(folder / "files" / live.relative_to(case_dir))) as copy,
+                closing(sqlite3.connect(saved)) as copy,
             ):
                 source.backup(copy)
     except (OSError, sqlite3.Error) as error:

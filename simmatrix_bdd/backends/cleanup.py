@@ -27,26 +27,27 @@ ENGINE_FILE = "docker-engine"
 
 class RunFolder:
     def __init__(self, *, catch_signals: bool = True) -> None:
+        if catch_signals:
+            interrupt_on_termination()
         for folder in dead_runs():
             with suppress(CannotTell):  # its engine may be down, which is no reason to stop this run
                 remove_run(folder)
-        self.folder = Path(tempfile.mkdtemp(prefix=_PREFIX)).resolve()
-        self.id = run_id(self.folder)
         self.undo = ExitStack()
         """What to close, last first, before the rest is removed by force."""
         self._owner = os.getpid()
-        self._lock = (self.folder / "locking").open("w")
-        fcntl.flock(self._lock, fcntl.LOCK_EX)
-        (self.folder / "locking").rename(self.folder / "lock")
-        atexit.register(self.close)
-        if catch_signals:  # by default these end Python with no cleanup at all. Make them what Ctrl-C is.
-            _handle([number for number in _ENDING if signal.getsignal(number) == signal.SIG_DFL], _interrupt)
+        with uninterrupted():
+            self.folder = Path(tempfile.mkdtemp(prefix=_PREFIX)).resolve()
+            self.id = run_id(self.folder)
+            self._lock = (self.folder / "locking").open("w")
+            fcntl.flock(self._lock, fcntl.LOCK_EX)
+            (self.folder / "locking").rename(self.folder / "lock")
+            atexit.register(self.close)
 
     def close(self) -> None:
         if self._lock.closed or self._owner != os.getpid():
             return
-        atexit.unregister(self.close)
         with uninterrupted(), self._lock:
+            atexit.unregister(self.close)
             try:
                 self.undo.close()
             finally:
@@ -93,6 +94,11 @@ def remove_folder(folder: Path) -> None:
                     with suppress(OSError):
                         path.chmod(0o700)
         shutil.rmtree(folder, ignore_errors=True)
+
+
+def interrupt_on_termination() -> None:
+    """By default SIGTERM and SIGHUP end Python with no cleanup at all. Make them what Ctrl-C is."""
+    _handle([number for number in _ENDING if signal.getsignal(number) == signal.SIG_DFL], _interrupt)
 
 
 @contextmanager

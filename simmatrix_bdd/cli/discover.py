@@ -7,6 +7,7 @@ import typer
 
 from ..errors import CannotTell, refuse_windows
 from ..load import find_contract
+from ..masking import mask
 from .options import ContractOption
 
 
@@ -23,7 +24,9 @@ def discover(
     """Start the agents of a skeleton contract, watch them, and print the completed contract."""
     refuse_windows("`simmatrix discover`")
     from ..adopt.discovery import discover_contract
+    from ..backends.cleanup import interrupt_on_termination
 
+    interrupt_on_termination()
     if out and os.path.lexists(out):
         raise CannotTell(f"{out} is already there, and discover overwrites nothing. Name a new file")
     skeleton = file or find_contract(Path.cwd())
@@ -40,7 +43,7 @@ def discover(
 
 
 def _tell(line: str) -> None:
-    print(line, file=sys.stderr, flush=True)
+    print(mask(line), file=sys.stderr, flush=True)
 
 
 def _write_new(file: Path, text: str) -> None:
@@ -50,7 +53,7 @@ def _write_new(file: Path, text: str) -> None:
         try:
             with stream:
                 stream.write(text)
-        except OSError:
+        except BaseException:
             file.unlink()
             raise
     except OSError as error:

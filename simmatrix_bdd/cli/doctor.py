@@ -8,15 +8,17 @@ from ..backends.tested_pythons import require_tested_python
 from ..contract import BackendName, Contract, ContractError
 from ..errors import CannotTell, refuse_windows
 from ..load import find_contract, load_contract
+from ..masking import mask
 from .options import ContractOption
 
 
 def doctor(file: ContractOption = None) -> None:
     """Say what can run on this machine, and how to get what is missing."""
     refuse_windows("`simmatrix doctor`")
-    from ..backends.cleanup import dead_runs
+    from ..backends.cleanup import dead_runs, interrupt_on_termination
     from ..harness.availability import describe, missing_core
 
+    interrupt_on_termination()
     contract = _contract(file)
     blocked = set()
     for backend, examine in _EXAMINATIONS.items():
@@ -33,7 +35,7 @@ def doctor(file: ContractOption = None) -> None:
     if not contract:
         print("No simmatrix.yaml here or above, so no fleet was looked at.")
         return
-    print("", *describe(contract), sep="\n")
+    print("", *map(mask, describe(contract)), sep="\n")
     if contract.backend in blocked:
         raise CannotTell(f"{contract.fleet} cannot run on its default backend, {contract.backend}.")
     if missing := missing_core(contract):

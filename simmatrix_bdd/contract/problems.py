@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
 
+from ..masking import mask
+
 Where = tuple[str | int, ...]
 
 
@@ -31,7 +33,7 @@ class ContractError(Exception):
 
     def __init__(self, file: Path, problems: Iterable[Problem]) -> None:
         self.problems = sorted(dict.fromkeys(problems), key=lambda problem: problem.line or 0)
-        super().__init__("\n".join(problem.describe(file) for problem in self.problems))
+        super().__init__(mask("\n".join(problem.describe(file) for problem in self.problems)))
 
 
 def closest(word: str, known: Iterable[str]) -> str | None:

@@ -34,11 +34,13 @@ def match_golden(fleet: SimFleet, name: str, *, record: bool = False) -> bool:
     file = stored_path(fleet.contract, "goldens", name, ".json")
     golden = _read(file) if file.exists() else None
     trace = trace_of(fleet, golden.ignore if golden else ())
-    if golden and _lines(golden.trace, sort_keys=True) == _lines(trace, sort_keys=True):
+    if golden and _is_same(golden.trace, trace):
         return False
     if record and not (golden and golden.frozen):
         _write(file, (golden or Golden()).model_copy(update={"trace": trace}))
         return True
+    if golden and _is_same(golden.trace, trace_of(fleet, golden.ignore, keep_secrets=True)):
+        return False  # where it was recorded, that value was no secret
     if golden is None:
         others = sorted(other.stem for other in file.parent.glob("*.json"))
         hint = f"; {did_you_mean(name, others)}" if others else ""
@@ -47,6 +49,10 @@ def match_golden(fleet: SimFleet, name: str, *, record: bool = False) -> bool:
     shown = [*diff[:_DIFF_LINES], *[f"and {len(diff) - _DIFF_LINES} more lines"] * (len(diff) > _DIFF_LINES)]
     advice = "It is frozen, so it is never recorded again" if golden.frozen else f"If that is meant: {HOW_TO_RECORD}"
     raise FleetFailure("\n".join([f'The trace differs from the golden "{name}" ({file}):', *shown, advice]))
+
+
+def _is_same(one: list[Any], other: list[Any]) -> bool:
+    return _lines(one, sort_keys=True) == _lines(other, sort_keys=True)
 
 
 def _lines(value: Any, *, sort_keys: bool = False) -> list[str]:

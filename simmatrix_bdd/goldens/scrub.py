@@ -11,6 +11,7 @@ from typing import Any
 
 from ..harness.simfleet import SimFleet
 from ..history.id_shapes import ID, TIME, spelled_alike
+from ..masking import name_secrets
 
 MARKED_ID = re.compile("\ue000([^\ue001]*)\ue001")
 _ADDRESS = r"(?<![\w.])(?:\d{1,3}(?:\.\d{1,3}){3}|localhost|\[::1?\]):\d{1,5}\b"
@@ -29,9 +30,10 @@ def masked(value: Any) -> str:
 
 
 class Scrubber:
-    def __init__(self, fleet: SimFleet, ignored_keys: Collection[str]) -> None:
+    def __init__(self, fleet: SimFleet, ignored_keys: Collection[str], *, keep_secrets: bool = False) -> None:
         contract, addresses = fleet.contract, fleet.world.addresses
         self._ignored = ignored_keys
+        self._without_secrets = str if keep_secrets else name_secrets
         self._seqs = fleet.deployment.seqs
         self._now = fleet.world.wall_clock().timestamp()
         places = [
@@ -43,8 +45,8 @@ class Scrubber:
             (str(contract.folder), "<contract_dir>"),
         ]
         temporary = "|".join(re.escape(folder) for folder in sorted({tempfile.gettempdir(), "/tmp"}))
+        self._places = [(re.compile(_whole(str(place))), name) for place, name in places if place]
         rules = [
-            *((_whole(str(place)), name) for place, name in places if place),
             (rf"(?<![\w.>-])(?:{temporary})/[\w./-]*[\w-]", "<temporary>"),
             (r"nats://[^\s\"'/,]*\w", "<nats_url>"),
             (_ADDRESS, "<address>"),
@@ -71,7 +73,9 @@ class Scrubber:
 
     def _key(self, key: str) -> str:
         """Only ids, which stay distinct: two times that both became <time> would lose one entry."""
-        return _IDS_AND_NUMBERS.sub(lambda found: _marked(found[0]) if found["id"] else found[0], key)
+        return _IDS_AND_NUMBERS.sub(
+            lambda found: _marked(found[0]) if found["id"] else found[0], self._without_secrets(key)
+        )
 
     def _field(self, key: str, value: Any) -> Any:
         if key in self._ignored:
@@ -79,6 +83,9 @@ class Scrubber:
         return "<port>" if _PORT_KEY.fullmatch(key) and str(value).isdecimal() else self(value)
 
     def _text(self, text: str) -> str:
+        for pattern, name in self._places:
+            text = pattern.sub(name, text)
+        text = self._without_secrets(text)
         for pattern, name in self._rules:
             text = pattern.sub(name, text)
         return _IDS_AND_NUMBERS.sub(

@@ -19,9 +19,9 @@ from .order import in_stable_order
 from .scrub import Scrubber
 
 
-def trace_of(fleet: SimFleet, ignored_keys: Collection[str] = ()) -> list[Any]:
+def trace_of(fleet: SimFleet, ignored_keys: Collection[str] = (), *, keep_secrets: bool = False) -> list[Any]:
     signals = fleet.snapshot.signals
-    scrub, depths = Scrubber(fleet, ignored_keys), _depths(fleet.contract)
+    scrub, depths = Scrubber(fleet, ignored_keys, keep_secrets=keep_secrets), _depths(fleet.contract)
     events: list[tuple[tuple[int, ...], Any]] = [
         ((number, 0), {"signal": signal.subject, "payload": scrub(_payload(signal))})
         for number, signal in enumerate(signals, 1)

@@ -15,11 +15,13 @@ from ..backends.base import CaseSetup, Launch, OnThisMachine, StartingWarm, Tamp
 from ..bus.jetstream import declared_streams_excuse
 from ..bus.tampering import Tamperer
 from ..contract import BackendName, Contract
+from ..contract.secret_values import hide_secrets
 from ..errors import CannotTell, FleetFailure, OutOfTime
 from ..history.end_state import Moment
 from ..history.record import History
 from ..history.tables import Contents, Tables
 from ..history.text import last_output
+from ..judge.validators.loading import contract_validators
 from ..model.case import Case, agent_of
 from ..model.events import SendSignal
 from ..model.flow import flow_of
@@ -35,7 +37,7 @@ from .launches import make_launch
 from .lost_time import Deadline, LostTime
 from .pacing import Pacer
 from .pool import backend_for, require_runnable
-from .readiness import may_be_starting, unready
+from .readiness import may_be_starting, unready, watch_ready_logs
 from .signals import SignalSender
 from .tamperers import chained
 
@@ -130,6 +132,9 @@ class Deployment:
         self._cleanup = ExitStack()
 
     def open(self) -> None:
+        hide_secrets(self.contract)  # a test may have set variables since the contract was read
+        watch_ready_logs(self.contract)
+        contract_validators(self.contract)  # those that read output begin to watch it
         require_runnable(self.contract, self.backend)  # first, or a skip for a missing agent would hide it
         launches = [self._launch(instance) for hosts in self.case.instances.values() for instance in hosts]
         require_available(self.contract, self.backend, [launch.agent for launch in launches])

@@ -24,6 +24,9 @@ def require_runnable(contract: Contract, name: BackendName) -> None:
 
 def backend_for(contract: Contract, name: BackendName) -> Backend:
     if (contract, name) not in _open:
+        from ..backends.cleanup import interrupt_on_termination  # `generate` imports this module, on Windows too
+
+        interrupt_on_termination()  # before a template or a folder is made
         try:
             _open[contract, name] = make_backend(name, contract)
         except CannotTell as error:  # a build that failed once is not tried again for every row

@@ -12,8 +12,16 @@ from ..bus.stand_in_terms import PLAYING
 from ..bus.subscription import Subscription
 from ..contract import Contract
 from ..history.record import History
+from ..history.watched_lines import ReadyLines, watch_for
 from ..model.case import agent_of
 from ..model.flow import flow_of
+
+
+def watch_ready_logs(contract: Contract) -> None:
+    """So that such a line is seen wherever in a long output it stands."""
+    for agent in contract.agents.values():
+        if agent.ready_log:
+            watch_for(ReadyLines(agent.ready_log))
 
 
 def unready(contract: Contract, world: World, instance: str) -> str | None:

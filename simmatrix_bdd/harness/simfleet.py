@@ -17,6 +17,7 @@ from ..judge.diagnosis import diagnose
 from ..judge.validators.view import View
 from ..judge.verdicts import check_outcome, check_validators
 from ..load import find_contract, load_contract
+from ..masking import mask
 from ..model.case import Case, CaseBuilder
 from ..model.events import SIGNAL, Cut, Event, Kill, Lift, Reconnect, SendSignal, Start, Stop, Strike
 from ..model.oracle import Oracle, Outcome
@@ -154,4 +155,4 @@ class SimFleet:
             if expected.chance:
                 lines.append(f"This outcome is a matter of chance: {expected.chance}.")
         faults = [action for action in self.history.actions if isinstance(action.event, Strike | Lift)]
-        return "\n".join([*lines, *(f"CHAOS {action.time:.3f}s {action.text}" for action in faults)])
+        return mask("\n".join([*lines, *(f"CHAOS {action.time:.3f}s {action.text}" for action in faults)]))

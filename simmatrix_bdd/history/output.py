@@ -2,8 +2,10 @@
 
 import threading
 
+from .watched_lines import WatchedLines
+
 KEPT_BYTES = 1024 * 1024
-"""Of each start, this much of the beginning is kept, and this much of the end."""
+"""Of each start, this much of the beginning is kept, and this much of the end. Between them stand the watched lines."""
 
 LEFT_OUT = "[simmatrix left out"
 _LONGEST_LINE = 4096
@@ -17,6 +19,7 @@ class Output:
         """How many bytes were written, kept or not."""
         self._head = bytearray()
         self._tail = bytearray()
+        self._watched: WatchedLines | None = None
         self._text: str | None = ""
         self._lock = threading.RLock()
 
@@ -26,10 +29,18 @@ class Output:
         with self._lock:
             self._text = None
             self.size += len(data)
+            if self.size > 2 * KEPT_BYTES:
+                self._watch(data)
             room = KEPT_BYTES - len(self._head)
             self._head += data[:room]
             self._tail += data[room:][-KEPT_BYTES:]
             del self._tail[:-KEPT_BYTES]
+
+    def _watch(self, data: bytes) -> None:
+        if self._watched is None:
+            self._watched = WatchedLines()
+            self._watched.read(bytes(self._head + self._tail))
+        self._watched.read(data)
 
     def text(self) -> str:
         with self._lock:
@@ -45,7 +56,13 @@ class Output:
         tail_start = self._tail.find(b"\n", 0, _LONGEST_LINE) + 1
         head, tail = self._head[: head_end or None], self._tail[tail_start:]
         gap = f"{LEFT_OUT} {self.size - len(head) - len(tail)} bytes of output]\n".encode()
+        watched = [f"{line}\n".encode() for line in self._watched.lines] if self._watched else []
+        gap += b"".join(line for line in watched if not _has_line(head, line) and not _has_line(tail, line))
         return head + (gap if head_end else b"\n" + gap) + tail
+
+
+def _has_line(text: bytearray, line: bytes) -> bool:
+    return text.startswith(line) or b"\n" + line in text
 
 
 class Outputs:

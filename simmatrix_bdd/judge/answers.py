@@ -8,6 +8,7 @@ from ..contract.signal import is_direct
 from ..errors import CannotTell, FleetFailure
 from ..history.entries import Answer, Call
 from ..history.snapshot import Snapshot
+from ..masking import mask
 from ..model.case import known_stub
 from .checks import Mismatch, as_cell
 
@@ -103,5 +104,5 @@ def stub_calls(snapshot: Snapshot, stub: str, count: int, or_fewer: bool) -> Non
 def call_contains(snapshot: Snapshot, stub: str, text: str) -> None:
     calls = _calls_of(snapshot, stub)
     if not any(_contains(call.headers + call.payload, text) for call in calls):
-        shown = [f"  {call.exchange.line} {_text(call.payload[:_SHOWN])}" for call in calls[:6]]
+        shown = [f"  {call.exchange.line} {mask(_text(call.payload))[:_SHOWN]}" for call in calls[:6]]
         raise FleetFailure("\n".join([f'None of the {len(calls)} calls that {stub} took contains "{text}".', *shown]))

@@ -26,7 +26,7 @@ def check_drift(history: History, shown: Shown) -> None:
 
 def check_dead_letters(history: History) -> None:
     for letter in history.unexcused_dead_letters()[:1]:
-        shown = printable(letter.payload[:300].decode(errors="replace"))
+        shown = printable(letter.payload.decode(errors="replace"))[:300]
         raise FleetFailure(
             f"{letter.instance} sent a dead letter on {letter.subject}, though no fault had struck the fleet "
             f"and it had all that it needs: {shown}"

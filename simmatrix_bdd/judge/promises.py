@@ -30,7 +30,8 @@ class BrokenPromise(FleetFailure):
         lines = [f'The promise "{sentence}" is broken by {count}:']
         for row in found.rows[:_ROWS_SHOWN]:
             cells = zip(found.columns, row, strict=True)
-            lines.append("  " + " ".join(f"{column}={as_cell(value)[:_LONGEST_CELL]}" for column, value in cells))
+            shown = [f"{column}={printable(as_cell(value))[:_LONGEST_CELL]}" for column, value in cells]
+            lines.append("  " + " ".join(shown))
         super().__init__(printable("\n".join(lines)))
 
 

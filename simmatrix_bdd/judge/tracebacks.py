@@ -42,7 +42,7 @@ def tracebacks_in(output: str) -> Iterator[Traceback]:
 
 
 def _shortened(line: str) -> str:
-    return PYTHON_TRACEBACK if PYTHON_TRACEBACK in line else printable(line[:_WIDEST]).rstrip()
+    return PYTHON_TRACEBACK if PYTHON_TRACEBACK in line else printable(line)[:_WIDEST].rstrip()
 
 
 def _following(lines: list[str], start: int) -> Iterator[str]:

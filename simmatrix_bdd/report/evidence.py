@@ -46,14 +46,14 @@ def summarize(evidence: Evidence) -> dict[str, Any]:
 
 def _message_step(message: Message) -> dict[str, Any]:
     label = message.headers.partition(b"\r\n")[0].decode(errors="replace") if is_direct(message.channel) else ""
-    text = (label or message.subject)[:200] + _MARKS.get(message.injected, "")
+    text = printable(label or message.subject)[:200] + _MARKS.get(message.injected, "")
     receivers = ["JetStream"] if message.subject.startswith(_TO_JETSTREAM) else []
     return _arrow(message.time, message.instance, receivers, text, message.payload)
 
 
 def _call_step(call: Call) -> dict[str, Any]:
     exchange = call.exchange
-    text = f"{exchange.line[:200]}: {exchange.status}" + " (not counted)" * (not exchange.is_taken)
+    text = f"{printable(exchange.line)[:200]}: {exchange.status}" + " (not counted)" * (not exchange.is_taken)
     return _arrow(call.time, call.instance, [exchange.stub], text, call.payload)
 
 
@@ -62,5 +62,5 @@ def _answer_step(answer: Answer) -> dict[str, Any]:
 
 
 def _arrow(time: float, sender: str, receivers: list[str], text: str, payload: bytes) -> dict[str, Any]:
-    shown = printable(payload[:_PAYLOAD].decode(errors="replace"))
+    shown = printable(payload.decode(errors="replace"))[:_PAYLOAD]
     return {"time": time, "kind": "message", "text": printable(text), "from": sender, "to": receivers, "payload": shown}

@@ -114,6 +114,6 @@ def _outcome(scenario: Any, record: Record | None, broken: str) -> tuple[Verdict
         said = [ours]
     elif step:
         text = "No step definition matches." if step.status.name == "undefined" else step.error_message
-        said = [f"{step.keyword} {step.name}", text, scenario.captured.make_report()[-2000:]]
+        said = [f"{step.keyword} {step.name}", text, printable(scenario.captured.make_report())[-2000:]]
     message = "\n".join(filter(None, [*said, scenario.error_message])) or f"behave says: {status.name}"
     return "failed" if status.name == "failed" else "error", message

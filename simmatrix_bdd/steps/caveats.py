@@ -27,7 +27,7 @@ def notes_on(fleet: SimFleet) -> Iterator[str]:
         yield f"the stored records of {', '.join(types)} went unchecked on {fleet.backend}: stand-ins do not store"
     for instance, output in deployment.outputs().items():
         if LEFT_OUT in output:
-            yield f"{agent_of(instance)} wrote more output than is kept, so the middle of it was not read"
+            yield f"{agent_of(instance)} wrote more output than is kept, so validators of your own miss the middle"
 
 
 def logged_tracebacks(fleet: SimFleet) -> list[LoggedTraceback]:

@@ -170,12 +170,12 @@ class Session:
 
     def skip(self, reason: str) -> None:
         """Skip the rest of the scenario, from inside a step."""
-        self.record.message = reason
+        self.record.message = reason = printable(reason)
         self.scenario.skip()
         self.scenario.skip_reason = reason
 
     def note(self, *notes: str) -> None:
-        self.record.notes = [*dict.fromkeys([*self.record.notes, *notes])]
+        self.record.notes = [*dict.fromkeys([*self.record.notes, *map(printable, notes)])]
 
     def heading(self) -> str:
         return self.started.heading if self.started else self.scenario.name
@@ -207,7 +207,7 @@ class Session:
 
     def keep_evidence(self, fleet: SimFleet | None = None) -> None:
         if (fleet := fleet or self.started) and hasattr(fleet.deployment, "world") and not self.record.evidence:
-            outputs = {instance: printable(text[-4000:]) for instance, text in fleet.deployment.outputs().items()}
+            outputs = {instance: printable(text)[-4000:] for instance, text in fleet.deployment.outputs().items()}
             self.record.evidence = Evidence(fleet.history, {name: text for name, text in outputs.items() if text})
             if isinstance(self.failure, checks.Mismatch):
                 self.record.evidence.title, self.record.evidence.items = self.failure.title, self.failure.items

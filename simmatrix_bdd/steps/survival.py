@@ -9,6 +9,7 @@ from ..contract.claims import Claim
 from ..errors import Circumstances, FleetFailure, LoadMayExplain
 from ..harness.simfleet import SimFleet
 from ..language import phrases
+from ..masking import mask
 from ..model import troubles
 from ..model.events import Event, SendSignals
 from ..report.results import arranged_as, stored_point
@@ -139,7 +140,8 @@ def _recorded(result: ClaimResult) -> ClaimRecord:
         record["point"], record["depth"] = result.point.words, result.point.depth
         record["arranged"] = stored_point(result.point.arranged)
     if isinstance(result.failure, EndStateDiffers):
-        record["differing"], record["passed_on"] = result.failure.parts, result.failure.is_passed_on
+        record["differing"] = list(map(mask, result.failure.parts))
+        record["passed_on"] = result.failure.is_passed_on
     return record
 
 

@@ -6,6 +6,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from ..errors import CannotTell, FleetFailure
+from ..history.output import LEFT_OUT
 from ..judge.validators.loading import contract_validators, make_validator
 from ..language.phrase import Phrase
 from ..report.record import ValidatorResult
@@ -24,6 +25,9 @@ def attach(session: Session, name: str) -> None:
     if table is not None and len(table.rows) != 1:
         raise CannotTell("the table needs the settings' names, and below them one row of values")
     settings = {key: _typed(cell) for key, cell in table.rows[0].items()} if table is not None else {}
+    outputs = session.started.deployment.outputs().values() if session.started else ()
+    if any(LEFT_OUT in output for output in outputs):
+        raise CannotTell("some of the agents' output is gone already; attach the validator before the first signal")
     named = [
         validator for validator in contract_validators(session.contract) if validator.name == name and not settings
     ]

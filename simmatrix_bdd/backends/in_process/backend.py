@@ -2,7 +2,7 @@
 
 import threading
 from collections import defaultdict
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from functools import partial
 
 from ...contract import Contract
@@ -21,12 +21,12 @@ class InProcessBackend:
         require_tested_python()
         self.versions: dict[str, str] = {}
         with ExitStack() as made:
-            templates = make_templates(contract, partial(make_template, contract, in_process=True), made)
+            self.run = made.enter_context(closing(RunFolder()))  # first, so that SIGTERM undoes all that follows
+            templates = make_templates(contract, partial(make_template, contract, in_process=True), self.run.undo)
             if any(store.keys.server for store in contract.stores.values()):
                 from . import postgres  # noqa: F401
             modules = OwnModules(contract)
-            self.run = RunFolder(catch_signals=False)
-            self.run.undo.push(made.pop_all())
+            made.pop_all()
         self._shared = SharedByCases(contract, self.run.folder, templates, modules, _varying(contract))
 
     def open(self, setup: CaseSetup) -> InProcessWorld:

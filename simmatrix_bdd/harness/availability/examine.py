@@ -19,6 +19,7 @@ from typing import Any
 from ...backends.base import fixed_placeholders, private_home
 from ...contract import BackendName, Contract
 from ...contract.placeholders import PlaceholderError, fill_text, names_in
+from ...masking import mask
 
 
 @dataclass(frozen=True)
@@ -114,5 +115,5 @@ def _probe(contract: Contract, command: list[str], variables: dict[str, str]) ->
             probe.wait()
         output.seek(0)
         last_line = output.read().decode(errors="replace").strip().rpartition("\n")[2]
-    said = "".join(filter(str.isprintable, last_line))[:300]
+    said = "".join(filter(str.isprintable, mask(last_line)))[:300]
     return f"exited with status {status}{f': {said}' if said else ''}" if status else None

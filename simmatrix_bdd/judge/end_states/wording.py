@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from ...history.end_state import BusEffect, EndState
 from ...history.text import printable
+from ...masking import mask
 from ..checks import as_cell
 from .compare import Difference
 from .lines import Line, tally
@@ -77,7 +78,8 @@ def _rows(difference: Difference) -> Iterator[str]:
 
 
 def _shown(line: Line) -> str:
-    return " ".join(f"{column}={' '.join(as_cell(value).split())[:_LONGEST_CELL]}" for column, value in line.cells)
+    cells = [(column, " ".join(mask(as_cell(value)).split())) for column, value in line.cells]
+    return " ".join(f"{column}={text[:_LONGEST_CELL]}" for column, text in cells)
 
 
 def first_differing_effect(found: EndState, wanted: EndState, differences: Sequence[Difference]) -> str:

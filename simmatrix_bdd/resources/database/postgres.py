@@ -5,14 +5,12 @@ name, so a database with such a name and comment, and no such connection, was le
 """
 
 import itertools
-import re
 import secrets
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 from sqlalchemy import URL, Connection, NullPool, create_engine, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError
@@ -21,6 +19,7 @@ from ...contract import Contract
 from ...contract.stores import Store
 from ...errors import CannotTell
 from ...history.tables import MissingTable, Table
+from ...masking import hide
 from .base import schema_sql
 from .commands import run_setup
 from .psql_script import ScriptError
@@ -50,20 +49,12 @@ def _text(url: URL) -> str:
     return start.replace(" ", "%20") + mark + query.replace("+", "%20")
 
 
-def _hidden(text: object, url: URL) -> str:
-    text = str(text).strip()
-    for password in filter(None, (url.password, url.query.get("password"))):
-        for form in (str(password), *(quote(str(password), safe=safe) for safe in ("", "+", " +"))):
-            text = re.sub(rf"(?<!\w){re.escape(form)}(?!\w)", "***", text)
-    return text
-
-
 @contextmanager
-def _reporting(what: str, url: URL) -> Iterator[None]:
+def _reporting(what: str) -> Iterator[None]:
     try:
         yield
     except DBAPIError as error:
-        raise CannotTell(f"{what}: {_hidden(error.orig, url)}") from None
+        raise CannotTell(f"{what}: {str(error.orig).strip()}") from None
 
 
 def _connect(url: URL, timeout: float, name: str = "simmatrix") -> Connection:
@@ -72,7 +63,7 @@ def _connect(url: URL, timeout: float, name: str = "simmatrix") -> Connection:
         engine = create_engine(url.set("postgresql+psycopg"), poolclass=NullPool, connect_args=options)
     except ImportError:
         raise CannotTell("PostgreSQL needs psycopg: pip install 'simmatrix-bdd[postgres]'") from None
-    with _reporting("the PostgreSQL server cannot be reached", url):
+    with _reporting("the PostgreSQL server cannot be reached"):
         return engine.connect().execution_options(isolation_level="AUTOCOMMIT", no_parameters=True)
 
 
@@ -89,6 +80,8 @@ class PostgresTemplate:
         `source` is the plain name of a database that nobody is connected to. The template begins as a copy of it.
         """
         self.server = _parse(server_url, store.key("server"))
+        for password in filter(None, (self.server.password, self.server.query.get("password"))):
+            hide(str(password))
         self.timeout = max(contract.bus.timeout, 5)
         self._lock_timeout = lock_timeout
         self._run = f"simmatrix_{secrets.token_hex(8)}"
@@ -115,15 +108,12 @@ class PostgresTemplate:
                 try:
                     apply_script(_driver(connection), sql)
                 except ScriptError as error:
-                    raise CannotTell(f"{what}: {_hidden(error, url)}") from None
+                    raise CannotTell(f"{what}: {str(error).strip()}") from None
         with tempfile.TemporaryDirectory(prefix="simmatrix-template-") as folder:
-            try:
-                run_setup(contract, store, Path(folder), "", _text(url))
-            except CannotTell as error:
-                raise CannotTell(_hidden(error, url)) from None
+            run_setup(contract, store, Path(folder), "", _text(url))
 
     def _execute(self, sql: str) -> None:
-        with _reporting(f"the PostgreSQL server refused {sql}", self.server):
+        with _reporting(f"the PostgreSQL server refused {sql}"):
             self._admin.exec_driver_sql(sql)
 
     def _create(self, source: str) -> str:
@@ -138,7 +128,7 @@ class PostgresTemplate:
         try:
             copy_settings(_driver(self._admin), source, name)
         except psycopg.Error as error:
-            raise CannotTell(f"the settings of the database cannot be copied: {_hidden(error, self.server)}") from None
+            raise CannotTell(f"the settings of the database cannot be copied: {str(error).strip()}") from None
         return name
 
     def copy(self, case_dir: Path) -> "PostgresDatabase":
@@ -150,7 +140,7 @@ class PostgresTemplate:
     def drop(self, name: str) -> None:
         """Drop one of this run's databases, whoever is still connected to it."""
         if name in self._created:
-            with _reporting(f"the database {name} cannot be dropped", self.server):
+            with _reporting(f"the database {name} cannot be dropped"):
                 self._drop(name)
             self._created.remove(name)
 
@@ -168,12 +158,17 @@ class PostgresTemplate:
             execute(f"DROP DATABASE IF EXISTS {name}")
 
     def close(self) -> None:
-        with self._admin:
-            for name in self._created[::-1]:
-                if not self._admin.invalidated:  # with the server gone, the next run removes them
-                    with suppress(CannotTell):
-                        self.drop(name)
-            self._created.clear()
+        """On a new connection, because Ctrl-C in the middle of a statement leaves the old one unusable."""
+        if not self._admin.closed:
+            self._admin.invalidate()
+            self._admin.close()
+        with suppress(CannotTell):  # with the server gone, the next run removes them
+            if self._created:
+                with _connect(self.server, self.timeout, self._run) as self._admin:
+                    for name in self._created[::-1]:
+                        with suppress(CannotTell):
+                            self.drop(name)
+        self._created.clear()
 
 
 class PostgresDatabase:
@@ -192,7 +187,7 @@ class PostgresDatabase:
             self._connection = _connect(self._url, self._template.timeout).execution_options(
                 isolation_level="REPEATABLE READ", postgresql_readonly=True
             )
-        with _reporting("the database cannot be read", self._url):
+        with _reporting("the database cannot be read"):
             try:
                 self._connection.exec_driver_sql(f"SET LOCAL statement_timeout = {int(self._template.timeout * 1000)}")
                 yield self._connection
@@ -212,7 +207,7 @@ class PostgresDatabase:
                 result = connection.exec_driver_sql(sql, execution_options={"stream_results": True})
                 return Table(tuple(result.keys()), [tuple(row) for row in result.fetchall()])
         except DBAPIError as error:
-            state, cause = getattr(error.orig, "sqlstate", None), _hidden(error.orig, self._url).partition("\n")[0]
+            state, cause = getattr(error.orig, "sqlstate", None), str(error.orig).strip().partition("\n")[0]
             if state == _NO_SUCH_TABLE:
                 return MissingTable(f'the query "{name}" failed: {cause}')
             rule = " (queries can only read, in one SELECT)" if state in (_READ_ONLY, _SYNTAX, "0A000") else ""

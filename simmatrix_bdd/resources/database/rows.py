@@ -100,7 +100,7 @@ def printed_rows(store: Store, printed: bytes) -> Table:
 
 
 def _not_rows(store: Store, text: str) -> CannotTell:
-    shown = printable(text[:200])
+    shown = printable(text)[:200]
     return CannotTell(f"{store.key('read')} printed {shown!r}; wanted JSON objects, one for each row")
 
 

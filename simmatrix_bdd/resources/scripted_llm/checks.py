@@ -4,6 +4,7 @@ import json
 
 from ...contract import did_you_mean
 from ...errors import CannotTell, FleetFailure
+from ...masking import mask
 from .model import ScriptedModel
 from .request import ModelRequest
 
@@ -70,5 +71,6 @@ def _listing(requests: list[ModelRequest]) -> str:
     for request in requests[:6]:
         ended = "still in flight" if request.ended is None else f"{request.ended:.3f}s"
         said = json.dumps(request.body["messages"], ensure_ascii=False)
+        said = mask(said)
         lines.append(f"\n  {request.began:.3f}s to {ended}  {request.model}  {'...' * (len(said) > 400)}{said[-400:]}")
     return "".join(lines) + f"\n  and {len(requests) - 6} more" * (len(requests) > 6)

@@ -5,6 +5,7 @@ from collections import deque
 
 from ...contract.llm import Llm, Reply
 from ...errors import CannotTell
+from ...masking import mask
 from .request import ModelRequest
 
 
@@ -49,7 +50,7 @@ class ReplyScript:
             if key is None:
                 raise Unscripted(
                     f'no route matches the model "{request.model}" or its system prompt '
-                    f"{request.system_prompt[:200]!r}; the routes are: {', '.join(routes) or 'none'}"
+                    f"{mask(request.system_prompt)[:200]!r}; the routes are: {', '.join(routes) or 'none'}"
                 )
             self._being_written.discard(key)
             if not (replies := routes[key]):
