@@ -9,6 +9,7 @@ from http.client import HTTPConnection, HTTPException
 from typing import Any, TypeVar
 
 from ..errors import CannotTell
+from ..masking import mask
 from . import client
 from .wire import Publish
 
@@ -56,7 +57,7 @@ class RealBroker(ABC):
 
     def check_alive(self) -> None:
         if (output := self.output_if_ended()) is not None:
-            raise CannotTell(f"the broker of host {self.host} has ended. Its last output:\n{output[-2000:]}")
+            raise CannotTell(f"the broker of host {self.host} has ended. Its last output:\n{mask(output)[-2000:]}")
 
     def monitor(self, path: str) -> dict[str, Any]:
         try:

@@ -20,6 +20,7 @@ from ..judge.end_states.rules import Rules
 from ..judge.end_states.unsteady import without_the_unsteady
 from ..judge.promises import BrokenPromise, promise_kept
 from ..language import phrases
+from ..masking import mask
 from ..model import troubles
 from ..model.case import Case, CaseBuilder, known_agent
 from ..model.events import SIGNAL, SendSignal, SendSignals
@@ -168,7 +169,7 @@ def _failure_text(fleet: SimFleet, point: Point, result: ClaimResult, failure: F
     lines = [f"{result.agent} does not survive {point.words}  {where}", str(failure)]
     for choice in fleet.history.chooser.choices:
         if choice.has_departed:
-            detail = " ".join(choice.step.detail.split())[:_LONGEST_DETAIL]
+            detail = " ".join(mask(choice.step.detail).split())[:_LONGEST_DETAIL]
             lines.append(
                 printable(f"It takes this order: {say_event(choice.departure)}" + f" ({detail})" * bool(detail) + ".")
             )

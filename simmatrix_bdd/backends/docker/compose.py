@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from ...contract import Contract, did_you_mean
 from ...errors import CannotTell
+from ...masking import mask
 from .data import data_places, seed_targets
 from .engine import Json
 from .override import override_text
@@ -160,5 +161,5 @@ class Project:
                 process.communicate()
                 raise
         if process.returncode:
-            raise CannotTell(f"Compose could not {what}:\n{(out + errors).strip()[-3000:]}")
+            raise CannotTell(f"Compose could not {what}:\n{mask(out + errors).strip()[-3000:]}")
         return out

@@ -8,6 +8,7 @@ from contextlib import suppress
 from docker import APIClient
 
 from ...errors import CannotTell
+from ...masking import mask
 from .container import Container
 from .engine import Json, trying
 
@@ -36,7 +37,7 @@ def execute(api: APIClient, container: str, command: Sequence[str], what: str, *
         text = output.result().decode(errors="replace")
         status = api.exec_inspect(started)["ExitCode"]
     if status:
-        raise CannotTell(f"{what} exited with status {status}. Its last output:\n{text[-2000:]}")
+        raise CannotTell(f"{what} exited with status {status}. Its last output:\n{mask(text)[-2000:]}")
     return text
 
 
