@@ -12,7 +12,7 @@ from .traffic import Kind
 
 def history_tables(history: History) -> dict[str, Table]:
     signals = [
-        (n, history.signal_names[signal.id], _text(signal.payload), _is_accepted(history, signal))
+        (n, history.signal_names[signal.id], _payload_of(history, signal), _is_accepted(history, signal))
         for n, signal in enumerate(history.signals, 1)
     ]
     messages = [(agent_of(m.instance), m.subject, _text(m.payload)) for m in _as_sent(history)]
@@ -33,6 +33,12 @@ def _as_sent(history: History) -> list[Message]:
     of_the_fleet = [m for m in sent if agent_of(m.instance) not in history.flow.bystanders]
     in_the_flow = [m for m in of_the_fleet if history.traffic.kind(m.subject) in (Kind.FLOW, Kind.REQUEST)]
     return sorted(in_the_flow, key=lambda message: message.id)
+
+
+def _payload_of(history: History, signal: Message) -> str | None:
+    """One that could not be sent has none. An empty text would be an error in `json_extract`."""
+    answer = history.answers.get(signal.id)
+    return None if answer and not answer.instance and not signal.payload else _text(signal.payload)
 
 
 def _is_accepted(history: History, signal: Message) -> bool:

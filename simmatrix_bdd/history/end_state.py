@@ -66,8 +66,8 @@ class EndState:
     ended: Moment
     first_seen: Mapping[tuple[Part, Cells], Moment]
     """Of the rows that were there before the end."""
-    stream_numbers: Mapping[int, frozenset[int]]
-    """For each signal's number, the numbers that JetStream gave to the messages that followed from it."""
+    stream_ids: Mapping[int, frozenset[str]]
+    """For each number that JetStream gave to a message that was delivered, the ids in that message."""
     instances: Mapping[str, str]
     """The members of queue groups, with their agent. Which of them gets a message is chance."""
     effects: tuple[BusEffect, ...]

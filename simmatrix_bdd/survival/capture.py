@@ -47,7 +47,7 @@ def end_state(deployment: Deployment) -> EndState:
         began=deployment.began,
         ended=ended,
         first_seen=first_seen,
-        stream_numbers=_stream_numbers(deployment),
+        stream_ids=_stream_ids(deployment),
         instances={instance: name for name in queues for instance in deployment.state.instances[name]},
         effects=tuple(_effects(deployment)),
     )
@@ -99,13 +99,14 @@ def _highest(table: Table | None, column: str) -> int:
     return max((value for value in values if isinstance(value, int)), default=0)
 
 
-def _stream_numbers(deployment: Deployment) -> dict[int, frozenset[int]]:
-    signals = sent_signals(deployment)
-    numbers: dict[int, set[int]] = {signal.number: set() for signal in signals.values()}
+def _stream_ids(deployment: Deployment) -> dict[int, frozenset[str]]:
+    found: dict[int, frozenset[str]] = {}
     for delivery in deployment.history.delivered:
-        if delivery.signal in signals and acks.is_ack_subject(delivery.reply):
-            numbers[signals[delivery.signal].number].add(int(acks.message_in(delivery.reply)[1]))
-    return {signal: frozenset(own) for signal, own in numbers.items()}
+        if acks.is_ack_subject(delivery.reply):
+            number = int(acks.message_in(delivery.reply)[1])
+            text = f"{delivery.subject} {(delivery.headers + delivery.payload).decode(errors='replace')}"
+            found[number] = found.get(number, frozenset()) | drawn_ids_in(text)
+    return found
 
 
 def _answers(deployment: Deployment) -> Iterator[tuple[Part, Cells, float]]:

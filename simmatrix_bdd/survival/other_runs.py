@@ -30,6 +30,10 @@ class OtherRuns:
         self._case = undisturbed(fleet.contract, fleet.case, _without_trouble(self._happened))
 
     @property
+    def has_several_signals(self) -> bool:
+        return len(self._signals) > 1
+
+    @property
     def has_many_signals(self) -> bool:
         return len(self._signals) > _FEW
 
@@ -59,6 +63,10 @@ class OtherRuns:
         usual = range(len(self._signals))
         orders = [tuple(reversed(usual))] if self.has_many_signals else list(permutations(usual))[1:]
         return (reference(self._setup, self._case, order) for order in orders)
+
+    def twice_over(self) -> Reference:
+        timeline = _without_trouble([*self._happened, *self._signals])
+        return reference(self._setup, replace(self._case, timeline=timeline))
 
     def also_right(self) -> Iterator[Reference]:
         """Beside the usual one: another order, or the loss of an input that core NATS does not send again."""

@@ -14,12 +14,14 @@ from ..history.end_state import ANSWERS, EndState
 from ..judge.end_states import wording
 from ..judge.end_states.compare import Comparison, changes_something, compare, compare_two
 from ..judge.end_states.diagnosis import diagnose
+from ..judge.end_states.lines import LineReader
 from ..judge.end_states.rules import Field, Rules, entry_for
+from ..judge.end_states.running_totals import may_be_flags, numbers_at
 from ..judge.end_states.unsteady import without_the_unsteady
 from .answers import fields_that_follow_the_order, struck_signals, works_on_after_answering
 from .capture import end_state
 from .other_runs import OtherRuns
-from .references import inputs_in
+from .references import FailsUndisturbed, inputs_in
 
 _RUNS_BEFORE_BLAME = {"in-process": 16, "process": 10, "docker": 10}
 """Undisturbed ones. A value that is one of two at random then passes for steady once in 500 times, or less."""
@@ -63,6 +65,7 @@ class Trial:
         self._given = replace(
             Rules.of(fleet.contract),
             struck=struck_signals(fleet.deployment),
+            signals_overlap=others.signals_overlap,
             in_any_order=others.any_order_is_right,
             signals_are_alike=others.any_order_is_right and others.has_many_signals,
         )
@@ -74,6 +77,9 @@ class Trial:
         """Those that are right."""
         self._unsettled_answers: set[Field] = set()
         self._joins_tables = True
+        self._flags: frozenset[Field] = frozenset()
+        if others.has_several_signals:
+            self._flags = may_be_flags(LineReader(self._runs[0], self._given).all())
 
     def judge(self) -> None:
         """Raises EndStateDiffers; or PointMissed, if the harness's own waiting may have made the difference."""
@@ -90,7 +96,8 @@ class Trial:
 
     @property
     def _rules(self) -> Rules:
-        return replace(self._steady, joins_tables=self._joins_tables).hiding(*self._unsettled_answers)
+        rules = replace(self._steady, joins_tables=self._joins_tables, flags=self._flags)
+        return rules.hiding(*self._unsettled_answers)
 
     def _require_something_to_compare(self) -> None:
         if changes_something(self._runs[0], self._rules):
@@ -116,6 +123,9 @@ class Trial:
         for other in self._others.also_right():
             self._outcomes.append(other.state())
             yield
+        if self._flags and not self._others.has_many_signals:
+            self._flags -= self._counting_on()
+            yield
         if self._learn_from_other_orders():
             yield
         self._add_run(self._usual.state(1))
@@ -135,10 +145,19 @@ class Trial:
         if compare_two(state, self._runs[0], self._steady, by_values=False):
             self._steady = without_the_unsteady(self._runs, self._given)
 
+    def _counting_on(self) -> frozenset[Field]:
+        """Those of the flags that get more values from more signals, and so are serial numbers after all."""
+        try:
+            longer = LineReader(self._others.twice_over().state(), self._given)
+        except FailsUndisturbed:  # it may have had stock for no more
+            return self._flags
+        values = {(part, path): set(numbers_at(path, longer.of(part)) or ()) for part, path in self._flags}
+        return frozenset(field for field, numbers in values.items() if len(numbers) > 2)
+
     def _learn_from_other_orders(self) -> bool:
         """Whether the same signals, undisturbed in another order, show a reason to compare less."""
         differences, before = self._latest.differences, self._rules
-        if self._others.signals_overlap and any(each.part == ANSWERS for each in differences):
+        if before.signals_overlap and any(each.part == ANSWERS for each in differences):
             if works_on_after_answering(self._fleet.history):
                 orders = [self._runs[0], *(other.state() for other in self._others.other_orders())]
                 self._unsettled_answers |= fields_that_follow_the_order(orders, before)

@@ -196,3 +196,14 @@ def test_the_report_counts_what_an_agent_does_for_a_named_signal_only(tmp_path):
 
 def test_a_run_says_where_the_answer_is_left_open(tmp_path):
     assert "the answer to a signal is not checked while prices is down" in gaps(asking_prices(tmp_path).contract)
+
+
+def test_a_promise_can_read_the_json_of_a_signal_that_nobody_was_there_to_take(tmp_path):
+    promises = {"always": {"Nothing is free": "SELECT * FROM signals WHERE json_extract(payload, '$.price') = 0"}}
+    project = kiosk(tmp_path, {"door": door()}, promises=promises, backend="in-process").feature("""
+      Scenario: down
+        Given the fleet runs without door
+        When one signal is sent
+        Then every promise is kept
+    """)
+    assert_all_hold(project)

@@ -154,15 +154,18 @@ FLEETS = {
     "last item": Fleet(
         {
             "main": """
-                CREATE TABLE received (key PRIMARY KEY, stream_number);
+                CREATE TABLE received (key PRIMARY KEY, number);
                 CREATE TABLE winners (item PRIMARY KEY, key, buyer);
                 CREATE TABLE notices (id INTEGER PRIMARY KEY, key, made_at, sent_at);
                 CREATE TABLE parcels (item PRIMARY KEY, key, buyer);
+                CREATE TABLE gifts (key PRIMARY KEY, is_free);
+                CREATE TABLE read (key PRIMARY KEY, stream_seq);
             """
         },
         {
             "seller": agent("streamed:seller", "go", "go.heard", durable=True),
             "courier": agent("streamed:courier", "go", "shipped", durable=True),
+            "reader": {"python": "streamed:reader", "consumes": "go.heard", "durable": True, "can_fail": False},
         },
         {
             "bus": {"jetstream": True, "streams": {"GO": ["go", "go.heard"]}},

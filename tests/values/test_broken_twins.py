@@ -37,6 +37,7 @@ TWINS = [
     ("documents", "charges for the copy", "basket", "duplicates", "shipments"),
     ("documents", "tells of a copy as if it were free", "basket", "duplicates", "messages on added"),
     ("last item", "picks a winner of its own", "courier", "reordering", "(parcels|winners)"),
+    ("last item", "flags its own first order", "courier", "reordering", "(gifts|winners)"),
     ("last item", "stamps a resent notice in local time", "seller", "crashes", "notices"),
     ("projections", "is a minute out after a restart", "batcher", "restarts", "cups"),
     ("by chance", "pays for the copy", "clerk", "duplicates", "journal"),

@@ -10,7 +10,8 @@ from ...history.end_state import EndState, Part
 from .lines import MARKED, Line, LineReader, differing_paths, tally, values_by_path
 from .links import linked
 from .rules import Field, Rules
-from .running_totals import are_stream_numbers, is_running_total, numbers_at
+from .running_totals import is_running_total, numbers_at
+from .stream_numbers import stream_number_fields
 from .times import Stamp, gap
 
 Lines = dict[Part, list[Line]]
@@ -147,18 +148,15 @@ def _renumbered(found: EndState, wanted: EndState, rules: Rules) -> frozenset[in
 
 
 def _running_totals(found: EndState, wanted: EndState, rules: Rules) -> list[Field]:
-    """With serial numbers, and with the fields that only repeat a total, such as the balance on a receipt."""
+    """With serial and stream numbers, and the fields that only repeat a total, such as the balance on a receipt."""
     ours, theirs = LineReader(found, rules).all(), LineReader(wanted, rules).all()
     fields: dict[tuple[tuple[Decimal, ...], ...], list[Field]] = {}
-    totals: list[Field] = []
+    totals = list(stream_number_fields(found, wanted, rules))
     for part in ours.keys() & theirs.keys():
         for path in values_by_path(ours[part]):
             one, other = numbers_at(path, ours[part]), numbers_at(path, theirs[part])
-            if one and other:
+            if one and other and (part, path) not in rules.flags:
                 fields.setdefault((tuple(one), tuple(other)), []).append((part, path))
-            sides = (ours[part], found), (theirs[part], wanted)
-            if rules.in_any_order and all(are_stream_numbers(path, lines, state) for lines, state in sides):
-                totals.append((part, path))
     given = () if rules.only_order_differs else rules.given_values
     for alike in fields.values():
         if any(is_running_total(path, ours[part], theirs[part], given) for part, path in alike):

@@ -28,20 +28,22 @@ def opened(value: Any) -> Any:
     return value
 
 
-def kinds_of(cells: Cells) -> defaultdict[str, str]:
-    """The kind of a row by each of its fields. Ids, times and numbers in a text do not make another."""
-    return defaultdict(lambda: "null", _kinds("", dict(cells)))
-
-
-def _kinds(path: str, value: Any) -> Iterator[tuple[str, str]]:
+def fields_of(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
+    """Each text and number of a row with its path, but for those in lists."""
     value = opened(value)
     if isinstance(value, dict):
         for key, item in value.items():
-            yield from _kinds(f"{path}.{key}" if path else key, item)
-    elif isinstance(value, str):
-        yield path, "'" + _WORD_WITH_A_DIGIT.sub("#", value) + "'"
+            yield from fields_of(item, f"{path}.{key}" if path else key)
     elif value is not None and not isinstance(value, list):
-        yield path, str(value)
+        yield path, value
+
+
+def kinds_of(cells: Cells) -> defaultdict[str, str]:
+    """The kind of a row by each of its fields. Ids, times and numbers in a text do not make another."""
+    kinds = defaultdict[str, str](lambda: "null")
+    for path, value in fields_of(dict(cells)):
+        kinds[path] = "'" + _WORD_WITH_A_DIGIT.sub("#", value) + "'" if isinstance(value, str) else str(value)
+    return kinds
 
 
 def sporadic_kinds(part: Part, runs: Sequence[EndState], rules: Rules) -> set[tuple[Field, str]]:

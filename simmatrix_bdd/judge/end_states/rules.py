@@ -39,6 +39,10 @@ class Rules:
     """Numbers that counters gave out, where it is not known which counter a field means."""
     struck: frozenset[int] = frozenset()
     """The numbers of the signals that were waiting for their answer when the trouble struck."""
+    flags: frozenset[Field] = frozenset()
+    """They look like serial numbers, but more signals have not been seen to give them more values."""
+    signals_overlap: bool = False
+    """The work on one signal began before that on another had ended."""
     in_any_order: bool = False
     """Any of the signals may have come first."""
     only_order_differs: bool = False

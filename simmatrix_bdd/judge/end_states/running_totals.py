@@ -2,12 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from decimal import Decimal
 from itertools import permutations
 
-from ...history.end_state import EndState
-from .lines import Line, blanked
+from ...history.end_state import Part
+from .lines import Line, blanked, values_by_path
+from .rules import Field
 
 _NUMBER = re.compile(r"(-?\d+(?:\.\d+)?)|'\D*(\d+)'|'(-?\d+\.\d+)'")
 _PRECISION = 10**6
@@ -20,16 +21,21 @@ def numbers_at(path: str, lines: list[Line]) -> list[Decimal] | None:
     return sorted(row[path] for row in rows) if rows and all(path in row for row in rows) else None
 
 
-def are_stream_numbers(path: str, lines: list[Line], state: EndState) -> bool:
-    """Each row has another number, which JetStream gave to a message of that row's signal. An inbox keeps them."""
-    numbers = numbers_at(path, lines) or []
-    if len(numbers) < 2 or len(set(numbers)) < len(numbers):
-        return False
-    for row in _rows(lines):
-        given = (state.stream_numbers.get(signal, ()) for signal in row.signals or state.stream_numbers)
-        if not any(_numbers(row)[path] in own for own in given):
-            return False
-    return True
+def may_be_flags(parts: Mapping[Part, list[Line]]) -> frozenset[Field]:
+    """Fields with two values that are one apart, as for "won" and "lost". Two serial numbers look the same."""
+    found = set()
+    for part, lines in parts.items():
+        for path in values_by_path(lines):
+            numbers = set(numbers_at(path, lines) or ())
+            if len(numbers) == 2 and max(numbers) - min(numbers) == 1 and _is_one_for_each_signal(path, lines):
+                found.add((part, path))
+    return frozenset(found)
+
+
+def _is_one_for_each_signal(path: str, lines: list[Line]) -> bool:
+    """The lines of one order may be numbered 1 and 2, however many orders there are."""
+    pairs = {(row.signals, _numbers(row)[path]) for row in _rows(lines) if row.signals}
+    return len(pairs) == len({signals for signals, _ in pairs})
 
 
 def is_running_total(path: str, one: list[Line], other: list[Line], given: Collection[str]) -> bool:

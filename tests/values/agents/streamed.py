@@ -10,14 +10,14 @@ import nats
 from service import FLAW, transaction, value
 
 
-async def read_stream(handle):
+async def read_stream(handle, subject="go"):
     """The handler acknowledges."""
     bus = await nats.connect(os.environ["BUS"], max_reconnect_attempts=-1, reconnect_time_wait=20)
 
     async def receive(message):
         await handle(bus, message, json.loads(message.data))
 
-    await bus.jetstream().subscribe("go", durable=os.environ["AGENT"], cb=receive, manual_ack=True)
+    await bus.jetstream().subscribe(subject, durable=os.environ["AGENT"], cb=receive, manual_ack=True)
     return bus
 
 
@@ -59,6 +59,10 @@ async def courier():
             if FLAW == "picks a winner of its own":
                 db.execute("INSERT OR IGNORE INTO parcels VALUES ('lamp', :id, :buyer)", order)
             db.execute("INSERT OR IGNORE INTO parcels SELECT * FROM winners")
+            if FLAW == "flags its own first order":
+                db.execute("INSERT OR IGNORE INTO gifts SELECT :id, count(*) = 0 FROM gifts", order)
+            elif value(db, "SELECT 1 FROM winners"):
+                db.execute("INSERT OR IGNORE INTO gifts SELECT :id, key = :id FROM winners", order)
             is_decided = value(db, "SELECT 1 FROM parcels")
         if not is_decided:
             return await message.nak(delay=1)
@@ -66,6 +70,18 @@ async def courier():
         await message.ack()
 
     await read_stream(ship)
+    await asyncio.Event().wait()
+
+
+async def reader():
+    """The numbers in its inbox are shifted by each notice that is sent again."""
+
+    async def note(_, message, notice):
+        with transaction() as db:
+            db.execute("INSERT OR IGNORE INTO read VALUES (?, ?)", [notice["key"], message.metadata.sequence.stream])
+        await message.ack()
+
+    await read_stream(note, "go.heard")
     await asyncio.Event().wait()
 
 
