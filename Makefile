@@ -23,8 +23,10 @@ lint: $(READY)
 compiled: $(READY)
 	"$(BIN)/python" -m compileall -q simmatrix_bdd
 
+# The tests of load starve the machine, so they run by themselves.
 pytest: compiled
-	"$(BIN)/pytest" -q -n 6 --dist loadfile --no-loadscope-reorder --long no
+	"$(BIN)/pytest" -q tests/running/test_load.py
+	"$(BIN)/pytest" -q -n 6 --dist loadfile --no-loadscope-reorder --long no --ignore tests/running/test_load.py
 
 test-long: compiled
 	"$(BIN)/pytest" -q -n 4 --dist worksteal --long only

@@ -130,7 +130,9 @@ def test_defects_planted_in_running_agents_are_named(tmp_path, defect, words, sm
     done = project.simmatrix(*FULL)
     assert done.code == 1
     assert f"fails whenever {words} such row" in done.out
-    assert f", and no other\n  smallest: {smallest} (case" in done.out
+    # On real brokers the roll call may be too slow for the defect to show, which the summary then says.
+    lines = "\n".join(line for line in done.out.splitlines() if "passed on real brokers" not in line)
+    assert f", and no other\n  smallest: {smallest} (case" in lines
     assert "the same when run again" in done.out
     if "owl" in defect:
         assert project.simmatrix("explain", "simmatrix-results").out in done.out
