@@ -64,7 +64,8 @@ def released(folder: Path) -> Path:
     """That commit's whole repository, whose own package behave then finds first."""
     archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, capture_output=True, check=True).stdout
     with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-        files.extractall(folder, filter="data")
+        files.extraction_filter = getattr(tarfile, "data_filter", None)  # Debian 12 has none
+        files.extractall(folder)
     for root in (folder, ROOT):  # as when they are installed
         compileall.compile_dir(root / "simmatrix_bdd", quiet=1)
     hooks = folder / "features/environment.py"
