@@ -16,8 +16,8 @@ from tempfile import TemporaryDirectory
 from urllib.request import urlopen
 
 from simmatrix_bdd import SimFleet, load_contract
-from simmatrix_bdd.backends.docker.compose import find_compose
-from simmatrix_bdd.bus.wire import Publish
+from simmatrix_bdd.backends.docker.compose.project import find_compose
+from simmatrix_bdd.bus.nats.protocol.wire import Publish
 
 ROOT = Path(__file__).parent.parent
 CONTRACT = load_contract(ROOT / "simmatrix.yaml")

@@ -4,7 +4,7 @@ import time
 from pathlib import Path
 
 from simmatrix_bdd import SimFleet
-from simmatrix_bdd.model.events import RECOVER, Chaos
+from simmatrix_bdd.scenario.events import RECOVER, Chaos
 
 CONTRACT = Path(__file__).parent.parent / "simmatrix.yaml"
 INTENSITY = 3

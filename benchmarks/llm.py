@@ -21,9 +21,9 @@ from aiohttp import web
 from simmatrix_bdd import SimFleet, load_contract
 from simmatrix_bdd.backends.case_files import restore_case
 from simmatrix_bdd.checkpoints import open_checkpoint, save_checkpoint
-from simmatrix_bdd.contract.llm import Llm
-from simmatrix_bdd.resources.http_server import ThreadedServer
-from simmatrix_bdd.resources.scripted_llm import ScriptedModel
+from simmatrix_bdd.contract.keys.llm import Llm
+from simmatrix_bdd.network.http_server import ThreadedServer
+from simmatrix_bdd.stubs.llm import ScriptedModel
 
 Result = tuple[str, float, float, int]
 PROMPT = [{"role": "system", "content": "You sort tickets. " * 20}, {"role": "user", "content": "I was charged twice."}]

@@ -15,11 +15,11 @@ from pathlib import Path
 from value_defects import DEFECTS, Defect, copy_fleet
 
 from simmatrix_bdd import FleetFailure, load_contract
-from simmatrix_bdd.harness.troubles.inlet import PointMissed
-from simmatrix_bdd.model.case import agent_of
-from simmatrix_bdd.survival.claims import ClaimResult, try_claim, try_point
-from simmatrix_bdd.survival.points import Points
-from simmatrix_bdd.survival.references import Setup
+from simmatrix_bdd.explore.claims import ClaimResult, try_claim, try_point
+from simmatrix_bdd.explore.points import Points
+from simmatrix_bdd.explore.references import Setup
+from simmatrix_bdd.faults.troubles.inlet import PointMissed
+from simmatrix_bdd.scenario.case import agent_of
 
 DRAWS, BUDGET = 10, 200
 

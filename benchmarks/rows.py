@@ -16,8 +16,8 @@ import tempfile
 from pathlib import Path
 
 from simmatrix_bdd import load_contract
-from simmatrix_bdd.generate.files import pending_changes
-from simmatrix_bdd.judge.validators.loading import built_in
+from simmatrix_bdd.checks.validators.loading import built_in
+from simmatrix_bdd.features.files import pending_changes
 
 ROOT = Path(__file__).parent.parent
 ROUNDS = int(os.environ.get("ROUNDS", "3"))

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from simmatrix_bdd import load_contract
-from simmatrix_bdd.generate.files import pending_changes
+from simmatrix_bdd.features.files import pending_changes
 
 
 class Ran(NamedTuple):

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 from .contract import ContractError
 from .errors import CannotTell, FleetFailure, refuse_windows
 from .load import load_contract
-from .model.frontier import frontier
-from .model.rows import Rows
+from .predict.frontier import frontier
+from .predict.rows import Rows
 
 if TYPE_CHECKING:
-    from .harness.simfleet import SimFleet
+    from .fleet.simfleet import SimFleet
 else:
 
     def __getattr__(name: str) -> object:
@@ -17,7 +17,7 @@ else:
         if name != "SimFleet":
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         refuse_windows("SimFleet")
-        from .harness.simfleet import SimFleet
+        from .fleet.simfleet import SimFleet
 
         return SimFleet
 

@@ -3,9 +3,9 @@
 from typing import Any
 
 from .errors import CannotTell
-from .steps.run import BehaveRun
-from .steps.selection import drop_unselected_matrix
-from .steps.session import HOOKS_MISSING
+from .steps.running.run import BehaveRun
+from .steps.running.selection import drop_unselected_matrix
+from .steps.running.session import HOOKS_MISSING
 
 __all__ = ["after_all", "after_scenario", "before_all", "before_scenario"]
 

@@ -5,14 +5,14 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from .contract.edge_checks import check_signals
-from .contract.keys import Contract
-from .contract.meaning import check_meaning
+from .contract.checks.cross_keys import check_meaning
+from .contract.checks.edges import check_signals
+from .contract.checks.shape import check_shape
+from .contract.keys.fleet import Contract
 from .contract.problems import ContractError, Problem, Where
 from .contract.reader import read_document
 from .contract.secret_values import hide_secrets
-from .contract.shape import check_shape
-from .model.flow_checks import check_graph, check_inputs
+from .predict.flow_checks import check_graph, check_inputs
 
 CONTRACT_FILE = "simmatrix.yaml"
 _NAMED_WHERE_MISSING = ("consumes", "queries")

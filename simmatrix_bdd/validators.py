@@ -1,5 +1,5 @@
 """What a project's own validators may import."""
 
-from .judge.validators import View
+from .checks.validators import View
 
 __all__ = ["View"]

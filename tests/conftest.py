@@ -12,7 +12,9 @@ import certifi
 import pytest
 import pytest_timeout
 
-from tests.needs import QUICK
+from tests.support.needs import QUICK
+
+pytest_plugins = ["tests.support.fixtures"]
 
 SLOW, LONG = Path(__file__).with_name("slow.txt"), Path(__file__).with_name("long.txt")
 LONGEST = {"test_installed", "test_troubles", "test_late_and_slow", "test_correct_fleets", "test_broken_twins"}

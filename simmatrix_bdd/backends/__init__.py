@@ -7,7 +7,7 @@ from ..contract import BackendName, Contract
 from .base import Backend
 
 _CLASSES = {
-    "in-process": "in_process:InProcessBackend",
+    "in-process": "simulator:InProcessBackend",
     "process": "process:ProcessBackend",
     "docker": "docker.backend:DockerBackend",
 }

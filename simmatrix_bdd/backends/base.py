@@ -13,20 +13,20 @@ from os import environ
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
-from ..bus.stand_in_terms import SCRIPT
-from ..bus.subscription import Subscription
+from ..bus.nats.protocol.subscription import Subscription
+from ..bus.nats.stand_in_terms import SCRIPT
 from ..bus.tampering import Holder, Tamperer
 from ..contract import Contract
+from ..contract.keys.stores import MAIN
 from ..contract.placeholders import PlaceholderError, fill_text, names_in
-from ..contract.stores import MAIN
 from ..errors import CannotTell
 from ..history.entries import Message
 from ..history.record import History
 from ..history.witness import Witness
-from ..resources.database import CaseDatabase, Stores
-from ..resources.database.locations import Location, Members, members_of
-from ..resources.scripted_llm import ScriptedModel
-from ..resources.stubs import Stubs
+from ..stores import CaseDatabase, Stores
+from ..stores.locations import Location, Members, members_of
+from ..stubs import Stubs
+from ..stubs.llm import ScriptedModel
 
 
 @dataclass(frozen=True)

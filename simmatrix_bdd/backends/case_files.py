@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ..contract import Contract
 from ..errors import CannotTell
-from ..resources.database import Stores
+from ..stores import Stores
 from .base import private_home
 
 _SIDE_FILES = ("-wal", "-shm", "-journal")

@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import CannotTell
-from .children import kill_recorded, kill_strays
+from .real.children import kill_recorded, kill_strays
 
 _PREFIX = "simmatrix-run-"
 _ENDING = (signal.SIGTERM, signal.SIGHUP)
@@ -78,7 +78,7 @@ def remove_run(folder: Path) -> list[str]:
     removed = [f"process group {group}" for group in kill_recorded(folder)]
     removed += [f"process {pid}" for pid in kill_strays(folder.resolve())]
     if (engine := folder / ENGINE_FILE).exists():
-        from .docker.engine import remove_labelled  # the SDK is slow to import, and most runs have no use for it
+        from .docker.engine.client import remove_labelled  # the SDK is slow to import, and most runs have no use for it
 
         removed += remove_labelled(engine.read_text(), run_id(folder))
     remove_folder(folder)

@@ -6,22 +6,22 @@ from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 
-from ..bus.broker import PATIENCE
-from ..bus.buckets import Bucket
-from ..bus.jetstream import Ask
+from ..bus.nats.buckets import Bucket
+from ..bus.nats.jetstream import Ask
+from ..bus.nats.real.broker import PATIENCE
 from ..contract import Contract
-from ..contract.stores import Store
+from ..contract.keys.stores import Store
 from ..errors import CannotTell
-from ..history.output import Output
+from ..history.output.capture import Output
+from ..history.output.text import last_output
 from ..history.tables import Table
-from ..history.text import last_output
-from ..resources.database import CaseDatabase
-from ..resources.database.commands import StoreCommands
-from ..resources.database.locations import Location, server_at
-from ..resources.database.rows import RowsDatabase, printed_rows
-from ..resources.ports import ReservedPort, answers
-from .children import CASE_VARIABLE, Child, kill_strays
+from ..network.ports import ReservedPort, answers
+from ..stores import CaseDatabase
+from ..stores.commands import StoreCommands
+from ..stores.locations import Location, server_at
+from ..stores.rows import RowsDatabase, printed_rows
 from .cleanup import uninterrupted
+from .real.children import CASE_VARIABLE, Child, kill_strays
 
 
 class OtherStores:

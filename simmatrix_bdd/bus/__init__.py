@@ -1,1 +1,1 @@
-"""All that is NATS: the wire, the simulated broker, real clusters, the proxy, and stand-ins."""
+"""The message bus. NATS is the only one."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from ..history.entries import Injection, Sighting
-from .wire import Publish
+from .nats.protocol.wire import Publish
 
 
 class Outlet(Protocol):

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from ..backends.case_files import require_savable
 from ..contract import Contract
-from ..resources.database.base import setting
-from ..resources.database.sqlite import SqliteTemplate
+from ..stores.base import setting
+from ..stores.sqlite import SqliteTemplate
 
 _TOKEN = re.compile(r"--[^\n]*|/\*.*?\*/|('(?:[^']|'')*'|\w+|\S)", re.DOTALL)
 

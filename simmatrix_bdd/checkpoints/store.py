@@ -20,8 +20,8 @@ from pathlib import Path
 from ..backends.base import Saving
 from ..contract import Contract, did_you_mean
 from ..errors import CannotTell
-from ..harness.simfleet import SimFleet
-from ..harness.stored import stored_path
+from ..fleet.simfleet import SimFleet
+from ..fleet.stored import stored_path
 from .fingerprints import differences, fingerprints
 from .manifest import MANIFEST, STATE, CheckpointManifest, read_manifest
 from .schema import files_of, schema_of

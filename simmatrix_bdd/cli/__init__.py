@@ -5,9 +5,9 @@ from importlib import import_module
 
 import typer
 
-from ..collector import spare_what_is_imported
 from ..contract import ContractError
 from ..errors import CannotTell
+from ..gc_tuning import freeze_imports
 
 _COMMANDS = ("init", "discover", "check", "plan", "generate", "run", "merge", "explain", "doctor", "clean", "schema")
 
@@ -18,7 +18,7 @@ def main() -> None:
     app.callback(help="Derive a NATS fleet's failure matrix from its contract, and run it.")(lambda: None)
     for name in _COMMANDS:
         app.command(name)(getattr(import_module(f"{__name__}.{name}"), name))
-    spare_what_is_imported()
+    freeze_imports()
     try:
         app(prog_name="simmatrix")
     except (ContractError, CannotTell) as error:

@@ -8,8 +8,8 @@ from .options import ContractOption
 
 def check(file: ContractOption = None) -> None:
     """Validate the contract."""
-    from ..judge.promises import check_promise_sql
-    from ..judge.validators.loading import contract_validators
+    from ..checks.promises import check_promise_sql
+    from ..checks.validators.loading import contract_validators
 
     contract = load_contract(file)
     contract_validators(contract)

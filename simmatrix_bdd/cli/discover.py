@@ -23,8 +23,8 @@ def discover(
 ) -> None:
     """Start the agents of a skeleton contract, watch them, and print the completed contract."""
     refuse_windows("`simmatrix discover`")
-    from ..adopt.discovery import discover_contract
     from ..backends.cleanup import interrupt_on_termination
+    from ..discover.discovery import discover_contract
 
     interrupt_on_termination()
     if out and os.path.lexists(out):

@@ -16,7 +16,7 @@ def doctor(file: ContractOption = None) -> None:
     """Say what can run on this machine, and how to get what is missing."""
     refuse_windows("`simmatrix doctor`")
     from ..backends.cleanup import dead_runs, interrupt_on_termination
-    from ..harness.availability import describe, missing_core
+    from ..fleet.availability import describe, missing_core
 
     interrupt_on_termination()
     contract = _contract(file)
@@ -67,8 +67,8 @@ def _process(_: Contract | None) -> str:
 
 
 def _docker(contract: Contract | None) -> str:
-    from ..backends.docker.compose import Project, find_compose
-    from ..backends.docker.engine import connect, find_engine, trying
+    from ..backends.docker.compose.project import Project, find_compose
+    from ..backends.docker.engine.client import connect, find_engine, trying
 
     with closing(connect(find_engine())) as api, trying("tell its version"):
         found = f"Docker Engine {api.version()['Version']} and Compose {find_compose()[1]}"

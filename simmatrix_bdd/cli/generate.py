@@ -12,10 +12,10 @@ def generate(
     check: Annotated[bool, typer.Option("--check", help="Write nothing; exit 1 if the features are stale.")] = False,
 ) -> None:
     """Write the features."""
-    from ..generate.files import pending_changes
-    from ..generate.gaps import gaps
-    from ..judge.promises import check_promise_sql
-    from ..judge.validators.loading import contract_validators
+    from ..checks.promises import check_promise_sql
+    from ..checks.validators.loading import contract_validators
+    from ..features.files import pending_changes
+    from ..features.gaps import gaps
 
     contract = load_contract(file)
     contract_validators(contract)

@@ -7,7 +7,7 @@ import typer
 
 def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Made if it is missing.")] = Path()) -> None:
     """Write a small working project. Never overwrites a file."""
-    from ..adopt.project import write_project
+    from ..starter import write_project
 
     written = write_project(folder)
     for file in written:

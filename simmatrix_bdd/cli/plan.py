@@ -3,12 +3,12 @@ from typing import Annotated
 
 import typer
 
-from ..adopt import drawing
 from ..contract import BACKENDS
-from ..generate.branch_gaps import branch_gaps
+from ..features.gaps.branches import branch_gaps
 from ..load import load_contract
-from ..model.frontier import frontier_probes
-from ..model.rows import Rows
+from ..predict.frontier import frontier_probes
+from ..predict.rows import Rows
+from ..report import fleet_drawing
 from .options import ContractOption
 
 
@@ -22,7 +22,7 @@ def plan(
         raise typer.BadParameter("give --json or --mermaid, not both")
     contract = load_contract(file)
     if mermaid:
-        print(*drawing.mermaid(contract), sep="\n")
+        print(*fleet_drawing.mermaid(contract), sep="\n")
         return
     rows, cases = Rows(contract), len(frontier_probes(contract))
     claims = sum(len(contract.claims_of(name)) for name in contract.agents)
@@ -31,7 +31,7 @@ def plan(
         counts = {"rows": {"matrix": rows.total, "by_down": rows.by_down}, "cases": {"ci": cases}, "claims": claims}
         print(json.dumps({"version": 1, "fleet": contract.fleet, **counts, "backends": backends}, indent=2))
         return
-    print(*drawing.tree(contract), sep="\n")
+    print(*fleet_drawing.tree(contract), sep="\n")
     print(f"\n{rows.total:,} rows in the matrix, {cases} cases on the frontier.")
     if claims:
         print(f"{claims} claim row{'s' * (claims > 1)} in survives.feature, each tried at all of its points.")

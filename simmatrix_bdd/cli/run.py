@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from ..collector import spare_what_is_imported
 from ..errors import CannotTell, refuse_windows
+from ..gc_tuning import freeze_imports
 from ..load import load_contract
 from .options import AllureOption, ContractOption
 
@@ -30,14 +30,14 @@ def run(
 ) -> None:
     """Run the features in parallel, and report causes."""
     refuse_windows("`simmatrix run`")
-    from ..harness.pool import backend_named
+    from ..fleet.backend_pool import backend_named
     from ..report.allure import require_allure
     from ..report.results import Folder
     from ..runner.execute import execute, rerun_failed
     from ..runner.plan import Plan
     from ..runner.settings import Settings, read_jobs, read_shard
 
-    spare_what_is_imported()
+    freeze_imports()
     if allure:
         require_allure()
     contract = load_contract(file)

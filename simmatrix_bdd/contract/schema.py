@@ -5,7 +5,7 @@ import json
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
-from .keys import Contract
+from .keys.fleet import Contract
 
 SCHEMA_FILE = "simmatrix.schema.json"
 

@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from ..masking import hide, is_word, never_hide
-from .keys import Contract
+from .keys.fleet import Contract
 
 _PARTS_OF_A_NAME = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _SECRET_ANYWHERE = re.compile(r"\w*(secrets?|token|passwords?|passwd|passphrase|credentials?|apikeys?)|authorization")

@@ -10,8 +10,8 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from ..contract import did_you_mean
 from ..errors import CannotTell, FleetFailure
-from ..harness.simfleet import SimFleet
-from ..harness.stored import stored_path
+from ..fleet.simfleet import SimFleet
+from ..fleet.stored import stored_path
 from .trace import trace_of
 
 FORMAT = 1

@@ -9,8 +9,8 @@ import tempfile
 from collections.abc import Collection
 from typing import Any
 
-from ..harness.simfleet import SimFleet
-from ..history.id_shapes import ID, TIME, spelled_alike
+from ..fleet.simfleet import SimFleet
+from ..history.ids import ID, TIME, spelled_alike
 from ..masking import name_secrets
 
 MARKED_ID = re.compile("\ue000([^\ue001]*)\ue001")

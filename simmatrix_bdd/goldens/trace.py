@@ -10,11 +10,11 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from ..contract import Contract
-from ..harness.simfleet import SimFleet
+from ..fleet.simfleet import SimFleet
 from ..history.entries import Message, Sighting
 from ..history.record import History
-from ..model.case import agent_of
-from ..model.flow import flow_of
+from ..predict.flow import flow_of
+from ..scenario.case import agent_of
 from .order import in_stable_order
 from .scrub import Scrubber
 

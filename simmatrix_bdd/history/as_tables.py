@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from ..contract.claims import HISTORY_TABLES
-from ..model.case import agent_of
+from ..contract.keys.claims import HISTORY_TABLES
+from ..scenario.case import agent_of
 from .entries import Message
 from .record import History
 from .tables import Table

@@ -10,9 +10,9 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from functools import partial
 
-from ..model.case import agent_of
-from ..model.flow import Flow, Handler
-from ..model.plans import BadExpression, HandlerPlan
+from ..predict.flow import Flow, Handler
+from ..predict.plans import BadExpression, HandlerPlan
+from ..scenario.case import agent_of
 from .entries import Delivery, Message, Sighting
 from .traffic import Traffic
 

@@ -6,7 +6,7 @@ The plain order is first come, first served. A schedule is that order with a few
 from collections import Counter
 from typing import NamedTuple
 
-from ..model.troubles import Departure, Diverted, HeldUp, StepKind
+from ..scenario.troubles import Departure, Diverted, HeldUp, StepKind
 
 HOLD_UP = 0.005
 """Seconds. Since computing takes no time, all others get as far as they can. Any real process may stall as long."""

@@ -6,8 +6,8 @@ Under a fault the oracle cannot say what reaches whom. But a handler that did ge
 from collections import Counter
 from collections.abc import Collection, Iterator
 
-from ..model.flow import Handler
-from ..model.plans import HandlerPlan
+from ..predict.flow import Handler
+from ..predict.plans import HandlerPlan
 from .entries import Delivery
 from .record import History
 

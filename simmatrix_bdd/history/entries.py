@@ -7,7 +7,7 @@ import json
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from ..model.events import Chaos, Event, Lift, Strike
+from ..scenario.events import Chaos, Event, Lift, Strike
 
 HARNESS = "simmatrix"
 """The sender of signals and injected messages. No instance has this name, because theirs end in a number."""

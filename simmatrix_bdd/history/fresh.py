@@ -6,8 +6,8 @@ A first answer to an older signal is left out, however late it comes. A second o
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from ..model.case import agent_of
-from ..model.flow import flow_of
+from ..predict.flow import flow_of
+from ..scenario.case import agent_of
 from .causes import ids_carried, ids_in
 from .entries import Call, Message
 from .snapshot import Snapshot

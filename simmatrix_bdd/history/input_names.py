@@ -1,8 +1,8 @@
 """What a step calls the inputs of an agent."""
 
-from .. import subjects
-from ..contract.signal import DIRECT, direct_channel
-from ..model.flow import Flow
+from ..bus.nats.protocol import subjects
+from ..contract.keys.signal import DIRECT, direct_channel
+from ..predict.flow import Flow
 from .traffic import Kind, Traffic
 
 

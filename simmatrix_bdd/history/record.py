@@ -3,8 +3,8 @@
 import itertools
 import re
 
-from ..model.case import agent_of
-from ..model.flow import Flow
+from ..predict.flow import Flow
+from ..scenario.case import agent_of
 from .causes import Inputs, SentMessages
 from .choices import Chooser
 from .entries import HARNESS, Action, Answer, Call, Delivery, Effect, Exchange, Injection, Message, Rest, Sighting

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from ..contract import Contract, did_you_mean
 from ..errors import CannotTell
-from ..model.case import agent_of
-from ..model.flow import flow_of
+from ..predict.flow import flow_of
+from ..scenario.case import agent_of
 from .entries import Answer, Call, Delivery, Message
 from .tables import REQUIRED_COLUMNS, Fields, MissingTable, Table, Tables
 

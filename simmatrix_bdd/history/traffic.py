@@ -2,8 +2,8 @@
 
 from enum import Enum, auto
 
-from .. import subjects
-from ..model.flow import Flow
+from ..bus.nats.protocol import subjects
+from ..predict.flow import Flow
 from .entries import Sighting
 
 _SYSTEM = ("_INBOX.", "$JS.", "$KV.", "$O.", "$SRV.")

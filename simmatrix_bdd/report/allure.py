@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from ..errors import CannotTell
-from ..history.text import printable
+from ..history.output.text import printable
 from .findings import Findings
 from .results import ALLURE, OUR_ALLURE_LABEL, Result, StepResult, full_name
 

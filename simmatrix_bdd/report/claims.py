@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from ..contract.claims import CLAIMS
-from .causes import Cause, Check, counted
+from ..contract.keys.claims import CLAIMS
+from .causes.wording import Cause, Check, counted
 from .values import ClaimRecord, RunValues
 
 _FAILED = Check("", "failed")

@@ -3,9 +3,9 @@
 import re
 from typing import Any
 
-from ..contract.signal import is_direct
+from ..contract.keys.signal import is_direct
 from ..history.entries import HARNESS, Answer, Call, Message
-from ..history.text import printable
+from ..history.output.text import printable
 from ..history.traffic import Kind
 from .record import Evidence
 

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from .causes import Cause, Check, causes_of
+from .causes.facts import Facts, keys_of, size_of
+from .causes.wording import Cause, Check, causes_of
 from .claims import blame, claim_causes
-from .facts import Facts, keys_of, size_of
 from .results import REPEATS, VERSION, Folder, Result, went_wrong
 from .unchecked import Unchecked
 from .values import ClaimRecord

@@ -4,12 +4,12 @@ from collections import Counter
 from typing import Any
 
 from ..contract import Contract
-from ..generate.gaps import gaps
-from ..model.case import CaseBuilder
-from ..model.events import SIGNAL, SendSignal
-from ..model.flow import flow_of
-from ..model.oracle import Outcome, predict
-from ..model.rows import Rows
+from ..features.gaps import gaps
+from ..predict.flow import flow_of
+from ..predict.oracle import Outcome, predict
+from ..predict.rows import Rows
+from ..scenario.case import CaseBuilder
+from ..scenario.events import SIGNAL, SendSignal
 
 
 def describe_fleet(contract: Contract) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from collections import Counter
 from xml.etree.ElementTree import Element, SubElement, tostring
 from xml.sax.saxutils import quoteattr
 
-from ..history.text import printable
+from ..history.output.text import printable
 from .findings import Findings
 from .results import JUNIT, Result, full_name
 

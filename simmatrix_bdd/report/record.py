@@ -5,7 +5,7 @@ from typing import Any
 
 from ..errors import Circumstances, Verdict
 from ..history.record import History
-from ..model.case import Case
+from ..scenario.case import Case
 from .unchecked import LoggedTraceback
 from .values import ScenarioValues
 

@@ -12,10 +12,10 @@ from typing import Any, Literal, NotRequired, TypedDict
 from pydantic import TypeAdapter, ValidationError
 
 from ..contract import Contract
-from ..contract.stubs import StubMode
+from ..contract.keys.stubs import StubMode
 from ..errors import CannotTell, Verdict
-from ..model.case import Case, CaseBuilder
-from ..model.stored_events import read_event
+from ..scenario.case import Case, CaseBuilder
+from ..scenario.stored_events import read_event
 from .unchecked import LoggedTraceback
 from .values import StoredPoint, StoredValues
 

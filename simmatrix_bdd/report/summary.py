@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from textwrap import indent
 
-from .causes import counted
+from .causes.wording import counted
 from .findings import Findings
 from .results import Result, case_of
 

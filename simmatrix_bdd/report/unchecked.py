@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TypedDict
 
-from .causes import counted
+from .causes.wording import counted
 from .values import RunValues
 
 HEADING = "Not checked, or worth knowing"

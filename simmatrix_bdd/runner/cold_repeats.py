@@ -5,9 +5,9 @@ from contextlib import closing
 
 from ..report.results import RESULTS, Folder, Result, amend, as_line, went_wrong
 from .plan import Plan
-from .pool import WorkerPool
 from .settings import Jobs
-from .warm_folder import WarmFolder
+from .workers.pool import WorkerPool
+from .workers.warm_folder import WarmFolder
 
 _ENOUGH_RED = 6
 """Once so many have failed cold too, the fleet has a defect of its own."""

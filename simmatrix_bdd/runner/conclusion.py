@@ -5,13 +5,13 @@ from pathlib import Path
 from ..load import load_contract
 from ..report.allure import write_allure
 from ..report.findings import Findings
+from ..report.html.page import write_page
 from ..report.junit import write_junit
-from ..report.page import write_page
 from ..report.record import Record
 from ..report.results import ALLURE, JUNIT, PAGE, RESULTS, Folder, case_of
 from ..report.summary import summary
-from ..steps.pending import no_longer_pending
-from ..steps.registry import use_fleet_names
+from ..steps.running.pending import no_longer_pending
+from ..steps.running.registry import use_fleet_names
 from .settings import Settings
 
 

@@ -9,21 +9,21 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from importlib.metadata import version
 
-from ..backends.warm.starts import is_switched_on
+from ..backends.real.warm.starts import is_switched_on
 from ..contract import Contract
 from ..errors import CannotTell
-from ..generate.files import has_generated_features, pending_changes
+from ..features.files import has_generated_features, pending_changes
 from ..report.findings import Findings
 from ..report.fleet import describe_fleet
 from ..report.results import JUNIT, MANIFEST, PAGE, REPEATS, RESULTS, Folder, RunManifest, as_line, went_wrong
 from .cold_repeats import rule_out_warm_starts
 from .conclusion import conclude, pending_complaints
 from .plan import Plan, Positions
-from .pool import WorkerPool
 from .progress import Meter
 from .real_replays import replay_on_real_brokers
 from .settings import Jobs
-from .warm_folder import WarmFolder
+from .workers.pool import WorkerPool
+from .workers.warm_folder import WarmFolder
 
 _MOST_EVIDENCE = 200
 

@@ -16,11 +16,11 @@ from typing import Any
 
 from ..contract import Contract
 from ..errors import CannotTell
-from ..generate.render import BANNER
-from ..model.oracle import is_left_to_chance, may_be_chance
-from ..steps.registry import use_fleet_names
-from .chunks import STREAMED, Chunk, Loader
+from ..features.render import BANNER
+from ..predict.oracle import is_left_to_chance, may_be_chance
+from ..steps.running.registry import use_fleet_names
 from .settings import Settings
+from .workers.chunks import STREAMED, Chunk, Loader
 
 _MOST_SEARCHED = 1_000_000
 

@@ -7,18 +7,18 @@ from contextlib import closing, suppress
 
 from ..backends.process.server import find_server
 from ..contract import Contract
-from ..contract.values import seconds
+from ..contract.keys.values import seconds
 from ..errors import CannotTell
-from ..harness.faults import FAULTS
-from ..model import troubles
-from ..model.case import Case
-from ..model.events import Chaos, Event, Strike
+from ..faults import FAULTS
 from ..report.findings import Findings
 from ..report.results import REPEATS, Result, arranged_as, as_line, case_of
+from ..scenario import troubles
+from ..scenario.case import Case
+from ..scenario.events import Chaos, Event, Strike
 from .plan import Backlog, Plan
-from .pool import WorkerPool
-from .warm_folder import WarmFolder
-from .worker_process import WorkerProcess
+from .workers.pool import WorkerPool
+from .workers.warm_folder import WarmFolder
+from .workers.worker_process import WorkerProcess
 
 _MOST_REPLAYED = 2
 _SECONDS_IN_ALL, _SECONDS_AN_EVENT = 40.0, 2.0

@@ -3,7 +3,7 @@
 import sys
 
 from ..report.results import Result, Starved, amend, said, went_wrong
-from .gauge import Strain
+from .workers.gauge import Strain
 
 _LONGEST_MESSAGE = 2000
 

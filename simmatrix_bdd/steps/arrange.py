@@ -1,9 +1,9 @@
 """Describing the fleet."""
 
-from ..contract.stubs import StubMode
-from ..language import phrases
-from ..model.case import CaseBuilder, Hosts
-from .declare import arranges
+from ..contract.keys.stubs import StubMode
+from ..scenario import phrases
+from ..scenario.case import CaseBuilder, Hosts
+from .running.declare import arranges
 
 
 @arranges(phrases.SURVIVORS)

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 from ..contract import did_you_mean
 from ..errors import CannotTell, Skip
-from ..harness.availability import available_members
-from .declare import given
-from .session import Session
+from ..fleet.availability import available_members
+from .running.declare import given
+from .running.session import Session
 
 _ORDINALS = ("first", "second", "third")
 

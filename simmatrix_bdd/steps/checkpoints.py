@@ -4,8 +4,8 @@ from contextlib import ExitStack
 
 from ..checkpoints import open_checkpoint, save_checkpoint
 from ..errors import CannotTell
-from .declare import given, then_or_when
-from .session import Session
+from .running.declare import given, then_or_when
+from .running.session import Session
 
 
 @given('the fleet starts from the checkpoint "{name:Quoted}"')

@@ -1,9 +1,9 @@
 """What happens to the fleet."""
 
-from ..contract.stubs import StubMode
-from ..language import phrases
-from ..model.events import SIGNAL, Cut, Event, Kill, Reconnect, SendSignal, SetStub, Start, Stop, Targeted
-from .declare import happens, has_happened
+from ..contract.keys.stubs import StubMode
+from ..scenario import phrases
+from ..scenario.events import SIGNAL, Cut, Event, Kill, Reconnect, SendSignal, SetStub, Start, Stop, Targeted
+from .running.declare import happens, has_happened
 
 
 @happens(phrases.SIGNAL)

@@ -2,12 +2,12 @@
 
 import sys
 
-from ..harness.faults import FAULTS
-from ..language import phrases
-from ..language.phrase import Phrase
-from ..model.events import HEAL, RECOVER, Chaos, Event, Recover, Resume, Strike
-from .declare import happens, then
-from .session import Session
+from ..faults import FAULTS
+from ..scenario import phrases
+from ..scenario.events import HEAL, RECOVER, Chaos, Event, Recover, Resume, Strike
+from ..scenario.phrase import Phrase
+from .running.declare import happens, then
+from .running.session import Session
 
 
 def _declare(name: str) -> None:

@@ -4,8 +4,8 @@ import os
 
 from ..errors import CannotTell
 from ..goldens import match_golden
-from .declare import then
-from .session import Session
+from .running.declare import then
+from .running.session import Session
 
 
 @then('the trace matches the golden "{name:Quoted}"')

@@ -4,13 +4,13 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-from ..contract.llm import Reply, ToolCall
-from ..contract.values import seconds
+from ..contract.keys.llm import Reply, ToolCall
+from ..contract.keys.values import seconds
 from ..errors import CannotTell
-from ..harness.simfleet import SimFleet
-from ..resources.scripted_llm import ScriptedModel, checks
-from .declare import side_step, then
-from .session import Session
+from ..fleet.simfleet import SimFleet
+from ..stubs.llm import ScriptedModel, checks
+from .running.declare import side_step, then
+from .running.session import Session
 
 Change = Callable[[SimFleet], None]
 

@@ -2,16 +2,16 @@
 
 from dataclasses import replace
 
+from ..checks.counts import Mismatch
+from ..checks.then_steps import MEANINGS
 from ..errors import CannotTell
-from ..judge.checks import Mismatch
-from ..language import phrases
-from ..language.outcome_table import Totals, read_rows, totals_of
-from ..language.outcomes import MEANINGS
-from ..model.expectations import PromiseKept, QueryReturns, counted_expectations
-from ..model.oracle import predict
-from .declare import expects, then
-from .registry import Role, our_steps
-from .session import Session
+from ..features.outcome_table import Totals, read_rows, totals_of
+from ..predict.expectations import PromiseKept, QueryReturns, counted_expectations
+from ..predict.oracle import predict
+from ..scenario import phrases
+from .running.declare import expects, then
+from .running.registry import Role, our_steps
+from .running.session import Session
 
 for _phrase, _meaning in MEANINGS.items():
     expects(_phrase)(_meaning)

@@ -5,14 +5,14 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
+from ..checks.validators.loading import contract_validators, make_validator
 from ..errors import CannotTell, FleetFailure
-from ..history.output import LEFT_OUT
-from ..judge.validators.loading import contract_validators, make_validator
-from ..language.phrase import Phrase
+from ..history.output.capture import LEFT_OUT
 from ..report.record import ValidatorResult
-from .behave_internals import add_sibling
-from .declare import given, then
-from .session import Session
+from ..scenario.phrase import Phrase
+from .running.behave_internals import add_sibling
+from .running.declare import given, then
+from .running.session import Session
 
 _RIDES_ALONG = Phrase('the validator "{name:Quoted}" rides along{:Colon}')
 _HELD = Phrase('the validator "{text:Text}" held')

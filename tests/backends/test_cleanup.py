@@ -10,11 +10,10 @@ from pathlib import Path
 import pytest
 
 from simmatrix_bdd.backends.cleanup import run_id
-from simmatrix_bdd.backends.docker.engine import connect, find_engine
-from tests.needs import need
-from tests.projects import Project
-
-from .rig import DOCKER, REAL, need_backend
+from simmatrix_bdd.backends.docker.engine.client import connect, find_engine
+from tests.support.needs import need
+from tests.support.projects import Project
+from tests.support.rig import DOCKER, REAL, need_backend
 
 FEATURE = """
   Scenario: held open

@@ -7,9 +7,8 @@ from contextlib import closing
 import pytest
 
 from simmatrix_bdd.backends.base import Delivering, Pausing, RestartingBrokers, Saving, Tampering
-from simmatrix_bdd.bus.subscription import Subscription
-
-from .rig import ALL, REAL
+from simmatrix_bdd.bus.nats.protocol.subscription import Subscription
+from tests.support.rig import ALL, REAL
 
 A, B, C = "puppet-1", "puppet-2", "puppet-3"
 everywhere = pytest.mark.parametrize("backend", ALL)

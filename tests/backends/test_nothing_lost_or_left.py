@@ -11,11 +11,11 @@ from sqlalchemy import Engine, event
 
 from simmatrix_bdd import FleetFailure, SimFleet
 from simmatrix_bdd.checkpoints import save_checkpoint
-from simmatrix_bdd.history.output import LEFT_OUT
-from simmatrix_bdd.resources.database import make_template
-from tests.backends.rig import need_backend
-from tests.postgres import databases, postgres_url  # noqa: F401
-from tests.projects import Project
+from simmatrix_bdd.history.output.capture import LEFT_OUT
+from simmatrix_bdd.stores import make_template
+from tests.support.postgres import databases, postgres_url  # noqa: F401
+from tests.support.projects import Project
+from tests.support.rig import need_backend
 
 AGENT = """
 import os, pathlib, nats

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import simmatrix_bdd
-from tests.projects import Project
+from tests.support.projects import Project
 
 SAMPLES = Path(__file__).parent / "samples"
 IDS = json.loads((SAMPLES / "case_ids.json").read_text())

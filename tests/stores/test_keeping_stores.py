@@ -9,9 +9,10 @@ import pytest
 from simmatrix_bdd import CannotTell, SimFleet
 from simmatrix_bdd.checkpoints import open_checkpoint, save_checkpoint
 from simmatrix_bdd.goldens.golden import match_golden
-from tests.backends.rig import need_backend
+from tests.fleets.markets import market
+from tests.support.rig import need_backend
 
-from .market import market
+pytestmark = pytest.mark.usefixtures("fresh_backends")
 
 
 def save(project, backend="in-process"):

@@ -5,14 +5,15 @@ from collections import Counter
 import pytest
 
 from simmatrix_bdd import CannotTell, FleetFailure, SimFleet
-from simmatrix_bdd.generate.gaps import gaps
-from simmatrix_bdd.harness.pool import close_backends
-from simmatrix_bdd.model.case import CaseBuilder
-from simmatrix_bdd.model.events import SIGNAL
-from tests.backends.rig import need_backend
-from tests.postgres import PASSWORD, databases
+from simmatrix_bdd.features.gaps import gaps
+from simmatrix_bdd.fleet.backend_pool import close_backends
+from simmatrix_bdd.scenario.case import CaseBuilder
+from simmatrix_bdd.scenario.events import SIGNAL
+from tests.fleets.markets import market, run
+from tests.support.postgres import PASSWORD, databases
+from tests.support.rig import need_backend
 
-from .market import market, run
+pytestmark = pytest.mark.usefixtures("fresh_backends")
 
 KINDS = {
     "in-process": ("audit", "billing"),

@@ -5,11 +5,12 @@ import json
 import pytest
 
 from simmatrix_bdd import SimFleet
-from simmatrix_bdd.bus import jetstream
-from simmatrix_bdd.model.case import HOST_EACH, CaseBuilder
-from tests.backends.rig import need_backend
+from simmatrix_bdd.bus.nats import jetstream
+from simmatrix_bdd.scenario.case import HOST_EACH, CaseBuilder
+from tests.fleets.markets import market, run
+from tests.support.rig import need_backend
 
-from .market import market, run
+pytestmark = pytest.mark.usefixtures("fresh_backends")
 
 
 def on_the_service(contract):

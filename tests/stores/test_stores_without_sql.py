@@ -9,20 +9,22 @@ from pathlib import Path
 import pytest
 
 from simmatrix_bdd import CannotTell, SimFleet
-from simmatrix_bdd.bus import client, jetstream
-from simmatrix_bdd.bus.wire import Publish
-from simmatrix_bdd.contract.stores import Database, Store
+from simmatrix_bdd.bus.nats import jetstream
+from simmatrix_bdd.bus.nats.protocol.wire import Publish
+from simmatrix_bdd.bus.nats.real import client
+from simmatrix_bdd.contract.keys.stores import Database, Store
 from simmatrix_bdd.history.tables import MissingTable
-from simmatrix_bdd.model.events import Strike
-from simmatrix_bdd.resources.database.locations import Location
-from simmatrix_bdd.resources.database.rows import RowsDatabase, printed_rows
-from simmatrix_bdd.resources.ports import answers
-from tests.adoption.documents import follow
-from tests.backends.rig import need_backend
-from tests.needs import need_redis
-from tests.projects import ROOT, Project
+from simmatrix_bdd.network.ports import answers
+from simmatrix_bdd.scenario.events import Strike
+from simmatrix_bdd.stores.locations import Location
+from simmatrix_bdd.stores.rows import RowsDatabase, printed_rows
+from tests.fleets.markets import market, run
+from tests.support.documents import follow
+from tests.support.needs import need_redis
+from tests.support.projects import ROOT, Project
+from tests.support.rig import need_backend
 
-from .market import market, run
+pytestmark = pytest.mark.usefixtures("fresh_backends")
 
 DOCS = Store("docs", ("databases", "docs"), Database())
 RECIPE = next(part for part in (ROOT / "docs/databases.md").read_text().split("\n### ") if part.startswith("Redis"))

@@ -2,8 +2,8 @@
 
 from ...contract import Contract
 from ..base import CaseSetup
-from .compose_run import ComposeRun
-from .foresight import Foresight
+from .compose.run import ComposeRun
+from .engine.prefetch import Foresight
 from .world import DockerWorld
 
 

@@ -6,9 +6,9 @@ import tarfile
 
 from docker import APIClient
 
-from ...bus.broker import RealBroker, Settings, config_text
-from .container import Container
-from .engine import Json, trying
+from ...bus.nats.real.broker import RealBroker, Settings, config_text
+from .engine.client import Json, trying
+from .engine.container import Container
 
 _PORTS = CLIENT_PORT, _ROUTE_PORT, MONITOR_PORT = 4222, 6222, 8222
 _CONFIG = "simmatrix.conf"

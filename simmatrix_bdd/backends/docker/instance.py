@@ -4,11 +4,11 @@ from concurrent.futures import Executor, Future, wait
 
 from docker import APIClient
 
-from ...history.output import Output
-from .container import Container
-from .engine import Json
-from .execute import Hooks
-from .own_loopback import OwnLoopback
+from ...history.output.capture import Output
+from .engine.client import Json
+from .engine.container import Container
+from .engine.execute import Hooks
+from .network.own_loopback import OwnLoopback
 
 
 class ContainerInstance:

@@ -9,10 +9,10 @@ from urllib.parse import quote, unquote
 from docker import APIClient
 
 from ...errors import CannotTell
-from .engine import Json
-from .execute import execute
-from .override import POSTGRES_PORT
-from .support import await_support, last_output
+from .compose.override import POSTGRES_PORT
+from .compose.support import await_support, last_output
+from .engine.client import Json
+from .engine.execute import execute
 
 _NAMES_A_DATABASE = re.compile(
     r"postgres[\w+]*://[^/\s]*/([^?\s]+)|(?:dbname|database|db_name|postgres_db)=([^\s;]+)", re.IGNORECASE
@@ -84,7 +84,7 @@ class PostgresService:
         """Copy it as jobs and scripts have left it, and return the copy's name. `variables` are the agents' own."""
         from psycopg.sql import SQL, Identifier
 
-        from ...resources.database.postgres_schema import copy_settings
+        from ...stores.postgres.schema import copy_settings
 
         source = self._fleets_database(variables, store)
         if source in self._copies:

@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable
 from urllib.parse import urlsplit
 
 from ...contract import Contract
-from ...contract.stores import Store
+from ...contract.keys.stores import Store
 from ...errors import CannotTell
-from ...resources.database import Template, make_template
-from ...resources.database.base import setting
-from ...resources.database.locations import Location, members_of, sqlite_at, tcp_address
-from .override import POSTGRES_PORT
+from ...stores import Template, make_template
+from ...stores.base import setting
+from ...stores.locations import Location, members_of, sqlite_at, tcp_address
+from .compose.override import POSTGRES_PORT
 from .postgres import PostgresService
 
 _THIS_MACHINE = ("localhost", "127.0.0.1")
@@ -21,7 +21,7 @@ def template_for(
     """`server` is the service of `docker.database`, and `variables` are those that the agents' services have."""
     if not server or store in contract.stores_in_volume:
         return make_template(contract, store)
-    from ...resources.database.postgres import PostgresTemplate  # SQLAlchemy is slow to import
+    from ...stores.postgres.server import PostgresTemplate  # SQLAlchemy is slow to import
 
     makes_its_own = store.keys.schema_file or store.keys.setup
     source = "" if makes_its_own else server.copy_fleets_database(variables, store.name if store.is_named else None)

@@ -8,28 +8,28 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from ...bus.subscription import Subscription
+from ...bus.nats.protocol.subscription import Subscription
 from ...errors import CannotTell
-from ...model.case import agent_of
-from ...model.flow import flow_of
-from ...resources.database import copy_templates
+from ...predict.flow import flow_of
+from ...scenario.case import agent_of
+from ...stores import copy_templates
 from ..base import Addresses, CaseSetup, Launch
 from ..case_files import restore_case
 from ..cleanup import uninterrupted
-from ..real_world import RealWorld
+from ..real.world import RealWorld
 from .broker import CLIENT_PORT
-from .clone import Storage, clone_config
-from .compose_run import ComposeRun
-from .data import volume_files
-from .engine import Json
-from .execute import Hooks
-from .foresight import Foresight
+from .compose.names import aliases, host_name
+from .compose.run import ComposeRun
+from .engine.client import Json
+from .engine.clone import Storage, clone_config
+from .engine.data import volume_files
+from .engine.execute import Hooks
+from .engine.prefetch import Foresight
+from .engine.volume import VolumeDatabase, recover
 from .instance import ContainerInstance
-from .names import aliases, host_name
-from .own_loopback import OwnLoopback, Ways
+from .network.own_loopback import OwnLoopback, Ways
+from .network.stub_routes import StubWays
 from .stores import seen_from_containers
-from .stub_ways import StubWays
-from .volume import VolumeDatabase, recover
 
 
 class DockerWorld(RealWorld):

@@ -7,9 +7,9 @@ from contextlib import ExitStack, closing, suppress
 from functools import partial
 from pathlib import Path
 
-from ...bus.switchboard import OpenPort, Stream, Switchboard, join
-from ...contract.values import HostAndPort
+from ...contract.keys.values import HostAndPort
 from ...errors import CannotTell
+from ...network.switchboard import OpenPort, Stream, Switchboard, join
 from .namespace import Namespace, local_ip
 
 Ways = Mapping[HostAndPort, HostAndPort]

@@ -7,11 +7,11 @@ import signal
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from ...bus.broker import RealBroker, Settings, config_text
+from ...bus.nats.real.broker import RealBroker, Settings, config_text
 from ...errors import CannotTell
-from ...history.output import Output
-from ..children import Child
+from ...history.output.capture import Output
 from ..cleanup import uninterrupted
+from ..real.children import Child
 
 _ANY_PORT = "127.0.0.1:-1"
 

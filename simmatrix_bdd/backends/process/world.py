@@ -5,20 +5,20 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-from ...bus.cluster import Cluster
-from ...bus.gate import Gate
-from ...bus.switchboard import Switchboard
+from ...bus.nats.real.cluster import Cluster
 from ...contract import Contract
-from ...contract.values import HostAndPort
-from ...model.flow import flow_of
-from ...resources.database import copy_templates, make_template, make_templates
-from ...resources.database.locations import tcp_address
+from ...contract.keys.values import HostAndPort
+from ...network.gate import Gate
+from ...network.switchboard import Switchboard
+from ...predict.flow import flow_of
+from ...stores import copy_templates, make_template, make_templates
+from ...stores.locations import tcp_address
 from ..base import Addresses, CaseSetup, Launch
 from ..case_files import restore_case, save_case
-from ..children import Child
 from ..cleanup import RunFolder, remove_folder
-from ..real_backend import RealBackend
-from ..real_world import RealWorld
+from ..real.backend import RealBackend
+from ..real.children import Child
+from ..real.world import RealWorld
 from .fixed_addresses import OwnNetworks, Ways, on_loopback
 from .server import LocalBroker, find_server
 

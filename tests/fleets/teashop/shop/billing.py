@@ -9,7 +9,7 @@ import uuid
 import nats
 from nats.aio.msg import Msg
 
-from . import db
+from tests.fleets.teashop.shop import db
 
 
 async def main() -> None:

@@ -5,7 +5,7 @@ import os
 
 import nats
 
-from . import db
+from tests.fleets.teashop.shop import db
 
 
 async def main() -> None:

@@ -9,7 +9,7 @@ from functools import partial
 import nats
 from nats.aio.msg import Msg
 
-from . import db
+from tests.fleets.teashop.shop import db
 
 
 async def write(template: str, about: str, message: Msg) -> None:

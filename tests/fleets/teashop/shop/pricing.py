@@ -7,7 +7,7 @@ from faststream import FastStream
 from faststream.nats import NatsBroker
 from pydantic import BaseModel
 
-from . import db
+from tests.fleets.teashop.shop import db
 
 broker = NatsBroker(os.environ["NATS_URL"])
 app = FastStream(broker)

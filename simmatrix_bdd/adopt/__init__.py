@@ -1,1 +1,0 @@
-"""The first ten minutes: a project to start from, a contract found by watching, and the graph as a picture."""

@@ -1,0 +1,1 @@
+"""The user's Compose files, and what a run makes of them."""

@@ -1,0 +1,143 @@
+"""What lasts for a docker run: images, a network, support services, and a model container of each service."""
+
+import itertools
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import ExitStack, closing
+from functools import partial
+from pathlib import Path, PurePosixPath
+
+from ....bus.nats.real.cluster import Cluster
+from ....contract import Contract
+from ....network.gate import Gate
+from ....network.switchboard import Switchboard
+from ....stores import Template, make_templates
+from ...background import submit
+from ...cleanup import ENGINE_FILE, RunFolder
+from ...real.backend import RealBackend
+from ..broker import CLIENT_PORT, MONITOR_PORT, ContainerBroker
+from ..engine.chores import Chores
+from ..engine.client import LABEL, Json, connect, find_engine, trying
+from ..engine.clone import mounts_of
+from ..engine.container import Container
+from ..engine.data import SEED_VOLUME, fetch_seed
+from ..engine.volume import Volume
+from ..network.own_loopback import loopback_address
+from ..network.run_network import RunNetwork
+from ..postgres import PostgresService
+from ..stores import template_for
+from .override import NETWORK
+from .project import Project
+from .service_ports import service_ports
+from .support import await_support, has_ended_well, is_up
+from .volumes_from import spell_out
+
+
+class ComposeRun(RealBackend):
+    name = "docker"
+
+    def __init__(self, contract: Contract) -> None:
+        super().__init__(contract)
+        self.loopback_address = loopback_address(contract)
+        engine = find_engine()
+        self.run = RunFolder()
+        try:
+            self.api = self.run.undo.enter_context(connect(engine))
+            self.pool = self.run.undo.enter_context(ThreadPoolExecutor(16, "simmatrix-docker"))
+            self.chores = self.run.undo.enter_context(closing(Chores()))
+            self.project = Project(contract)
+            (self.run.folder / ENGINE_FILE).write_text(engine)
+            with trying("set up the run"):
+                self._set_up()
+        except BaseException:
+            self.close()
+            raise
+
+    def _set_up(self) -> None:
+        api, project, run = self.api, self.project, self.run
+        self.versions["Docker Engine"] = api.version()["Version"]
+        project.create(run.id, run.folder)
+        self.labels = {LABEL: run.id}
+        created = [
+            api.inspect_container(each) for each in api.containers(all=True, filters={"label": f"{LABEL}={run.id}"})
+        ]
+        self.models: dict[str, Json] = {
+            each["Config"]["Labels"]["com.docker.compose.service"]: each for each in created
+        }
+        self.lent = spell_out(self.models, project.services)
+        self.service_ports = service_ports(self.contract, project.services, self.models)
+        self.network = RunNetwork(api, f"{run.id}_{NETWORK}", self.labels, run.undo)
+        self.broker_names = project.names_of(project.broker)
+        self.client_ports = {CLIENT_PORT}
+        if (fixed := self.contract.bus.address) and not self.loopback_address:
+            self.broker_names.append(fixed.host)
+            self.client_ports.add(fixed.port)
+        self.network.open_fixed_ports({MONITOR_PORT, *self.client_ports})
+        self.broker_image = api.inspect_image(self.models[project.broker]["Image"])
+        mounts = [mount for model in self.models.values() for mount in mounts_of(model)]
+        self.replaced = frozenset(
+            source for source, at in mounts if source and str(PurePosixPath(at)) == project.data_dir
+        )
+        self.lasting_volumes = {source for service in project.support for source, _ in mounts_of(self.models[service])}
+        run.undo.callback(self.remove_idle_clusters)
+        self.numbers = itertools.count(1)
+        if project.support:
+            project.start_support()
+        self.await_support()
+        self.seed = self._seed() if any(project.seeding.values()) else None
+        self.templates = self._templates()
+
+    def await_support(self) -> None:
+        """Also before each case: one that has died since must not pass for a fault of the fleet."""
+        for service in self.project.support:
+            ready, what = (has_ended_well, "finish") if self.project.is_job(service) else (is_up, "become healthy")
+            with trying(f'look at the service "{service}"'):
+                await_support(self.api, service, self.models[service]["Id"], ready, what)
+
+    def fill_lent(self, name: str, volume: str) -> None:
+        """The engine fills an empty volume from the image of the first container that is created with it."""
+        lent = self.lent[name]
+        keeper = self.keeper(f"{volume}-lender", volume, lent.image, lent.target)
+        keeper.create()
+        keeper.remove()
+
+    def _seed(self) -> Path:
+        folder, keeper = self.run.folder / "seed", self.keeper(f"{self.run.id}-seed", f"{self.run.id}_{SEED_VOLUME}")
+        keeper.create()
+        fetch_seed(Volume(self.api, keeper.name), self.contract, folder)
+        return folder
+
+    def keeper(self, name: str, volume: str, image: str = "", target: str = "/files") -> Container:
+        """The engine reaches a volume only through a container that mounts it."""
+        config = {
+            "Image": image or self.broker_image["Id"],
+            "Cmd": ["never-started"],
+            "Labels": self.labels,
+            "HostConfig": {"Binds": [f"{volume}:{target}"], "NetworkMode": "none"},
+        }
+        return Container(self.api, name, config, print)
+
+    def _templates(self) -> dict[str, Template]:
+        service = self.project.database
+        server = PostgresService(self.api, service, self.models[service]["Id"]) if service else None
+        variables = [value for name in self.project.agents for value in self.models[name]["Config"]["Env"] or []]
+        return make_templates(self.contract, partial(template_for, self.contract, server, variables), self.run.undo)
+
+    def make_cluster(self, switchboard: Switchboard, undo: ExitStack) -> Cluster:
+        removals: list[Callable[[], None]] = []
+        undo.callback(self.chores.add, partial(self.together, removals))
+
+        def make_broker(host: int) -> ContainerBroker:
+            name = f"{self.run.id}-broker{next(self.numbers)}-host{host}"
+            broker = ContainerBroker(host, self.api, name, self.broker_image, self.network.name, self.labels)
+            removals.append(broker.container.remove)
+            return broker
+
+        make_gate = partial(Gate, switchboard, expose=lambda port: undo.enter_context(self.network.exposing(port)))
+        return Cluster(make_broker, make_gate, self.contract.bus)
+
+    def together(self, actions: Iterable[Callable[[], object]]) -> None:
+        """The engine spends most of each call waiting."""
+        wait(futures := [submit(self.pool, action) for action in actions])
+        for future in futures:
+            future.result()

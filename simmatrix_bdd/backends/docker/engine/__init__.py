@@ -1,0 +1,1 @@
+"""Containers and volumes, made through the Docker Engine's API."""

@@ -1,0 +1,1 @@
+"""The ways between a run's containers and this machine."""

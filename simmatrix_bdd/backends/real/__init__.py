@@ -1,0 +1,1 @@
+"""What the process and docker backends share: real brokers, real time and local programs."""

@@ -1,0 +1,48 @@
+"""What lasts for an in-process run: the databases' templates, and the agents' compiled modules."""
+
+import threading
+from collections import defaultdict
+from contextlib import ExitStack, closing
+from functools import partial
+
+from ...contract import Contract
+from ...contract.placeholders import names_in
+from ...errors import CannotTell
+from ...stores import make_template, make_templates
+from ..base import CaseSetup
+from ..cleanup import RunFolder
+from ..tested_pythons import require_tested_python
+from .processes.modules import OwnModules
+from .world import InProcessWorld, SharedByCases
+
+
+class InProcessBackend:
+    def __init__(self, contract: Contract) -> None:
+        require_tested_python()
+        self.versions: dict[str, str] = {}
+        with ExitStack() as made:
+            self.run = made.enter_context(closing(RunFolder()))  # first, so that SIGTERM undoes all that follows
+            templates = make_templates(contract, partial(make_template, contract, in_process=True), self.run.undo)
+            if any(store.keys.server for store in contract.stores.values()):
+                from .drivers import postgres  # noqa: F401
+            modules = OwnModules(contract)
+            made.pop_all()
+        self._shared = SharedByCases(contract, self.run.folder, templates, modules, _varying(contract))
+
+    def open(self, setup: CaseSetup) -> InProcessWorld:
+        if threading.current_thread() is not threading.main_thread():
+            raise CannotTell("the in-process backend needs the main thread, to interrupt an agent that hangs")
+        return InProcessWorld(self._shared, setup)
+
+    def close(self) -> None:
+        self.run.close()
+
+
+def _varying(contract: Contract) -> set[str]:
+    """The variables that differ between instances or cases."""
+    templates: dict[str, set[str]] = defaultdict(set)
+    for agent in contract.agents.values():
+        for key, text in (contract.env | agent.env).items():
+            templates[key].add(text)
+    constants = {"env", "contract_dir", "python", "window"}
+    return {key for key, texts in templates.items() if len(texts) > 1 or names_in(min(texts)) - constants}

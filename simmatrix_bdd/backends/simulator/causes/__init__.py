@@ -1,0 +1,1 @@
+"""Follows which delivery a piece of agent code is working on."""

@@ -1,0 +1,1 @@
+"""Database drivers as an instance meets them: their locks wait on virtual time, and commits are seen."""

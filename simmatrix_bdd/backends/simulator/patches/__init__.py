@@ -1,0 +1,1 @@
+"""What stands in for the standard library while an instance has its turn."""

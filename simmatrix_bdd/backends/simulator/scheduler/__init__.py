@@ -1,0 +1,1 @@
+"""Virtual time, and the threads that take turns on it."""

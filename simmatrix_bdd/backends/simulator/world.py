@@ -1,0 +1,330 @@
+"""A case in this process: the threads of its instances take turns, and time jumps to whatever is due next."""
+
+import random
+import shutil
+import signal
+import sys
+import tempfile
+import warnings
+from collections.abc import Callable, Collection, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from functools import cached_property, partial
+from pathlib import Path
+
+from ...bus.nats import consumers
+from ...bus.nats.memory.brokers import PORT, Brokers, broker_name
+from ...bus.nats.protocol.subscription import Subscription
+from ...bus.tampering import Holder, Tamperer
+from ...contract import Contract
+from ...errors import CannotTell
+from ...history.entries import HARNESS, Exchange, Message, Sighting
+from ...history.output.capture import Output, Outputs
+from ...history.witness import Witness
+from ...network.http_server import Server
+from ...stores import Stores, Template, copy_templates
+from ...stores.locations import tcp_address
+from ..base import Addresses, CaseSetup, Errand, Launch, no_proxy, private_home
+from ..case_files import restore_case, save_case
+from ..other_stores import OtherStores
+from .network.jetstream import ask, open_jetstream, refusal
+from .network.ports import LOOPBACK, Network
+from .processes.environ import environ_with
+from .processes.garbage import Garbage
+from .processes.instance import Instance, Surroundings
+from .processes.isolation import Isolation
+from .processes.modules import OwnModules
+from .processes.programs import prepare, run_program
+from .processes.turn_state import TurnState
+from .processes.virtual_process import ProcessState, SharedByProcesses, VirtualProcess
+from .scheduler.actors import Scheduler
+from .scheduler.clock import EPOCH, Clock
+
+_FIRST_PID = 5_000_000  # above what any kernel hands out
+_INSTANT = 0.001
+
+
+@dataclass
+class SharedByCases:
+    """What the cases of a run have in common."""
+
+    contract: Contract
+    folder: Path
+    templates: dict[str, Template]
+    modules: OwnModules
+    varying: set[str]
+
+
+class InProcessWorld:
+    tick = float("inf")
+
+    def __init__(self, run: SharedByCases, setup: CaseSetup) -> None:
+        contract = self._contract = run.contract
+        self._history, self._modules, self._stubs = setup.history, run.modules, setup.stubs
+        self.clock = Clock()
+        self.brokers = Brokers(
+            setup.history, random.Random(f"queues {setup.seed}"), self.clock, contract.bus.max_payload
+        )
+        self._network = Network(contract)
+        self._folder = Path(tempfile.mkdtemp(prefix="case-", dir=run.folder))
+        self._case = SharedByProcesses(
+            Scheduler(self.clock), self._network, setup.history.chooser, setup.history.doubts, self._folder.resolve()
+        )
+        state = TurnState(self.clock, run.modules, setup.seed, run.varying)
+        self._isolation = Isolation(state, self._case, setup.seed, contract.bus.timeout)
+        self._outputs = Outputs()
+        self._instances: dict[str, Instance] = {}
+        self._started: list[Instance] = []
+        self._first_pid = _FIRST_PID + 1000 * setup.variant
+        self._closed = False
+        with ExitStack() as made:
+            made.callback(shutil.rmtree, self._folder, ignore_errors=True)
+            self._home = private_home(self._folder) | no_proxy()
+            self._open(run, setup, made)
+            self._undo = made.pop_all()
+        self._garbage = Garbage()
+
+    def _open(self, run: SharedByCases, setup: CaseSetup, undo: ExitStack) -> None:
+        contract = self._contract
+        stores = copy_templates(run.templates, self._folder, undo)
+        if setup.restore:
+            restore_case(setup.restore, self._folder)
+        open_jetstream(self.brokers, contract.bus, setup.hosts, self._case.refusals)
+        others = OtherStores(contract, self._folder, self._folder, undo).open(
+            self._folder, stores, partial(ask, self.brokers)
+        )
+        self.stores = Stores(contract, {**stores, **others})
+        self.database = self.stores.usual
+        port = setup.model.open(setup.history.signals, self._server, self.now) if setup.model else None
+        if setup.stubs:
+            setup.stubs.open(self, self._server)
+        common = Addresses.of(contract, f"nats://{broker_name(1)}:{PORT}", str(self._folder), self.stores.locations)
+        agents = {name: f"{LOOPBACK}:{self.port_to(f'{name}-1')}" for name in sorted(contract.listeners)}
+        self.addresses = replace(common, llm_url=f"http://{LOOPBACK}:{port}" if port else "", address=agents)
+        self._network.store_hosts = {found.host for found in map(tcp_address, common.db.values()) if found}
+        self._network.databases = [common.db[name] for name, store in contract.stores.items() if store.keys.server]
+
+    @cached_property
+    def _harness(self) -> Instance:
+        """The process in which the stubs and the model answer, and signals are sent by HTTP."""
+        invocation = ProcessState(environ_with({}), str(self._contract.folder), [HARNESS], sys.path[:])
+        return self._spawn(HARNESS, invocation, Output(), lambda process: process.main.wait_for(lambda: False))
+
+    def _server(self) -> Server:
+        from .network.servers import CaseServer  # it needs aiohttp
+
+        return CaseServer(self._harness)
+
+    def _spawn(
+        self, name: str, invocation: ProcessState, output: Output, program: Callable[[VirtualProcess], object]
+    ) -> Instance:
+        around = Surroundings(self._case, self.brokers, self._isolation)
+        self._started.append(Instance(name, self._first_pid + len(self._started), invocation, output, around, program))
+        return self._started[-1]
+
+    def now(self) -> float:
+        return self.clock.now
+
+    def wall_clock(self) -> datetime:
+        return datetime.fromtimestamp(EPOCH + self.clock.now, UTC)
+
+    def advance(self, seconds: float) -> None:
+        """Runs to the end of the first instant in which something was sent, received, subscribed to or ended."""
+        clock, refusals, watchdog = self.clock, self._case.refusals, self._isolation.watchdog
+        deadline = clock.now + seconds
+        if clock.next_due <= deadline and not refusals:
+            before = self._activity()
+            with self._isolation.set():
+                while clock.next_due <= deadline and not refusals:
+                    clock.step()
+                    if watchdog.interruption:
+                        deadline = clock.now
+                        break
+                    if clock.next_due > clock.now + _INSTANT and self._activity() != before:
+                        deadline = min(deadline, clock.now)
+        if refusals:
+            raise refusals[0]
+        clock.now = max(clock.now, deadline)
+
+    def _activity(self) -> tuple[int, ...]:
+        interests = sum(len(client.interests) for client in self.brokers.clients)
+        written = sum(process.output.size for process in self._started)
+        ended = sum(process.status is not None for process in self._started)
+        sent = len(self._history.published) + len(self._history.intercepted)
+        served = self._harness.turns if "_harness" in vars(self) else 0
+        return sent, len(self._history.delivered), interests, written, ended, served, self._network.changes
+
+    def expects_work(self, until: float) -> bool:
+        return self.clock.next_due <= until or self.awaits_ack()
+
+    def awaits_ack(self) -> bool:
+        if not (jetstream := self.brokers.jetstream):
+            return False
+        reports, pulls = jetstream.reports(), jetstream.pulls
+        return any(
+            consumers.has_unacknowledged(reports, i, self._plain_subscriptions(i), pulls) for i in self._instances
+        )
+
+    def start(self, launch: Launch) -> None:
+        self._network.hosts[launch.name] = launch.host
+        addresses = self.addresses_of(launch.name)
+        program, invocation = prepare(launch, self._contract, addresses, self._home, self._modules)
+        run = partial(run_program, program=program, modules=self._modules)
+        self._instances[launch.name] = self._spawn(launch.name, invocation, self._outputs.begin(launch.name), run)
+
+    def own_port(self, instance: str) -> int:
+        return self._network.own_port(instance)
+
+    def port_to(self, instance: str) -> int:
+        return self._network.port_to(instance)
+
+    def is_listening(self, instance: str) -> bool:
+        return self._network.is_listening(instance)
+
+    def addresses_of(self, instance: str) -> Addresses:
+        ports = self._stubs.ports_of(instance) if self._stubs else {}
+        return replace(
+            self.addresses,
+            nats_url=f"nats://{broker_name(self._network.hosts[instance])}:{PORT}",
+            port=self.own_port(instance),
+            stub={name: f"http://{LOOPBACK}:{port}" for name, port in ports.items()},
+        )
+
+    addresses_beside = addresses_of
+
+    def start_job(self, job: Callable[[], None]) -> None:
+        self._harness.start_actor(job)
+
+    def run_beside(self, instance: str, command: Sequence[str], stdin: bytes) -> Errand:
+        raise CannotTell("a signal by command needs @process or @docker")
+
+    @property
+    def witness(self) -> Witness:
+        return self._case.witness
+
+    def called(self, seen: Sighting, exchange: Exchange) -> None:
+        self._history.record_call(seen, exchange)
+
+    def terminate(self, instance: str) -> None:
+        self._instances[instance].signal(signal.SIGTERM)
+
+    def kill(self, instance: str) -> None:
+        self._instances[instance].end(-signal.SIGKILL)
+
+    def exit_status(self, instance: str) -> int | None:
+        return self._instances[instance].status
+
+    def output(self, instance: str) -> str:
+        return self._outputs.whole(instance)
+
+    def latest_output(self, instance: str) -> str:
+        return self._outputs.latest(instance)
+
+    def subscriptions(self, instance: str) -> Collection[Subscription]:
+        found, jetstream = self._plain_subscriptions(instance), self.brokers.jetstream
+        if found and jetstream:
+            return [*found, *consumers.consumers_read(jetstream.reports(), instance, found, jetstream.pulls)]
+        return found
+
+    def _plain_subscriptions(self, instance: str) -> list[Subscription]:
+        clients = [client for client in self.brokers.clients if client.instance == instance]
+        return [Subscription(i.subject, i.queue) for client in clients for i in client.interests.values()]
+
+    def unlinked(self) -> None:
+        """Interest needs no time to spread here."""
+
+    def cut(self, host: int) -> None:
+        if self.brokers.jetstream:
+            raise refusal("the scenario", "a host that is cut off")
+        self.brokers.cut.add(host)
+
+    def reconnect(self, host: int) -> None:
+        self.brokers.cut.discard(host)
+
+    def publish(self, host: int, message: Message) -> None:
+        if (size := len(message.headers) + len(message.payload)) > self.brokers.max_payload:
+            raise CannotTell(
+                f"the broker of host {host} did not take {size} bytes on {message.subject}: see bus.max_payload"
+            )
+        self.brokers.route(host, message)
+
+    def pause(self, instance: str) -> None:
+        self._instances[instance].paused = True
+
+    def resume(self, instance: str) -> None:
+        self._instances[instance].resume()
+
+    def restart_broker(self, host: int) -> None:
+        if jetstream := self.brokers.jetstream:
+            if any(stream.config["storage"] == "memory" for stream in jetstream.api.streams.values()):
+                raise refusal("the scenario", "the restart of a broker that keeps a stream in memory")
+            consumers_made = (consumer.config for consumer in jetstream.api.consumers.values())
+            if any(config.get("mem_storage") and "durable_name" in config for config in consumers_made):
+                raise refusal("the scenario", "the restart of a broker that keeps a durable consumer in memory")
+        for client in [client for client in self.brokers.clients if client.host == host]:
+            client.drop()
+
+    def deliver(self, instance: str, message: Message) -> bool:
+        for client in self.brokers.clients:
+            if client.instance == instance and (interest := client.matching(message.subject)):
+                client.deliver(interest, message)
+                return True
+        return False
+
+    def tamper(self, instance: str, tamperer: Tamperer | None) -> None:
+        self.brokers.tamperers.pop(instance, None)
+        if tamperer:
+            self.brokers.tamperers[instance] = tamperer
+
+    def hold(self, holder: Holder | None) -> None:
+        self.brokers.holder = holder
+
+    def report_to(self, witness: Witness) -> None:
+        self._case.witness = witness
+
+    def acknowledge(self, ack_subject: str, word: bytes) -> None:
+        if self.brokers.jetstream:
+            self.brokers.jetstream.acknowledge(ack_subject, word)
+
+    def hang_up(self, instance: str) -> None:
+        for client in [client for client in self.brokers.clients if client.instance == instance]:
+            client.drop()
+
+    def set_broker_away(self, instance: str, is_away: bool) -> None:
+        self.brokers.away_for.discard(instance)
+        if is_away:
+            self.brokers.away_for.add(instance)
+            self.hang_up(instance)
+
+    def save(self, folder: Path) -> None:
+        save_case(self._contract, self._folder, self.stores, folder)
+
+    def close(self) -> None:
+        if self._closed:
+            return
+        self._closed = True
+        try:
+            with self._isolation.set(), warnings.catch_warnings(action="ignore"):
+                self._unwind()
+        finally:
+            self._garbage.close()
+            self._network.close()
+            for monitor in self._case.monitors.values():
+                monitor.close()
+            self._undo.close()
+
+    def _unwind(self) -> None:
+        for process in self._started:
+            process.end(-signal.SIGKILL)
+        self.clock.clear()
+        for process in reversed(self._started):
+            process.unwind()
+        self._case.scheduler.probes.clear()
+        self.clock.clear()
+        for process in self._started[:1]:
+            process.tidy(self._garbage.collect)
+        while self._started:
+            self._started.pop().descriptors.close()
+        self._instances.clear()
+        vars(self).pop("_harness", None)

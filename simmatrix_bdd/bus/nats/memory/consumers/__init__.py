@@ -1,0 +1,1 @@
+"""The consumers of the in-memory JetStream."""

@@ -1,0 +1,46 @@
+"""JetStream's acknowledgements: the reply subject of a delivery says which message of which consumer it is."""
+
+from ....history.witness import EffectKind
+
+AGAIN, IN_PROGRESS = b"-NAK", b"+WPI"
+_PREFIX = "$JS.ACK."
+_SHORT_FORM = 9
+
+
+def is_ack_subject(subject: str) -> bool:
+    return subject.startswith(_PREFIX) and subject.count(".") >= _SHORT_FORM - 1
+
+
+def _stream_at(tokens: list[str]) -> int:
+    """The long form has a domain and an account before the stream, the consumer and the number of deliveries."""
+    return 2 if len(tokens) == _SHORT_FORM else 4
+
+
+def consumer_in(ack_subject: str) -> str:
+    """As "stream.consumer"."""
+    tokens = ack_subject.split(".")
+    return ".".join(tokens[_stream_at(tokens) :][:2])
+
+
+def message_in(ack_subject: str) -> tuple[str, str]:
+    """What the deliveries of one message share: the consumer, and its number in the stream."""
+    tokens = ack_subject.split(".")
+    return consumer_in(ack_subject), tokens[_stream_at(tokens) + 3]
+
+
+def as_redelivery(reply: str) -> str:
+    if not is_ack_subject(reply):
+        return reply
+    tokens = reply.split(".")
+    deliveries = _stream_at(tokens) + 2
+    tokens[deliveries] = str(int(tokens[deliveries]) + 1)
+    return ".".join(tokens)
+
+
+def effect_of(subject: str, payload: bytes) -> EffectKind | None:
+    """Of a publish. Other talk with the broker itself has none."""
+    if is_ack_subject(subject):
+        return None if payload.startswith((AGAIN, IN_PROGRESS)) else "ack"
+    if subject.startswith(("$KV.", "$O.")):
+        return "commit"
+    return None if subject.startswith("$") else "publish"

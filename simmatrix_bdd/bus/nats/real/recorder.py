@@ -1,0 +1,67 @@
+"""Carries what other threads observe to the thread that runs the case, so the history changes only between looks."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from functools import partial
+
+from ....errors import CannotTell
+from ....history.entries import Exchange, Injection, Sighting
+from ....history.record import History
+from ....history.witness import Witness
+
+_PULL = "$JS.API.CONSUMER.MSG.NEXT."
+
+
+class Recorder:
+    def __init__(self, history: History) -> None:
+        self.began = time.monotonic()
+        self.news = threading.Event()
+        self.failure: CannotTell | None = None
+        self.pulls: dict[tuple[str, str], str] = {}
+        """For an instance and a "stream.consumer": the inbox of its latest request for messages."""
+        self.witness = Witness()
+        self._history = history
+        self._waiting: deque[Callable[[], object]] = deque()
+
+    def now(self) -> float:
+        return time.monotonic() - self.began
+
+    def published(self, message: Sighting) -> None:
+        self._note_pull(message)
+        self._queue(partial(self._history.record_published, message))
+
+    def intercepted(self, message: Sighting) -> int:
+        """Returns the id that it will have."""
+        number = self._history.new_id()
+        self._queue(partial(self._history.record_intercepted, message, number))
+        return number
+
+    def passed_on(self, message: Sighting, intercepted: int, injected: Injection | None) -> None:
+        self._note_pull(message)
+        self._queue(partial(self._history.record_passed_on, message, intercepted, injected))
+
+    def delivered(self, message: Sighting, cause: int | None = None) -> None:
+        self._queue(partial(self._history.record_delivery, message, cause))
+
+    def called(self, seen: Sighting, exchange: Exchange) -> None:
+        self._queue(partial(self._history.record_call, seen, exchange))
+
+    def _note_pull(self, message: Sighting) -> None:
+        if message.subject.startswith(_PULL):
+            self.pulls[message.instance, message.subject.removeprefix(_PULL)] = message.reply
+
+    def _queue(self, recording: Callable[[], object]) -> None:
+        self._waiting.append(recording)
+        self.news.set()
+
+    def fail(self, text: str) -> None:
+        self.failure = self.failure or CannotTell(text)
+        self.news.set()
+
+    def flush(self) -> None:
+        for _ in range(len(self._waiting)):
+            self._waiting.popleft()()
+        if self.failure:
+            raise self.failure

@@ -1,0 +1,1 @@
+"""Verdicts on a history. Pure: nothing here starts, waits for or changes a fleet."""

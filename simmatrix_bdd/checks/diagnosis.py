@@ -1,0 +1,91 @@
+"""What a failure adds to expected and found: which agent went wrong first, and what it said."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+
+from ..contract.keys.signal import is_direct
+from ..errors import CannotTell, FleetFailure
+from ..history.output.text import last_output
+from ..history.snapshot import Snapshot
+from ..predict.flow import Handler, flow_of
+from ..predict.oracle import Outcome
+from ..scenario.case import agent_of
+from .counts import unchecked_types
+from .verdicts import check_counts
+
+
+def diagnose(snapshot: Snapshot, expected: Outcome, outputs: Mapping[str, str], *, under_faults: bool) -> Iterator[str]:
+    flow = flow_of(snapshot.contract)
+    if expected.exception:
+        yield f"These steps are an exception of the contract: {expected.exception.reason}"
+        return
+    try:
+        records = snapshot.rows("records") if "records" in snapshot.tables else []
+    except CannotTell:
+        return
+    stored = Counter(str(row["type"]) for row in records)
+    sent = Counter(message.channel for message in snapshot.messages)
+    astray = [handler for handler in flow.handlers if _is_astray(handler, snapshot, expected, sent, stored)]
+    victims = {
+        later for handler in astray for later in flow.downstream(handler) if handler not in flow.downstream(later)
+    }
+    suspects = [handler for handler in astray if handler not in victims]
+    if not suspects and not under_faults:
+        try:
+            check_counts(snapshot, expected)
+        except (FleetFailure, CannotTell):
+            suspects = [flow.correlator] if flow.correlator else []
+        else:
+            yield "Messages, records and evidence are counted as the contract predicts."
+    for handler in suspects[:4]:
+        output = "".join(text for instance, text in outputs.items() if agent_of(instance) == handler.agent)
+        yield f"{_account(handler, snapshot, stored)} {last_output(output)}"
+    if flow.correlator:
+        yield from _missed_window(flow.correlator, snapshot)
+
+
+def _is_astray(
+    handler: Handler, snapshot: Snapshot, expected: Outcome, sent: Counter[str], stored: Counter[str]
+) -> bool:
+    if any(sent[subject] != expected.subjects[subject] for subject in handler.produces):
+        return True
+    accepted = bool(snapshot.answer and snapshot.answer.accepted)
+    if expected.accepted not in (None, accepted) and handler.takes(snapshot.signals[-1].channel):
+        return True
+    taken = Counter(call.exchange.stub for call in snapshot.calls)
+    for name in handler.needs:
+        is_counted = name in snapshot.contract.stubs and snapshot.contract.stubs[name].is_counted
+        if is_counted and not 0 <= taken[name] - expected.calls[name] <= expected.possible_calls[name]:
+            return True
+    if not handler.has_effect:
+        return snapshot.sink_deliveries()[handler.type] != expected.delivered[handler.type]
+    is_checked = handler.stores and handler.type not in unchecked_types(snapshot)
+    return is_checked and stored[handler.type] != expected.stored[handler.type]
+
+
+def _account(handler: Handler, snapshot: Snapshot, stored: Counter[str]) -> str:
+    name = handler.agent
+    got = Counter(d.channel for d in snapshot.deliveries if agent_of(d.instance) == name and handler.hears(d.channel))
+    sent = Counter(m.channel for m in snapshot.messages if agent_of(m.instance) == name)
+    deeds = [f"got {got.total()} message{'s' * (got.total() != 1)} on {', '.join(got or handler.consumes)}"]
+    if handler.serves:
+        deeds = [f"serves {handler.serves}"]
+    elif all(map(is_direct, handler.consumes)):
+        deeds = [f"got {got.total()} signal{'s' * (got.total() != 1)}"]
+    if handler.produces:
+        apart = [(subject,) for subject in handler.produces] if handler.has_branches else [handler.produces]
+        counts = [f"{sum(sent[s] for s in some) or 'none'} on {', '.join(some)}" for some in apart]
+        deeds.append(f"published {', '.join(counts)}")
+    if handler.stores:
+        deeds.append(f"stored {stored[handler.type] or 'none'}")
+    return f"{name} {', '.join(deeds[:-1])} and {deeds[-1]}." if deeds[1:] else f"{name} {deeds[0]}."
+
+
+def _missed_window(correlator: Handler, snapshot: Snapshot) -> Iterator[str]:
+    arrivals: dict[int | None, list[float]] = defaultdict(list)
+    for delivery in snapshot.deliveries:
+        if agent_of(delivery.instance) == correlator.agent and correlator.hears(delivery.channel) and delivery.signal:
+            arrivals[delivery.signal].append(delivery.time)
+    spread, window = max((max(times) - min(times) for times in arrivals.values()), default=0), snapshot.contract.window
+    if spread > window:
+        yield f"The inputs of {correlator.agent} were spread over {spread:.2f}s, wider than its window of {window:g}s."

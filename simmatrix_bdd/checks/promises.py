@@ -1,0 +1,110 @@
+"""Promises: SQL over the named queries and the history, which returns the rows that break a sentence."""
+
+import re
+from collections.abc import Collection, Iterator
+from contextlib import closing
+
+from ..contract import Contract, ContractError, did_you_mean
+from ..contract.keys.claims import HISTORY_TABLES
+from ..contract.problems import Problem
+from ..contract.reader import read_document
+from ..errors import CannotTell, FleetFailure
+from ..history.output.text import printable
+from ..history.snapshot import Snapshot
+from ..history.tables import Table
+from ..stores.columns import known_columns
+from ..stores.scratch import BadQuery, Scratch
+from .counts import as_cell
+
+_SECONDS = 5.0
+_MOST_ROWS, _ROWS_SHOWN, _LONGEST_CELL = 1000, 8, 120
+_NOT_ABOUT_COLUMNS = re.compile(
+    "no such table|syntax error|incomplete input|unrecognized token|only read|SELECT|one statement"
+)
+
+
+class BrokenPromise(FleetFailure):
+    def __init__(self, sentence: str, found: Table) -> None:
+        self.sentence = sentence
+        count = f"{len(found.rows):,}{' or more' * (len(found.rows) == _MOST_ROWS)} row{'s' * (len(found.rows) > 1)}"
+        lines = [f'The promise "{sentence}" is broken by {count}:']
+        for row in found.rows[:_ROWS_SHOWN]:
+            cells = zip(found.columns, row, strict=True)
+            shown = [f"{column}={printable(as_cell(value))[:_LONGEST_CELL]}" for column, value in cells]
+            lines.append("  " + " ".join(shown))
+        super().__init__(printable("\n".join(lines)))
+
+
+def promise_kept(snapshot: Snapshot, sentence: str) -> None:
+    contract = snapshot.contract
+    if sentence not in contract.promises.all:
+        raise CannotTell(f'the contract has no promise "{sentence}"; {did_you_mean(sentence, contract.promises.all)}')
+    sql = contract.promises.all[sentence]
+    tables = {}
+    for name, table in {**snapshot.tables, **snapshot.seen}.items():
+        if not _mentions(sql, name):
+            continue
+        if isinstance(table, Table):
+            tables[name] = table
+        elif columns := known_columns(contract, name):  # an agent creates its table when it first needs it
+            tables[name] = Table(columns, [])
+        elif snapshot.is_whole:
+            raise CannotTell(f'the promise "{sentence}" cannot be checked: {table}')
+        else:
+            snapshot.promised[sentence] = frozenset([name])
+            return
+    with closing(Scratch(tables)) as scratch:
+        try:
+            found = scratch.broken_rows(sql, _SECONDS, _MOST_ROWS)
+        except BadQuery as error:
+            cause = _explained(str(error), _table_names(contract), tables.values())
+            raise CannotTell(f'the promise "{sentence}" cannot be checked: {cause}') from None
+    if found.rows:
+        raise BrokenPromise(sentence, found)
+    snapshot.promised[sentence] = frozenset(name for name in scratch.read if not tables[name].rows)
+
+
+def check_promise_sql(contract: Contract) -> None:
+    """Raises ContractError for each promise that is wrong whatever the stores will hold."""
+    if problems := list(_problems(contract)):
+        document = read_document(contract.file)
+        raise ContractError(contract.file, [Problem(p.where, p.message, document.line(p.where)) for p in problems])
+
+
+def _problems(contract: Contract) -> Iterator[Problem]:
+    names = _table_names(contract)
+    for sentence, sql in contract.promises.all.items():
+        where = ("promises", "always" if sentence in contract.promises.always else "when_healthy", sentence)
+        mentioned = [name for name in names if _mentions(sql, name)]
+        known = {name: HISTORY_TABLES.get(name) or known_columns(contract, name) for name in mentioned}
+        tables = {name: Table(columns or (), []) for name, columns in known.items()}
+        with closing(Scratch(tables)) as scratch:
+            try:
+                scratch.select(sql, _SECONDS, 1)
+            except BadQuery as error:
+                if all(known.values()) or _NOT_ABOUT_COLUMNS.search(str(error)):
+                    yield Problem(where, _explained(str(error), names, tables.values()))
+                continue
+        if not scratch.read:
+            yield Problem(where, f"it reads none of {', '.join(names)}, so no fleet could break it")
+
+
+def _table_names(contract: Contract) -> list[str]:
+    queries = [name for store in contract.stores.values() for name in store.query_names]
+    return list(dict.fromkeys([*queries, *HISTORY_TABLES]))
+
+
+def _mentions(sql: str, name: str) -> bool:
+    return bool(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", sql, re.IGNORECASE))
+
+
+def _explained(error: str, names: list[str], tables: Collection[Table]) -> str:
+    kind, _, name = error.partition(": ")
+    if kind == "no such table":
+        return f'there is no query "{name}", and a promise reads the named queries; {did_you_mean(name, names)}'
+    if kind == "no such column":
+        columns = [column for table in tables for column in table.columns]
+        return f'there is no column "{name}"; {did_you_mean(name.rpartition(".")[2], columns)}'
+    if error == "malformed JSON":
+        return "a value that it reads as JSON is none; test it with CASE WHEN json_valid(...)"
+    return error

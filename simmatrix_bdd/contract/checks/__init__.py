@@ -1,0 +1,1 @@
+"""The mistakes that a contract is checked for."""

@@ -1,0 +1,1 @@
+"""The keys of a contract, one module for each section."""

@@ -1,0 +1,1 @@
+"""`simmatrix discover`: runs a fleet of which little is known, and writes its contract."""

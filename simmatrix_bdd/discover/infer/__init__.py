@@ -1,0 +1,1 @@
+"""From what was observed to the keys of a contract."""

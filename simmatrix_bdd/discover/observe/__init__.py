@@ -1,0 +1,1 @@
+"""Running experiments on the fleet, and noting what each agent does."""

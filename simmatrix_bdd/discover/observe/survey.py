@@ -1,0 +1,127 @@
+"""The first look at a fleet, at its own pace: it idles, gets one signal, then two at once, then each named one."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from ...backends.base import Listening
+from ...bus.nats.protocol import subjects
+from ...contract import BackendName, Contract
+from ...errors import CannotTell, FleetFailure
+from ...fleet.simfleet import SimFleet
+from ...history.entries import Answer
+from ...history.output.text import last_output
+from ...history.output.tracebacks import tracebacks_in
+from ...scenario.case import CaseBuilder
+from ...scenario.events import SIGNAL, SendSignal
+from ..infer.channels import Channels
+from .observer import Background, Lookout
+from .strays import files_beside, shared_databases, stray_stores
+from .tables import Rows, changes, inserted
+
+
+class Round(NamedTuple):
+    subjects: set[str]
+    rows: Rows
+    """The new ones."""
+    took: float
+    answer: Answer | None
+
+
+@contextmanager
+def running(contract: Contract, backend: BackendName, seed: int) -> Iterator[SimFleet]:
+    """A fresh fleet, with one instance of each agent."""
+    case = CaseBuilder(contract)
+    for name in contract.agents:
+        case.run(name, 1)
+    try:
+        with SimFleet(contract, case.then(SIGNAL).build(), backend=backend, seed=seed) as fleet:
+            yield fleet
+    except FleetFailure as failure:
+        raise CannotTell(f"the fleet cannot be watched: {failure}") from None
+
+
+def logged_tracebacks(outputs: Mapping[str, str]) -> list[str]:
+    """The first of each instance."""
+    first = {instance: next(tracebacks_in(output), None) for instance, output in outputs.items()}
+    return [
+        "\n    ".join([f"{instance} logged a traceback: {found.error}", *found.frames])
+        for instance, found in first.items()
+        if found
+    ]
+
+
+class Survey:
+    def __init__(self, skeleton: Contract, backend: BackendName, seconds: float) -> None:
+        self.contract, self.backend, self.seconds = skeleton, backend, seconds
+        self.background = Background(list(skeleton.bus.ignore))
+        beside = files_beside(skeleton)
+        with running(skeleton, backend, 0) as fleet:
+            lookout = Lookout(fleet, self.background)
+            self._await_life(lookout)
+            self._idle(lookout)
+            self.subscriptions = {name: lookout.subscriptions(name) for name in skeleton.agents}
+            self.listening = {name for name in skeleton.agents if is_listening(lookout, name)}
+            self.heard = sorted({each.subject for shown in self.subscriptions.values() for each in shown})
+            self._require_listeners()
+            periodic = Channels(skeleton, self.heard, set(), set())
+            self.background.subjects += dict.fromkeys(periodic.of(message.subject) for message in lookout.sent())
+            first = len(fleet.history.published)
+            self.rounds = {"": self._round(lookout, [""], seconds + skeleton.window)}
+            self.double = self._round(lookout, ["", ""], self.rounds[""].took + skeleton.bus.quiet)
+            self.rounds |= {name: self._round(lookout, [name], seconds + skeleton.window) for name in skeleton.signals}
+            self.outputs = fleet.deployment.outputs()
+            stores = fleet.world.stores
+            self.on_server = {name for name, each in stores.databases.items() if each.url.startswith("postgres")}
+            case_dir = None if backend == "docker" else Path(fleet.world.addresses.case_dir)
+            self.strays = stray_stores(skeleton, stores, case_dir, fleet.history.published[first:])
+        self.shared_files = shared_databases(skeleton, beside)
+        self.channels = Channels(skeleton, self.heard, self.rounds[""].subjects, self.double.subjects)
+        self.channels.learn_items(subject for each in self.rounds.values() for subject in each.subjects)
+
+    def _await_life(self, lookout: Lookout) -> None:
+        def silent() -> list[str]:
+            senders = {message.instance for message in lookout.history.published if message.subject[0] != "$"}
+            return [
+                name
+                for name, agent in self.contract.agents.items()
+                if not (agent.bystander or f"{name}-1" in senders)
+                and not (lookout.subscriptions(name) or is_listening(lookout, name) or self._takes_commands(name))
+            ]
+
+        if not lookout.fleet.wait(lambda: not silent()):
+            name = silent()[0]
+            advice = "If it has no part in the flow, give it `bystander: true`"
+            output = last_output(lookout.fleet.output(f"{name}-1"))
+            raise CannotTell(f"{name} subscribed to nothing within bus.timeout. {advice}. {output}")
+
+    def _takes_commands(self, name: str) -> bool:
+        return any(signal.agent == name and signal.command for signal in self.contract.all_signals.values())
+
+    def _idle(self, lookout: Lookout) -> None:
+        lookout.idle(self.seconds / 3)  # rows that are written once, at the start, are no heartbeat
+        early = lookout.rows()
+        lookout.idle(self.seconds * 2 / 3)
+        self.background.tables |= {change.place for change in changes(early, lookout.rows())}
+
+    def _require_listeners(self) -> None:
+        for signal in self.contract.all_signals.values():
+            if signal.subject and not subjects.any_covers(self.heard, signal.subject):
+                known = ", ".join(self.heard)
+                raise CannotTell(f'no agent subscribes to the signal\'s "{signal.subject}"; they use {known}')
+
+    def _round(self, lookout: Lookout, signals: list[str], calm: float) -> Round:
+        history, began = lookout.history, lookout.world.now()
+        first, before = len(history.published), lookout.rows()
+        for name in signals:
+            lookout.fleet.interpreter.begin(SendSignal(name))
+        lookout.await_answer()
+        took = lookout.rest(lambda: calm) - began
+        sent = {message.subject for message in lookout.sent(first)}
+        return Round(sent, inserted(before, lookout.rows()), took, history.answers.get(history.signals[-1].id))
+
+
+def is_listening(lookout: Lookout, name: str) -> bool:
+    world = lookout.world
+    return lookout.fleet.contract.has_port(name) and isinstance(world, Listening) and world.is_listening(f"{name}-1")

@@ -1,0 +1,77 @@
+"""A contract that does not yet say what its agents do."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from ..contract import Agent, Contract, ContractError
+from ..contract.checks.cross_keys import check_meaning
+from ..contract.checks.shape import check_shape
+from ..contract.keys.stores import Database
+from ..contract.placeholders import names_in
+from ..contract.problems import Problem
+from ..contract.reader import read_document
+
+_TRIAL_WINDOW = 1.0
+_TO_BE_FOUND = ("consumes", "queries", "window", "serves", "needs")
+
+
+@dataclass
+class Additions:
+    """What the skeleton left out, and the fleet has to be watched with."""
+
+    request: bool = False
+    stores: dict[str, Any] = field(default_factory=dict)
+    """As entries of `databases`."""
+
+
+def load_skeleton(file: Path, additions: Additions) -> Contract:
+    """Like `load_contract`, but silent about all that watching can fill in."""
+    document = read_document(file)
+    contract, problems, _ = check_shape(document.data)
+    if contract and not problems:
+        contract._file = file.resolve()
+        found = check_meaning(contract, contract.agents)
+        problems = [problem for problem in found if problem.missing not in _TO_BE_FOUND]
+        for name, agent in contract.agents.items():
+            played = agent.stand_in and not (agent.python or agent.command or agent.service)
+            if played and not (agent.all_handlers or agent.serves or agent.bystander):
+                problems.append(Problem(("agents", name), "a stand-in has no code to watch; wanted consumes or serves"))
+    problems = [*document.problems, *(replace(problem, line=document.line(problem.where)) for problem in problems)]
+    if contract is None or problems:
+        raise ContractError(file, problems)
+    contract = _with_additions(contract, additions)
+    contract._file = file.resolve()
+    given = [agent.window for agent in contract.agents.values() if agent.window]
+    told = any(is_told_window(contract, name) for name in contract.agents)
+    vars(contract)["window"] = contract.window or max(given, default=_TRIAL_WINDOW if told else 0.0)
+    return contract
+
+
+def _with_additions(contract: Contract, additions: Additions) -> Contract:
+    """Any agent may need one whose code fixes its port, and can only reach it if the contract says so."""
+    keys = {key: getattr(contract, key) for key in contract.model_fields_set}
+    fixed = [name for name, agent in contract.agents.items() if agent.port and name != contract.signal.agent]
+    keys["agents"] = {
+        name: agent if is_described(agent) or agent.needs else agent.model_copy(update={"needs": _but(fixed, name)})
+        for name, agent in contract.agents.items()
+    }
+    if additions.request:
+        keys["signal"] = contract.signal.model_copy(update={"request": True})
+    if additions.stores:
+        keys |= {} if contract.databases else {"database": contract.database}
+        keys["databases"] = contract.databases | {name: Database(**own) for name, own in additions.stores.items()}
+    return Contract.model_construct(**keys)
+
+
+def _but(names: list[str], name: str) -> tuple[str, ...]:
+    return tuple(other for other in names if other != name)
+
+
+def is_described(agent: Agent) -> bool:
+    return bool(agent.all_handlers or agent.bystander)
+
+
+def is_told_window(contract: Contract, name: str) -> bool:
+    agent = contract.agents[name]
+    return any("window" in names_in(text) for text in (*(contract.env | agent.env).values(), *agent.command))

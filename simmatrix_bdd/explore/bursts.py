@@ -1,0 +1,37 @@
+"""Many signals in a row, held to what the contract predicts of each. Two runs that both fall short look alike."""
+
+from ..checks.counts import Mismatch
+from ..checks.verdicts import check_counts
+from ..fleet.simfleet import SimFleet
+from ..history.entries import Answer
+
+_SERVER_ERROR = 500
+
+
+def check_burst(fleet: SimFleet) -> str:
+    """Raises Mismatch. Returns a note instead, where the fleet showed that it had had enough."""
+    count = len(fleet.history.signals)
+    try:
+        check_counts(fleet.snapshot, fleet.expected)
+    except Mismatch as mismatch:
+        if reason := _sign_of_enough(fleet):
+            return f"{count} signals in a row were not held to the contract's counts, since {reason}"
+        advice = "If the fleet rightly runs out of something, start it with enough for that many."
+        mismatch.args = (f"With {count} signals in a row:\n{mismatch}\n{advice}",)
+        raise
+    return ""
+
+
+def _sign_of_enough(fleet: SimFleet) -> str:
+    """Stock may run out, and a limit be reached. A fleet that says so has not ignored the signal."""
+    if any(map(_is_refusal, fleet.history.answers.values())):
+        return "the fleet refused some"
+    expected, snapshot = fleet.expected, fleet.snapshot
+    others = {message.channel for message in snapshot.messages} - set(+expected.subjects)
+    if "records" in snapshot.tables:
+        others |= {str(row["type"]) for row in snapshot.rows("records")} - set(+expected.stored)
+    return f"some took another branch, to {', '.join(sorted(others))}" if others else ""
+
+
+def _is_refusal(answer: Answer) -> bool:
+    return not answer.accepted and answer.status is not None and answer.status < _SERVER_ERROR

@@ -1,0 +1,227 @@
+"""One claim of one agent: every point is tried, until one fails."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+from signal import SIGTERM
+
+from ..checks.end_states.compare import compare
+from ..checks.end_states.rules import Rules
+from ..checks.end_states.unsteady import without_the_unsteady
+from ..checks.promises import BrokenPromise, promise_kept
+from ..contract.keys.claims import Claim
+from ..errors import CannotTell, FleetFailure, Skip
+from ..faults import say_event
+from ..faults.troubles.inlet import PointMissed
+from ..faults.troubles.stops import StopPlot
+from ..fleet.simfleet import SimFleet
+from ..history.choices import Choice
+from ..history.output.text import printable
+from ..masking import mask
+from ..predict.flow import flow_of
+from ..scenario import phrases, troubles
+from ..scenario.case import Case, CaseBuilder, known_agent
+from ..scenario.events import SIGNAL, SendSignal, SendSignals
+from .points import Point, Points, outage_of
+from .references import FailsUndisturbed, Setup, reference, undisturbed
+from .schedules import USUAL_BUDGET, Explorer, Schedule, shrink
+from .trial import EndStateDiffers, Leniency, NothingChanged, Trial
+
+OnTrial = Callable[[SimFleet, bool], None]
+_LONGEST_DETAIL = 100
+_RUNS_OF_A_SINK = 4
+
+
+@dataclass
+class ClaimResult:
+    agent: str
+    claim: Claim
+    tried: int = 0
+    leniency: Leniency = field(default_factory=Leniency)
+    notes: list[str] = field(default_factory=list)
+    budget: int = USUAL_BUDGET
+    """The most schedules that are tried beyond each point's plain one."""
+    schedules: int = 0
+    is_exhaustive: bool = False
+    point: Point | None = None
+    """Where it failed."""
+    failure: FleetFailure | None = None
+
+
+def try_claim(setup: Setup, result: ClaimResult, on_trial: OnTrial = lambda *_: None) -> None:
+    """Raises FleetFailure, or Skip where it could not have failed. `on_trial` sees each fleet and its verdict."""
+    agent, claim = known_agent(setup.contract, result.agent), result.claim
+    if setup.contract.program(agent, setup.backend) == "stand_in":
+        raise Skip(f"a stand-in plays {agent} on {setup.backend}, so its claims were not tried")
+    points, missed, explorer = Points(setup, agent), Counter[str](), Explorer[Point](agent, setup.seed)
+    try:
+        _require_effects(setup, points, agent)
+        for point in points.of(claim):
+            try:
+                choices = try_point(setup, point, result, on_trial)
+            except (PointMissed, NothingChanged) as reason:
+                missed[str(reason)] += 1
+            else:
+                result.tried += 1
+                if point.has_schedules:
+                    explorer.learn(point, (), choices)
+        _explore(setup, explorer, result, on_trial)
+    except FailsUndisturbed as failure:
+        result.point, result.failure = None, failure.broken or failure
+        raise FleetFailure(f"Whether {agent} survives {claim} cannot be tried. {failure}") from None
+    result.notes += [*sorted(points.left_out), *_limits(setup, result)]
+    result.notes += [f"a point of {claim} for {agent} was left out: {reason}" for reason in missed]
+    if not result.tried:
+        raise Skip(f"{claim} could not be tried on {agent}: {next(iter(missed), _why_no_point(setup, claim))}")
+
+
+def _require_effects(setup: Setup, points: Points, agent: str) -> None:
+    """A sink may update a row or answer the signal all the same, which shows when it is left out."""
+    contract, flow = setup.contract, flow_of(setup.contract)
+    signals = points.signals()
+    if not signals:
+        raise Skip(f"no signal that changes anything reaches {agent}, so its claims were not tried")
+    if agent in flow.needed or any(handler.has_effect or handler.needs for handler in flow.handlers_of[agent]):
+        return
+    for signal in signals:
+        cases = (CaseBuilder(contract).take_down(down).then(signal).build() for down in ([], [agent]))
+        present, absent = (reference(setup, undisturbed(contract, case, [signal])) for case in cases)
+        rules = without_the_unsteady([present.state(number) for number in range(_RUNS_OF_A_SINK)], Rules.of(contract))
+        differences = compare(absent.state(), [present.state()], rules).differences
+        if any(each.part.kind in ("table", "answers") for each in differences):
+            return
+    raise Skip(f"{agent} has no effect that we can see, so its claims were not tried")
+
+
+def _explore(setup: Setup, explorer: Explorer[Point], result: ClaimResult, on_trial: OnTrial) -> None:
+    while result.schedules < result.budget and not explorer.is_exhausted:
+        point, schedule = explorer.next()
+        result.schedules += 1
+        try:
+            with suppress(PointMissed):
+                explorer.learn(point, schedule, try_point(setup, point.departing(schedule), result, on_trial))
+        except FailsUndisturbed:
+            raise
+        except FleetFailure:
+            if (fewest := shrink(schedule, partial(_fails, setup, point, result))) != schedule:
+                try_point(setup, point.departing(fewest), result, on_trial)
+            raise
+    result.is_exhaustive = explorer.is_exhausted
+
+
+def _fails(setup: Setup, point: Point, result: ClaimResult, schedule: Schedule) -> bool:
+    try:
+        with suppress(PointMissed):
+            try_point(setup, point.departing(schedule), ClaimResult(result.agent, result.claim))
+    except FleetFailure:
+        return True
+    return False
+
+
+def try_point(setup: Setup, point: Point, result: ClaimResult, on_trial: OnTrial = lambda *_: None) -> list[Choice]:
+    """Returns the choices that its run made."""
+    fleet = setup.fleet(point.arranged.build())
+    try:
+        with fleet:
+            try:
+                fleet.run()
+                Trial(fleet, result.leniency).judge()
+                for sentence in _promises_due(fleet):
+                    promise_kept(fleet.snapshot, sentence)
+            except FailsUndisturbed:
+                raise
+            except FleetFailure:
+                on_trial(fleet, False)
+                raise
+            on_trial(fleet, True)
+    except FailsUndisturbed:
+        raise
+    except FleetFailure as failure:
+        if point.arranged.counts and not isinstance(failure, EndStateDiffers | BrokenPromise):
+            _rule_out_the_instances(setup, fleet.case)
+        result.point, result.failure = point, failure
+        raise FleetFailure(_failure_text(fleet, point, result, failure)) from None
+    except (PointMissed, NothingChanged):
+        raise
+    except CannotTell as error:
+        raise CannotTell(f"{result.agent}, at {point.words}: {error}") from None
+    return fleet.history.chooser.choices
+
+
+def _rule_out_the_instances(setup: Setup, case: Case) -> None:
+    """Raises FailsUndisturbed if so many instances fail without any trouble. The usual reference has only one."""
+    signal = next((event for event in case.timeline if isinstance(event, SendSignal)), SIGNAL)
+    reference(setup, replace(case, timeline=(signal,)))
+
+
+def _promises_due(fleet: SimFleet) -> list[str]:
+    """A crash may lose a message, and a burst may use up what the fleet has to give."""
+    may_lose = any(isinstance(event, troubles.Interruption | SendSignals) for event in fleet.case.timeline)
+    is_short = set(fleet.case.down) - set(fleet.case.instances)
+    return fleet.contract.promises.due(is_healthy=not may_lose and not is_short)
+
+
+def _failure_text(fleet: SimFleet, point: Point, result: ClaimResult, failure: FleetFailure) -> str:
+    where = f"({result.claim}, case {fleet.case.id}, {fleet.backend}, seed {fleet.seed})"
+    lines = [f"{result.agent} does not survive {point.words}  {where}", str(failure)]
+    for choice in fleet.history.chooser.choices:
+        if choice.has_departed:
+            detail = " ".join(mask(choice.step.detail).split())[:_LONGEST_DETAIL]
+            lines.append(
+                printable(f"It takes this order: {say_event(choice.departure)}" + f" ({detail})" * bool(detail) + ".")
+            )
+    crashes = [event for event in fleet.case.timeline if isinstance(event, troubles.Crash)]
+    if isinstance(failure, EndStateDiffers) and any((c.side, c.effect) == ("before", "publish") for c in crashes):
+        lines.append(
+            "That publish was lost on its way, as when a host dies. Only a flush or an answer says that it arrived."
+        )
+    if isinstance(plot := fleet.interpreter.plot, StopPlot) and plot.is_over:
+        lines.append(_advice_on_stopping(plot))
+    last = phrases.ENDS_UNDISTURBED.write({})
+    if isinstance(failure, BrokenPromise):
+        last = phrases.PROMISE.write({"text": failure.sentence})
+    return "\n".join(
+        [*lines, "Paste to repeat it:", *(f"  {step}" for step in (*_steps(point.arranged), f"Then {last}"))]
+    )
+
+
+def _advice_on_stopping(plot: StopPlot) -> str:
+    ending = {None: "It outlived SIGTERM, and was killed. ", -SIGTERM: "It was ended by SIGTERM. "}
+    return (
+        f"{ending.get(plot.status, '')}On SIGTERM an agent has to finish the input that it has begun, or hand it back, "
+        "and send what it has buffered before it exits: with nats-py, await the connection's drain(). "
+        f"If {plot.agent} need not, take restarts out of its survives."
+    )
+
+
+def _steps(arranged: CaseBuilder) -> Iterator[str]:
+    given = [phrases.INSTANCES.write({"agent": name, "n": each}) for name, (each, _) in arranged.counts.items()]
+    if arranged.down:
+        given.append(phrases.SURVIVORS.write({"group": "agents", "agents": ", ".join(arranged.down)}))
+    for keyword, steps in (("Given", given), ("When", list(map(say_event, arranged.timeline)))):
+        yield from (f"{'And' if index else keyword} {step}" for index, step in enumerate(steps))
+
+
+def _why_no_point(setup: Setup, claim: Claim) -> str:
+    if claim == "crashes":
+        return f"it has no publish, ack or call, and {setup.backend} does not show its commits"
+    if flow_of(setup.contract).correlator:
+        return "signals that overlap are fused, so there is no undisturbed run to compare with"
+    return "it has no two inputs that could swap"
+
+
+def _limits(setup: Setup, result: ClaimResult) -> Iterator[str]:
+    claim, is_real = result.claim, setup.backend != "in-process"
+    if claim == "crashes" and is_real:
+        yield f"on {setup.backend}, crashes were tried at publishes, acks and calls: commits are not seen there"
+    if claim == "concurrency" and is_real:
+        yield f"on {setup.backend}, no agent was held up before a query or a commit: those are not seen there"
+    if claim == "outages" and is_real:
+        yield f"on {setup.backend}, the broker was away for {outage_of(setup)} (bus.outage); a client may give up later"
+    if claim == "concurrency" and not is_real and not result.is_exhaustive:
+        yield (
+            f"to find races in {result.agent}, other orders of events were tried, and there are more; "
+            f"-D schedules=N tries more than {result.schedules}"
+        )

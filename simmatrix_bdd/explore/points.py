@@ -1,0 +1,297 @@
+"""The points at which a claim is tried on an agent. They are found by running the fleet undisturbed."""
+
+from collections.abc import Iterator, Sequence
+from copy import copy
+from dataclasses import dataclass, replace
+from itertools import combinations, pairwise, product, takewhile
+from typing import Literal, TypeVar
+
+from ..checks.end_states.compare import changes_something
+from ..checks.end_states.rules import Rules
+from ..contract.keys.claims import Claim
+from ..errors import FleetFailure
+from ..faults.troubles.effects import Deed, OneByOnePlot
+from ..history.end_state import ANSWERS
+from ..predict.flow import flow_of, reaches
+from ..predict.oracle import is_left_to_chance
+from ..scenario import troubles
+from ..scenario.case import Case, CaseBuilder
+from ..scenario.events import SIGNAL, Event, SendSignal, SendSignals, Start, Stop
+from .references import Received, Setup, reference, undisturbed
+
+T = TypeVar("T")
+BURST = 50
+_MOST_INPUTS, _MOST_EFFECTS = 4, 12
+
+
+@dataclass(frozen=True)
+class Point:
+    arranged: CaseBuilder
+    words: str
+    """What the agent has to survive here."""
+    depth: int = 0
+    """How far down the flow it is."""
+    has_schedules: bool = False
+
+    def departing(self, schedule: Sequence[troubles.Departure]) -> "Point":
+        arranged = copy(self.arranged)
+        arranged.timeline = [*schedule, *arranged.timeline]
+        return replace(self, arranged=arranged)
+
+
+def outage_of(setup: Setup) -> str:
+    seconds = setup.contract.bus.outage or (600 if setup.backend == "in-process" else 5)
+    return f"{seconds:g}s" if seconds % 60 else f"{seconds / 60:g}m"
+
+
+class Points:
+    def __init__(self, setup: Setup, agent: str) -> None:
+        self.left_out: set[str] = set()
+        self._setup, self._contract, self._agent = setup, setup.contract, agent
+        self._keys = setup.contract.agents[agent]
+
+    def of(self, claim: Claim) -> Iterator[Point]:
+        finders = {
+            "duplicates": self._duplicates,
+            "reordering": self._reordering,
+            "concurrency": self._concurrency,
+            "restarts": self._restarts,
+            "crashes": self._crashes,
+            "outages": self._outages,
+        }
+        return finders[claim]()
+
+    def signals(self, *, apart: bool = False) -> list[SendSignal]:
+        """Those that bring the agent an input, and change something. To be rejected is not enough."""
+        found = []
+        for signal in (SIGNAL, *map(SendSignal, self._contract.signals)):
+            arranged = self._arranged(signal, apart=apart)
+            if not is_left_to_chance(self._contract, arranged.build()) and self._inputs(arranged):
+                state = reference(self._setup, self._plain(arranged)).state()
+                rules = Rules.of(self._contract)
+                if signal.name and self._contract.signals[signal.name].dropped_by:
+                    rules = rules.hiding((ANSWERS, ""))
+                if changes_something(state, rules):
+                    found.append(signal)
+        return found
+
+    def _arranged(self, *events: Event, most: bool = False, apart: bool = False) -> CaseBuilder:
+        """`apart` is for signals that overlap, which a correlator would rightly fuse. So it is left down."""
+        arranged = CaseBuilder(self._contract).then(*events)
+        correlator = flow_of(self._contract).correlator
+        if apart and correlator:
+            arranged.take_down([correlator.agent])
+        splits = self._agent in flow_of(self._contract).split_joins
+        if (count := 1 if splits else max(self._keys.instances) if most else 0) not in (0, self._keys.instances[0]):
+            arranged.run(self._agent, count)
+        for name in flow_of(self._contract).split_joins:
+            if name != self._agent and self._contract.agents[name].instances[0] > 1:
+                arranged.run(name, 1)
+        return arranged
+
+    def _plain(self, arranged: CaseBuilder) -> Case:
+        return undisturbed(self._contract, arranged.build(), arranged.timeline)
+
+    def _inputs(self, arranged: CaseBuilder) -> list[Received]:
+        if self._agent in arranged.down:
+            return []
+        own = [each for each in reference(self._setup, self._plain(arranged)).inputs if each.agent == self._agent]
+        groups: dict[tuple[str, int], list[Received]] = {}
+        for each in own:
+            groups.setdefault((each.subject, each.signal), []).append(each)
+        kept = [each for group in groups.values() for each in self._ends(group, _MOST_INPUTS, "inputs on one subject")]
+        return [each for each in own if each in kept]
+
+    def _ends(self, items: Sequence[T], most: int, what: str) -> list[T]:
+        if len(items) <= most:
+            return list(items)
+        self.left_out.add(f"of more than {most} {what}, only the first and the last {most // 2} were tried")
+        return [*items[: most // 2], *items[-most // 2 :]]
+
+    def _duplicates(self) -> Iterator[Point]:
+        has_others = self._keys.queue and max(self._keys.instances) > 1
+        has_others = has_others and self._agent not in flow_of(self._contract).split_joins
+        for when in troubles.COPIES:
+            is_elsewhere = "another instance" in when
+            if when != "after a restart" and (has_others or not is_elsewhere):
+                yield from self._copies(when, most=is_elsewhere)
+
+    def _copies(self, when: troubles.Copy, *, most: bool = False) -> Iterator[Point]:
+        for signal in self.signals():
+            for each in self._inputs(self._arranged(signal)):
+                trouble = troubles.Repeat(self._agent, each.n, each.subject, when)
+                words = f"a second copy of {_named(each)}, {when}"
+                yield Point(self._arranged(trouble, signal, most=most), words, len(each.causes))
+
+    def _reordering(self) -> Iterator[Point]:
+        for signal in self.signals():
+            for first, second in combinations(self._inputs(self._arranged(signal)), 2):
+                if not self._leads_to(first, second):
+                    yield self._swap(first, second, signal)
+        for signals in product(self.signals(apart=True), repeat=2):
+            inputs = self._inputs(self._arranged(*signals, apart=True))
+            for first, second in combinations(inputs, 2):
+                if first.signal < second.signal and not first.is_request:  # its sender would wait for a whole signal
+                    yield self._swap(first, second, *signals)
+
+    def _leads_to(self, first: Received, second: Received) -> bool:
+        """On real brokers causes are inferred, so the contract has to agree."""
+        flow = flow_of(self._contract)
+        own = flow.handlers_of[self._agent]
+        takers = [h for h in own if first.subject == "signal" or h.takes(first.subject)]
+        later = [each for handler in takers for each in (handler, *flow.downstream(handler))]
+        return first.id in second.causes and any(reaches(s, second.subject) for h in later for s in h.produces)
+
+    def _swap(self, first: Received, second: Received, *signals: Event) -> Point:
+        trouble = troubles.Swap(self._agent, first.n, first.subject, second.n, second.subject)
+        overtaken = f"its input {first.n}" if first.subject == second.subject else _named(first)
+        words = f"{_named(second)} overtaking {overtaken}"
+        return Point(self._arranged(trouble, *signals, apart=len(signals) > 1), words, len(first.causes))
+
+    def _concurrency(self) -> Iterator[Point]:
+        signals = self.signals(apart=True)
+        pairs = [(pair, self._inputs(self._arranged(*pair, apart=True))) for pair in product(signals, repeat=2)]
+        for pair, inputs in pairs:
+            yield from self._at_once(2, pair, inputs)
+        for pair, inputs in pairs:
+            yield from self._meetings(pair, inputs)
+        if self._setup.backend == "in-process":
+            yield from self._stalls()
+        if SIGNAL in signals:
+            yield from self._at_once(BURST, [SendSignals(BURST)], self._inputs(self._arranged(SIGNAL, apart=True)))
+
+    def _at_once(self, count: int, signals: Sequence[Event], inputs: list[Received]) -> Iterator[Point]:
+        """Inputs are gathered where they can wait. Otherwise the signals are sent at once, and find their own way."""
+        words = "two signals at once" if count == 2 else f"a burst of {count} signals"
+        has_schedules = count == 2 and self._setup.backend == "in-process"
+        subjects = {each.subject: each for each in inputs if not each.is_request and each.subject != "signal"}
+        shared = [
+            each
+            for each in subjects.values()
+            if count > 2 or {i.signal for i in inputs if i.subject == each.subject} == {0, 1}
+        ]
+        for each in shared:
+            arranged = self._arranged(
+                troubles.Gather(self._agent, count, each.subject), *signals, most=True, apart=True
+            )
+            yield Point(arranged, f'{words}, on "{each.subject}"', len(each.causes), has_schedules)
+        if len(shared) < len({each.subject for each in inputs}):
+            yield Point(
+                self._arranged(troubles.AtOnce(count), *signals, most=True, apart=True), words, 0, has_schedules
+            )
+
+    def _meetings(self, signals: Sequence[Event], inputs: list[Received]) -> Iterator[Point]:
+        """The second signal begins while another handler is at work on the first. No subject loses its order."""
+        later = next((each for each in inputs if each.signal == 1), None)
+        if not later:
+            return
+        before = [each for each in reversed(inputs) if each.signal == 0]
+        can_wait = takewhile(lambda each: each.subject != later.subject and not each.is_request, before)
+        for earlier in {each.subject: each for each in can_wait if each.subject != "signal"}.values():
+            for first, second in ((earlier, later), (later, earlier)):
+                trouble = troubles.Meet(self._agent, first.n, first.subject, second.n, second.subject)
+                arranged = self._arranged(trouble, *signals, most=True, apart=True)
+                words = f"{_named(first)} together with {_named(second)}"
+                yield Point(arranged, words, len(earlier.causes), self._setup.backend == "in-process")
+
+    def _stalls(self) -> Iterator[Point]:
+        """One signal is enough for a race, where an agent tells others of what it has yet to commit."""
+        for signal, each, deeds in self._effects():
+            told = [(before, deed) for before, deed in pairwise(_without_acks(deeds)) if before.tells_others]
+            overtaken = [(before, deed) for before, deed in told if deed.kind == "commit"]
+            for before, commit in self._ends(overtaken, _MOST_EFFECTS, "effects of one input"):
+                trouble = troubles.Stall(self._agent, each.n, each.subject, commit.k)
+                words = f"a delay between its {_deed(before, deeds)} and its {_deed(commit, deeds)}, for {_named(each)}"
+                yield Point(self._arranged(trouble, signal), words, len(each.causes))
+
+    def _restarts(self) -> Iterator[Point]:
+        for first, second in product(self.signals(), repeat=2):
+            arranged = self._arranged(first, Stop(self._agent), Start(self._agent), second)
+            yield Point(arranged, "a restart between two signals")
+        for signal in self.signals():
+            for each in self._inputs(self._arranged(signal))[1:]:
+                trouble = troubles.RestartBefore(self._agent, each.n, each.subject)
+                yield Point(self._arranged(trouble, signal), f"a restart before {_named(each)}", len(each.causes))
+        if "duplicates" in self._contract.claims_of(self._agent):
+            yield from self._copies("after a restart")
+        yield from self._stops()
+
+    def _stops(self) -> Iterator[Point]:
+        for signal, each, deeds in self._effects():
+            during = troubles.RestartDuring(self._agent, each.n, each.subject)
+            yield Point(self._arranged(during, signal), f"a graceful stop during {_named(each)}", len(each.causes))
+            for deed in self._ends(deeds, _MOST_EFFECTS, "effects of one input"):
+                trouble = troubles.RestartAfter(self._agent, each.n, each.subject, deed.kind, deed.k)
+                words = f"a graceful stop {_gap(deeds, deed, 'after')}, for {_named(each)}"
+                yield Point(self._arranged(trouble, signal), words, len(each.causes))
+
+    def _crashes(self) -> Iterator[Point]:
+        sides: list[Literal["before", "after"]] = ["before", "after"]
+        if self._setup.backend == "in-process":  # it sees every effect, so just before one is just after another
+            sides.remove("before")
+        for signal, each, deeds in self._effects():
+            for deed, side in product(self._ends(deeds, _MOST_EFFECTS, "effects of one input"), sides):
+                if (side, deed.kind) != ("before", "commit"):
+                    trouble = troubles.Crash(self._agent, each.n, each.subject, side, deed.kind, deed.k)
+                    words = f"a crash {_gap(deeds, deed, side)}, for {_named(each)}"
+                    yield Point(self._arranged(trouble, signal), words, len(each.causes))
+
+    def _effects(self) -> Iterator[tuple[SendSignal, Received, list[Deed]]]:
+        """Each input of each signal, with what the agent does for it."""
+        for signal in self.signals():
+            deeds = self._deeds(signal)
+            for each in self._inputs(self._arranged(signal)):
+                yield signal, each, deeds.get((each.subject, each.n), [])
+
+    def _deeds(self, signal: SendSignal) -> dict[tuple[str, int], list[Deed]]:
+        arranged = self._arranged(troubles.OneByOne(self._agent), signal)
+        with self._setup.fleet(arranged.build()) as fleet:
+            try:
+                for event in fleet.case.timeline:
+                    fleet.apply(event)
+            except FleetFailure as failure:
+                raise FleetFailure(f"With one input at a time: {fleet.explain(failure)}") from None
+            assert isinstance(fleet.interpreter.plot, OneByOnePlot)
+            return fleet.interpreter.plot.deeds
+
+    def _outages(self) -> Iterator[Point]:
+        length = outage_of(self._setup)
+        if events := self._covering():
+            start = self._arranged(troubles.StartInOutage(self._agent, length), *events).take_down([self._agent])
+            yield Point(start, f"a broker that is away for {length} when it starts")
+            later = self._arranged(events[0], troubles.BrokerOutage(self._agent, length), *events)
+            yield Point(later, f"a broker that is away for {length}")
+
+    def _covering(self) -> list[SendSignal]:
+        """Enough signals to reach each of its subscriptions."""
+        seen: set[str] = set()
+        needed = []
+        for signal in self.signals():
+            if subjects := {each.subject for each in self._inputs(self._arranged(signal))} - seen:
+                seen |= subjects
+                needed.append(signal)
+        return needed
+
+
+def _named(received: Received) -> str:
+    return f'its input {received.n} on "{received.subject}"' if received.n > 1 else f'its input on "{received.subject}"'
+
+
+def _without_acks(deeds: list[Deed]) -> list[Deed]:
+    return [deed for deed in deeds if deed.kind != "ack"]
+
+
+def _gap(deeds: list[Deed], deed: Deed, side: str) -> str:
+    index = deeds.index(deed)
+    if side == "before":
+        return f"just before its {_deed(deed, deeds)}"
+    if index + 1 < len(deeds):
+        return f"between its {_deed(deed, deeds)} and its {_deed(deeds[index + 1], deeds)}"
+    return f"just after its {_deed(deed, deeds)}"
+
+
+def _deed(deed: Deed, deeds: list[Deed]) -> str:
+    number = f" {deed.k}" * (sum(other.kind == deed.kind for other in deeds) > 1)
+    if deed.kind == "publish":
+        return f"reply{number}" if deed.subject.startswith("_INBOX.") else f"publish{number} on {deed.subject}"
+    return f"call{number} to {deed.subject}" if deed.kind == "call" else f"{deed.kind}{number}"

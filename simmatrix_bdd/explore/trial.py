@@ -1,0 +1,211 @@
+"""The verdict on one troubled run: its end state has to be that of the same signals, undisturbed."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from ..checks.end_states import wording
+from ..checks.end_states.compare import Comparison, changes_something, compare, compare_two
+from ..checks.end_states.diagnosis import diagnose
+from ..checks.end_states.lines import LineReader
+from ..checks.end_states.rules import Field, Rules, entry_for
+from ..checks.end_states.running_totals import may_be_flags, numbers_at
+from ..checks.end_states.unsteady import without_the_unsteady
+from ..errors import CannotTell, FleetFailure
+from ..faults.troubles.inlet import PointMissed
+from ..faults.troubles.outages import let_pass
+from ..faults.troubles.stops import StopPlot
+from ..fleet import settling
+from ..fleet.simfleet import SimFleet
+from ..history.end_state import ANSWERS, EndState
+from .answers import fields_that_follow_the_order, struck_signals, works_on_after_answering
+from .capture import end_state
+from .other_runs import OtherRuns
+from .references import FailsUndisturbed, inputs_in
+
+_RUNS_BEFORE_BLAME = {"in-process": 16, "process": 10, "docker": 10}
+"""Undisturbed ones. A value that is one of two at random then passes for steady once in 500 times, or less."""
+_LOOK_AGAIN = 0.5
+
+
+class EndStateDiffers(FleetFailure):
+    def __init__(self, text: str, parts: list[str], is_passed_on: bool) -> None:
+        super().__init__(text)
+        self.parts, self.is_passed_on = parts, is_passed_on
+
+
+class NothingChanged(CannotTell):
+    pass
+
+
+@dataclass
+class Leniency:
+    """What comparisons let pass. Fields are named as in `state.ignore`."""
+
+    unsteady: set[str] = field(default_factory=set)
+    lists: set[str] = field(default_factory=set)
+    notes: set[str] = field(default_factory=set)
+
+    def add(self, rules: Rules) -> None:
+        self.unsteady |= set(map(entry_for, rules.hidden))
+        self.unsteady |= {f"a word of {entry_for(field)}" for field, _ in rules.blurred}
+        self.unsteady |= {f"the exact time in {entry_for(field)}" for field, _ in rules.jitter}
+        self.unsteady |= {f"the rows with {kind} in {entry_for(field)}" for field, kind in rules.sporadic}
+        self.lists |= set(map(entry_for, rules.shuffled))
+
+
+class Trial:
+    _latest: Comparison
+
+    def __init__(self, fleet: SimFleet, leniency: Leniency) -> None:
+        """The fleet has played its timeline, and is still open."""
+        self._fleet, self._leniency = fleet, leniency
+        fleet.interpreter.snapshot()
+        self._others = others = OtherRuns(fleet)
+        self._given = replace(
+            Rules.of(fleet.contract),
+            struck=struck_signals(fleet.deployment),
+            signals_overlap=others.signals_overlap,
+            in_any_order=others.any_order_is_right,
+            signals_are_alike=others.any_order_is_right and others.has_many_signals,
+        )
+        self._steady = self._given
+        """With what this trial's undisturbed runs have shown to differ by itself."""
+        self._usual = others.usual()
+        self._runs = [self._usual.state()]
+        self._outcomes = [self._usual.state()]
+        """Those that are right."""
+        self._unsettled_answers: set[Field] = set()
+        self._joins_tables = True
+        self._flags: frozenset[Field] = frozenset()
+        if others.has_several_signals:
+            self._flags = may_be_flags(LineReader(self._runs[0], self._given).all())
+
+    def judge(self) -> None:
+        """Raises EndStateDiffers; or PointMissed, if the harness's own waiting may have made the difference."""
+        self._require_something_to_compare()
+        for _ in self._further_looks():
+            found = end_state(self._fleet.deployment)
+            self._latest = compare(found, self._outcomes, self._rules)
+            if not self._latest.differences:
+                self._require_something_to_compare()
+                self._note_excuses()
+                return
+        self._rule_out_the_harness()
+        raise self._failure(found)
+
+    @property
+    def _rules(self) -> Rules:
+        rules = replace(self._steady, joins_tables=self._joins_tables, flags=self._flags)
+        return rules.hiding(*self._unsettled_answers)
+
+    def _require_something_to_compare(self) -> None:
+        if changes_something(self._runs[0], self._rules):
+            return
+        if changes_something(self._runs[0], replace(self._rules, struck=frozenset())):
+            raise NothingChanged("only the answer could be compared, and the trouble strikes while it is awaited")
+        raise NothingChanged("undisturbed, these signals change nothing that is compared, so there is no verdict")
+
+    def _failure(self, found: EndState) -> EndStateDiffers:
+        outcomes = self._outcomes if self._given.in_any_order else self._outcomes[:1]
+        wanted = compare(found, outcomes, self._rules).wanted
+        differences = diagnose(lambda rules: compare(found, outcomes, rules).differences, self._rules)
+        lines = [f"The first effect that differed: {wording.first_differing_effect(found, wanted, differences)}."]
+        if self._given.in_any_order and self._latest.mixes_outcomes:
+            lines.append("Each part is as after some order of the signals, but no one order explains them all.")
+        lines += wording.describe(differences, found, wanted, self._given)
+        parts = list(dict.fromkeys(difference.part.title for difference in differences))
+        return EndStateDiffers("\n".join(lines), parts, wording.repeats_a_message(found, wanted))
+
+    def _further_looks(self) -> Iterator[None]:
+        """What may explain a difference, the cheapest first."""
+        yield
+        for other in self._others.also_right():
+            self._outcomes.append(other.state())
+            yield
+        if self._flags and not self._others.has_many_signals:
+            self._flags -= self._counting_on()
+            yield
+        if self._learn_from_other_orders():
+            yield
+        self._add_run(self._usual.state(1))
+        yield
+        yield from self._patience()
+        while len(self._runs) < _RUNS_BEFORE_BLAME[self._fleet.backend] - 1:
+            self._add_run(self._usual.state(len(self._runs)))
+            yield
+        # The last is made after the trial, so that a value that follows the machine's clock differs between them.
+        self._add_run(self._usual.run(len(self._runs)))
+        yield
+        if self._learn_from_other_orders():  # what has been excused since may have hidden the need
+            yield
+
+    def _add_run(self, state: EndState) -> None:
+        self._runs.append(state)
+        if compare_two(state, self._runs[0], self._steady, by_values=False):
+            self._steady = without_the_unsteady(self._runs, self._given)
+
+    def _counting_on(self) -> frozenset[Field]:
+        """Those of the flags that get more values from more signals, and so are serial numbers after all."""
+        try:
+            longer = LineReader(self._others.twice_over().state(), self._given)
+        except FailsUndisturbed:  # it may have had stock for no more
+            return self._flags
+        values = {(part, path): set(numbers_at(path, longer.of(part)) or ()) for part, path in self._flags}
+        return frozenset(field for field, numbers in values.items() if len(numbers) > 2)
+
+    def _learn_from_other_orders(self) -> bool:
+        """Whether the same signals, undisturbed in another order, show a reason to compare less."""
+        differences, before = self._latest.differences, self._rules
+        if before.signals_overlap and any(each.part == ANSWERS for each in differences):
+            if works_on_after_answering(self._fleet.history):
+                orders = [self._runs[0], *(other.state() for other in self._others.other_orders())]
+                self._unsettled_answers |= fields_that_follow_the_order(orders, before)
+            if self._given.in_any_order:
+                self._unsettled_answers.discard((ANSWERS, "status"))
+        if before.signals_are_alike and before.joins_tables and any(each.kind == "links" for each in differences):
+            # A value that is made from a signal's id, such as a short form of it, does not follow a renaming.
+            backwards = next(self._others.other_orders()).state()
+            self._joins_tables = all(each.kind != "links" for each in compare_two(backwards, self._runs[0], before))
+        return self._rules != before
+
+    def _patience(self) -> Iterator[None]:
+        """What is missing may still come. The wait starts anew whenever something has changed."""
+        deployment = self._fleet.deployment
+        world, timeout = deployment.world, deployment.contract.bus.timeout
+        state, since = end_state(deployment), world.now()
+        last = since + timeout * deployment.signals_at_once
+        while world.now() < min(since + timeout, last) and any(d.lacks_rows for d in self._latest.differences):
+            let_pass(deployment, timeout / 3 if deployment.backend == "in-process" else _LOOK_AGAIN)
+            if (now := end_state(deployment)).changes != state.changes:
+                settling.await_calm(deployment)
+                state, since = now, world.now()
+                yield
+
+    def _note_excuses(self) -> None:
+        self._leniency.add(self._steady)
+        notes = self._leniency.notes
+        if self._usual.note:
+            notes.add(self._usual.note)
+        if self._given.struck and ANSWERS in self._runs[0].changes:
+            notes.add("an answer was not compared where the trouble struck while its signal was waiting for it")
+        for entry in map(entry_for, self._unsettled_answers):
+            notes.add(f"{entry} was not compared where signals overlapped, since it may show work that is half done")
+        if not self._joins_tables:
+            notes.add("in a burst, each table was compared by itself, since some values are made from a signal's id")
+
+    def _rule_out_the_harness(self) -> None:
+        fleet = self._fleet
+        played = fleet.deployment.stand_ins
+        had, usual = (
+            Counter(i.agent for i in inputs if i.agent in played) for inputs in (inputs_in(fleet), self._usual.inputs)
+        )
+        for name in had - usual:
+            raise PointMissed(f"the stand-in of {name} was handed a message again, which it cannot tell from a new one")
+        if isinstance(plot := fleet.interpreter.plot, StopPlot) and (missed := plot.missed()):
+            raise PointMissed(f"a message on {missed[0].channel} was sent to {plot.agent} while it was away")
+        for control in self._others.same_wait():
+            if compare_two(control.state(), self._runs[0], self._rules):
+                raise PointMissed(
+                    "the wait that the trouble brings about changes the end state by itself, as a timeout would"
+                )

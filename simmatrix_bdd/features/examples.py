@@ -1,0 +1,185 @@
+"""Which cases the features show, under which rule, name and tags."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import combinations
+
+from ..contract import BackendName, Contract
+from ..predict.expectations import StepHolds
+from ..predict.frontier import Probe, reached_only_by_name
+from ..predict.oracle import is_left_to_chance
+from ..predict.pending import entry_for
+from ..predict.rows import Row
+from ..scenario.case import ONE_HOST, CaseBuilder
+from ..scenario.events import SIGNAL
+from .endings import NOTHING_LOST, ending
+from .nouns import agent_noun, listed, one_line, signal_noun
+from .outlines import Example
+from .scenario import ScenarioSteps, count_columns, row_steps, stub_columns
+from .short_steps import can_be_told, told_steps
+
+_PAIRS_SHOWN = 12
+# For each kind of probe: its rule, the scenario's name, its block and its tags.
+_KINDS = {
+    "healthy": ("down", "With everything up, {ending}", "The healthy fleet", ("healthy",)),
+    "one-down": ("down", "With <down> down, {ending}", "One agent down", ("n-1",)),
+    "two-down": ("down", "With <down> down, {ending}", "Two agents down", ("n-2",)),
+    "signal": ("signals", "After the signal <signal>, {ending}", "Other kinds of signal", ("signal",)),
+    "signal-down": ("signals", "After the signal <signal> with <down> down, {ending}", "Further branches", ("branch",)),
+    "signal-stub": (
+        "signals",
+        "After the signal <signal> with <service> <state>, {ending}",
+        "Further branches",
+        ("branch",),
+    ),
+    "twice": ("down", "With <down> down, two signals have a limit each", "A second signal", ("limit",)),
+    "exception": ("down", "With <down> down, {ending}", "Exceptions", ()),
+    "stub": ("stubs", "With <service> <state>, {ending}", "Trouble at an outside service", ("stub",)),
+    "restart": ("restart", "<agent> is stopped for one signal and started again", "Restarts", ("restart",)),
+    "signal-restart": (
+        "restart",
+        "<agent> is stopped for one signal <signal> and started again",
+        "Restarts, with other signals",
+        ("restart",),
+    ),
+    "correlator-down": ("correlator", "With <down> down, {ending}", "The correlator down", ("correlator-down",)),
+    "group-down": ("all_down", "With the {about} down, {ending}", "The {about} down", ("all-down",)),
+    "inputs-down": ("all_down", "With all that feeds {about} down, {ending}", "No input for {about}", ("all-down",)),
+    "together": (
+        "together",
+        "With <multiplied> running <instances> times on one host, {ending}",
+        "Side by side",
+        ("single-host",),
+    ),
+    "signal-together": (
+        "together",
+        "After the signal <signal> with <multiplied> running <instances> times, {ending}",
+        "Side by side, with other signals",
+        ("single-host",),
+    ),
+    "spread": ("spread", "With <multiplied> on <hosts> hosts, {ending}", "Spread over hosts", ("multi-host",)),
+    "one-killed": ("one_killed", "With <agent> killed, {ending}", "One of a queue group lost", ("queue",)),
+    "one-host": ("placement", "On <hosts>, {ending}", "All together", ("single-host",)),
+    "host-each": ("placement", "On <hosts>, {ending}", "All apart", ("multi-host",)),
+    "cut": ("cut", "The host of <agent> is cut off for one signal and reconnected", "Cuts", ("multi-host", "cut-off")),
+    "signal-cut": (
+        "cut",
+        "The host of <agent> is cut off for one signal <signal> and reconnected",
+        "Cuts, with other signals",
+        ("multi-host", "cut-off"),
+    ),
+}
+_WHILE = {
+    "restart": "With <agent> stopped for a while, {ending}",
+    "cut": "With the host of <agent> cut off, {ending}",
+    "signal-restart": "After the signal <signal> with <agent> stopped for a while, {ending}",
+    "signal-cut": "After the signal <signal> with the host of <agent> cut off, {ending}",
+}
+
+
+def further_probes(contract: Contract, frontier: list[Probe]) -> list[Probe]:
+    """Cases off the frontier that the readable files show too: one host, and a screenful of pairs down."""
+    known = {probe.case.id for probe in frontier}
+    agents = contract.agents
+    names = [probe.about for probe in frontier if probe.kind == "one-down"]
+    pairs = sorted(
+        combinations(names, 2), key=lambda p: not agents[p[0]].group or agents[p[0]].group != agents[p[1]].group
+    )
+    probes = [
+        Probe("two-down", "", CaseBuilder(contract).take_down(pair).then(SIGNAL)) for pair in pairs[: 2 * _PAIRS_SHOWN]
+    ]
+    one_host = Probe("one-host", "", CaseBuilder(contract).place(ONE_HOST).then(SIGNAL))
+    shown = [one_host, *[probe for probe in probes if probe.case.id not in known][:_PAIRS_SHOWN]]
+    return [probe for probe in shown if not is_left_to_chance(contract, probe.case)]
+
+
+def by_rule(
+    contract: Contract, tagged: Iterable[tuple[Probe, tuple[str, ...]]], backend: BackendName | None
+) -> dict[str, list[Example]]:
+    rules: dict[str, list[Example]] = defaultdict(list)
+    is_told, aside = can_be_told(contract), reached_only_by_name(contract)
+    for probe, extra_tags in sorted(tagged, key=lambda pair: list(_KINDS).index(pair[0].kind)):
+        rule, name, block, tags = _KINDS[probe.kind]
+        scenario = told_steps(contract, probe) if is_told else _tabled_steps(contract, probe)
+        if not probe.case.down:
+            name = name.replace("<down> down", "everything up")
+        if is_told:
+            name, scenario.ending = _WHILE.get(probe.kind, name), ending(contract, probe.arranged)
+            if scenario.ending == NOTHING_LOST and probe.about in aside and SIGNAL in probe.case.timeline:
+                scenario.ending = f"{signal_noun(contract, '')} is not affected"
+        if probe.kind == "group-down":
+            tags = (*tags, probe.about)
+        elif probe.kind == "one-down" and (group := contract.agents[probe.about].group):
+            block, tags = f"One of the {group} down", (*tags, group)
+        words = {"ending": scenario.ending, "about": probe.about}
+        example = Example(name.format(**words), block.format(**words), (*tags, *extra_tags), scenario)
+        if is_told:
+            example = replace(example, own_name=_with_nouns(example.name, scenario))
+        rules[rule].append(_marked(example, backend))
+    return rules
+
+
+def _tabled_steps(contract: Contract, probe: Probe) -> ScenarioSteps:
+    scenario = ScenarioSteps(contract, probe.case)
+    if probe.kind in ("healthy", "exception", "twice") or scenario.case.down:
+        scenario.say_down(probe.about if probe.kind == "group-down" else "agents")
+    scenario.say_arrangement(probe.arranged)
+    scenario.say_timeline()
+    return scenario
+
+
+def _with_nouns(name: str, scenario: ScenarioSteps) -> str:
+    contract = scenario.contract
+    for column, cell in scenario.cells.items():
+        text = str(cell)
+        if column.name == "signal":
+            name = name.replace(f"the signal {column}", signal_noun(contract, text))
+        elif column.name in ("down", "agent", "multiplied"):
+            text = listed([agent_noun(contract, each) for each in text.split(", ")])
+        name = name.replace(str(column), text)
+    return name
+
+
+def _marked(example: Example, backend: BackendName | None) -> Example:
+    """As an exception, or as pending."""
+    if exception := example.scenario.exception:
+        example = _remarked(example, "exception", f"Exception: {one_line(exception.reason)}")
+    entry = entry_for(example.scenario.contract, example.scenario.case, backend)
+    if entry is None:
+        return example
+    where = f" on {entry.backend}" if entry.backend else ""
+    return _remarked(example, "pending", f"Pending{where}: {one_line(entry.reason)}")
+
+
+def _remarked(example: Example, tag: str, remark: str) -> Example:
+    remarks = f"{example.remark} {remark}".strip()
+    return replace(example, block=f"{example.block}. {remark}", tags=(*example.tags, tag), remark=remarks)
+
+
+def open_questions(contract: Contract, frontier_ids: set[str]) -> Iterator[Example]:
+    """One scenario for each pending entry that has steps of its own."""
+    for entry in contract.pending:
+        if entry.then:
+            scenario = ScenarioSteps(contract, CaseBuilder(contract).take_down(entry.down).then(SIGNAL).build())
+            scenario.say_down()
+            scenario.say_event(SIGNAL)
+            scenario.say_expectations(map(StepHolds, entry.then))
+            tags: tuple[str, ...] = ("ci",) * (scenario.case.id in frontier_ids)
+            if entry.backend not in (None, contract.backend):
+                tags = (str(entry.backend),)
+            yield Example(
+                "With <down> down, an open question", f"Pending: {one_line(entry.reason)}", ("pending", *tags), scenario
+            )
+
+
+def row_example(contract: Contract, row: Row, frontier_ids: set[str]) -> Example:
+    scenario = row_steps(contract, row)
+    running = {name: column for name, column in count_columns(contract).items() if name not in row.down}
+    counts = "".join(f", {name} x{column}" for name, column in running.items())
+    counts += "".join(f", {name} {column}" for name, column in stub_columns(contract).items())
+    hosts, signal = ", on <hosts>" * contract.topology, ", signal <signal>" * bool(row.signal)
+    name = f"<down> down{hosts}{counts}{signal}: {scenario.ending}"
+    if scenario.case.id in frontier_ids:
+        return _marked(Example(name, "On the frontier", (), scenario), None)
+    return _marked(Example(name, "Derived", ("matrix-derived",), scenario), None)

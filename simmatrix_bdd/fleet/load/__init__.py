@@ -1,0 +1,1 @@
+"""Keeps a loaded machine from deciding a verdict."""

@@ -1,0 +1,1 @@
+"""What instances write to stdout and stderr, and how it is searched and shown."""

@@ -1,1 +1,0 @@
-"""Verdicts on a history. Pure: nothing here starts, waits for or changes anything."""

@@ -1,0 +1,1 @@
+"""Loopback ports, TCP relays and HTTP, with no knowledge of a fleet."""

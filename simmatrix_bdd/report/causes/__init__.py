@@ -1,0 +1,1 @@
+"""Finding what the failures of a run have in common."""

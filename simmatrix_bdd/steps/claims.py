@@ -1,0 +1,150 @@
+"""Troubles, and what the fleet survives."""
+
+import json
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from ..contract.keys.claims import Claim
+from ..errors import Circumstances, FleetFailure, LoadMayExplain
+from ..explore.claims import ClaimResult, try_claim, try_point
+from ..explore.points import Point
+from ..explore.references import Setup, load_may_have_changed_a_run
+from ..explore.schedules import USUAL_BUDGET
+from ..explore.trial import EndStateDiffers, Leniency, Trial
+from ..fleet.simfleet import SimFleet
+from ..masking import mask
+from ..report.results import arranged_as, stored_point
+from ..report.values import POINTS, ClaimRecord
+from ..scenario import phrases, troubles
+from ..scenario.events import Event, SendSignals
+from .running.caveats import logged_tracebacks, notes_on
+from .running.declare import happens, then
+from .running.session import Session
+
+_MEANINGS = {
+    troubles.Repeat: (
+        "It comes `at once`, `once all has settled` or `after a restart`. The first two may end in "
+        "`and to another instance`."
+    ),
+    troubles.Swap: "It is kept waiting until the other has come, also if that takes a further signal.",
+    troubles.Meet: "The earlier waits for the later, and so does all between them. The one named first is just ahead.",
+    troubles.Lose: "It never arrives.",
+    troubles.Postpone: "Then they arrive in their order.",
+    troubles.RestartBefore: "SIGTERM and a start, once it has done its earlier inputs. That input and later ones wait.",
+    troubles.RestartDuring: "SIGTERM as soon as it has taken up that input, and a start. Later inputs wait.",
+    troubles.RestartAfter: "The same, right after a `commit`, a `publish`, an `ack` or a `call`.",
+    troubles.Stall: "For 200 ms, if it has published or called since its last commit. In-process.",
+    troubles.Crash: (
+        "`before` or `after` a `publish`, an `ack` or a `call`, or `after` a `commit`. It is killed and started again."
+    ),
+    troubles.Gather: "It is kept waiting until the last of them has been sent, and then dealt to the instances.",
+    troubles.AtOnce: "None of them waits for the fleet to settle.",
+    troubles.BrokerOutage: "Its connections break, and new ones are refused. An instance that exits is started again.",
+    troubles.HeldUp: "At a `query`, `commit`, `publish`, `call` or `file`, counted from the first signal. In-process.",
+    troubles.Diverted: "Counted from the first signal. In-process.",
+    troubles.Idle: "Time passes.",
+}
+
+
+def _declare(kind: Callable[..., Event], phrase: Any, meaning: str) -> None:
+    def trouble(**arguments: Any) -> Event:
+        return kind(**arguments)
+
+    trouble.__doc__ = meaning
+    happens(phrase)(trouble)
+
+
+for _kind, _phrase in phrases.OF_TROUBLE.items():
+    _declare(_kind, _phrase, _MEANINGS[_kind])
+
+
+@happens(phrases.START_IN_OUTAGE)
+def start_in_outage(agent: str, duration: str) -> Event:
+    """It has to be down. Waits until it is ready, once the broker is back."""
+    return troubles.StartInOutage(agent, duration)
+
+
+@happens(phrases.SIGNALS)
+def signals(n: int) -> Event:
+    """Each as soon as the one before is through."""
+    return SendSignals(n)
+
+
+@then(phrases.ENDS_UNDISTURBED)
+def ends_undisturbed(session: Session) -> None:
+    """Runs the same signals in a second fleet, with no trouble, fault, stop or cut, and compares the end states."""
+    leniency = Leniency()
+    with session.fleet.deployment.weighing():
+        Trial(session.fleet, leniency).judge()
+    _refuse_excuses_made_by_load(leniency)
+    _keep(session, leniency)
+
+
+@then(phrases.SURVIVES)
+def survives(session: Session, agent: str, claim: Claim) -> None:
+    """`duplicates`, `reordering`, `concurrency`, `restarts`, `crashes` or `outages`. Each point is a run of its own."""
+    session.require_unarranged()
+    budget = int(session.context.config.userdata.get("schedules", USUAL_BUDGET))
+    record, result = session.record, ClaimResult(agent, claim, budget=budget)
+
+    def on_trial(fleet: SimFleet, has_passed: bool) -> None:
+        session.note(*notes_on(fleet))
+        record.values.add_promises(fleet.interpreter.promised)
+        if not has_passed:
+            session.keep_evidence(fleet)
+            if isinstance(failure := sys.exception(), FleetFailure):
+                fleet.deployment.weigh(failure)
+        elif claim != "outages":  # NATS clients log each connection that we refuse
+            record.tracebacks = record.tracebacks or logged_tracebacks(fleet)
+
+    setup = Setup(session.contract, session.backend, session.seed, session.restore)
+    try:
+        if point := _point_to_replay(session, agent, claim):
+            try_point(setup, point, result, on_trial)
+        else:
+            try_claim(setup, result, on_trial)
+        _refuse_excuses_made_by_load(result.leniency)
+    except FleetFailure:
+        record.tracebacks = []
+        raise
+    finally:
+        session.note(*result.notes)
+        session.note_broken_promise(result.failure)
+        record.values.claim = _recorded(result)
+        _keep(session, result.leniency)
+
+
+def _point_to_replay(session: Session, agent: str, claim: Claim) -> Point | None:
+    failed: list[ClaimRecord] = json.loads(session.context.config.userdata.get(POINTS, "[]"))
+    for each in failed:
+        if (each["agent"], each["claim"]) == (agent, claim):
+            return Point(arranged_as(session.contract, each["arranged"]), each["point"])
+    return None
+
+
+def _refuse_excuses_made_by_load(leniency: Leniency) -> None:
+    """What differs between undisturbed runs is not compared. If load made it differ, that could hide a defect."""
+    if leniency.unsteady and load_may_have_changed_a_run():
+        error = LoadMayExplain(f"Undisturbed runs differed in {', '.join(sorted(leniency.unsteady))}.")
+        error.circumstances = Circumstances(is_time_limit=False, was_held_up=True, warm=())
+        raise error
+
+
+def _recorded(result: ClaimResult) -> ClaimRecord:
+    record = ClaimRecord(agent=result.agent, claim=result.claim, points=result.tried)
+    if result.schedules:
+        record["schedules"], record["exhaustive"] = result.schedules, result.is_exhaustive
+    if result.point:
+        record["point"], record["depth"] = result.point.words, result.point.depth
+        record["arranged"] = stored_point(result.point.arranged)
+    if isinstance(result.failure, EndStateDiffers):
+        record["differing"] = list(map(mask, result.failure.parts))
+        record["passed_on"] = result.failure.is_passed_on
+    return record
+
+
+def _keep(session: Session, leniency: Leniency) -> None:
+    session.record.values.unsteady |= leniency.unsteady
+    session.record.values.lists |= leniency.lists
+    session.note(*sorted(leniency.notes))

@@ -1,0 +1,82 @@
+"""All the stores of one case, read as one set of named queries."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+from ..contract import Contract, did_you_mean
+from ..contract.keys.stores import MAIN, Store
+from ..errors import CannotTell
+from ..history.tables import MissingTable, Table, Tables, joined, with_plain_names
+from .base import CaseDatabase
+from .locations import Location
+
+
+class Stores:
+    def __init__(self, contract: Contract, databases: Mapping[str, CaseDatabase]) -> None:
+        self._stores = contract.stores
+        self.databases = {name: databases[name] for name in contract.stores}
+
+    @property
+    def usual(self) -> CaseDatabase:
+        """The one under `database`, or else the first."""
+        return self.databases.get(MAIN) or next(iter(self.databases.values()))
+
+    @property
+    def locations(self) -> dict[str, Location]:
+        """For programs on this machine."""
+        return {name: Location(database.path, database.url) for name, database in self.databases.items()}
+
+    def read(self) -> Tables:
+        """Each store is one consistent view. They are read one after another."""
+        parts: dict[str, dict[str, Table | MissingTable]] = defaultdict(dict)
+        for name, store in self._stores.items():
+            selects = list(_selects(store))
+            with _naming(store):
+                tables = self.databases[name].read({query + part: sql for query, part, sql in selects})
+            for query, part, _ in selects:
+                table = with_plain_names({query: tables[query + part]})[query]
+                explained = _explained(store, table) if isinstance(table, MissingTable) else table
+                parts[query][store.key() + part] = explained
+        return {query: joined(query, tables) for query, tables in parts.items()}
+
+    def select(self, sql: str, name: str | None = None) -> Table:
+        """Any read-only SQL. The store has to be named where several could be meant."""
+        if name is None and MAIN not in self._stores and len(self._stores) > 1:
+            raise CannotTell(f"that is no query of the contract, and as SQL it needs one of: {', '.join(self._stores)}")
+        if name is not None and name not in self._stores:
+            raise CannotTell(f'unknown store "{name}"; {did_you_mean(name, self._stores)}')
+        table = (self.databases[name] if name else self.usual).read({sql: sql})[sql]
+        if isinstance(table, MissingTable):
+            raise CannotTell(*table.args)
+        return table
+
+    def damage(self) -> list[str]:
+        return [
+            _named(self._stores[name], text) for name, database in self.databases.items() for text in database.damage()
+        ]
+
+
+def _selects(store: Store) -> Iterator[tuple[str, str, str]]:
+    """Each with its query, and with what tells it from the others in a list."""
+    for query in store.query_names:
+        listed = store.keys.queries.get(query, ("",))
+        for number, sql in enumerate(listed, 1):
+            yield query, f", part {number}" if len(listed) > 1 else "", sql
+
+
+def _named(store: Store, text: object) -> str:
+    return f"{store.key()}: {text}" if store.is_named and not str(text).startswith(store.key()) else str(text)
+
+
+@contextmanager
+def _naming(store: Store) -> Iterator[None]:
+    try:
+        yield
+    except CannotTell as error:
+        raise CannotTell(_named(store, error)) from None
+
+
+def _explained(store: Store, table: MissingTable) -> MissingTable:
+    makers = f"{store.key('schema')} or {store.key('setup')}" if store.speaks_sql else "bus.buckets or an agent"
+    return MissingTable(f"{_named(store, table)}. {makers} has to create it")

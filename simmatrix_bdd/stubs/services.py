@@ -1,0 +1,153 @@
+"""The stubs of one case. Each instance has a port of its own at each stub, so every call is known to be its own."""
+
+import asyncio
+import itertools
+import os
+import uuid
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from datetime import UTC, datetime
+from functools import partial
+from typing import TYPE_CHECKING, Protocol
+
+from ..contract import Contract
+from ..contract.keys.stubs import StubMode, StubRoute
+from ..contract.payloads import fresh_values
+from ..errors import CannotTell, FleetFailure
+from ..history.entries import Exchange, Sighting
+from ..history.witness import Witness
+from ..network.http_server import Server, ThreadedServer
+from ..predict.flow import call_channel
+from .routes import FAILURE, StubReply, find_route, read_input, reply_of
+
+if TYPE_CHECKING:
+    from aiohttp import web
+
+
+class CallLog(Protocol):
+    """Safe on any thread."""
+
+    @property
+    def witness(self) -> Witness: ...
+
+    def now(self) -> float: ...
+
+    def called(self, seen: Sighting, exchange: Exchange) -> None: ...
+
+
+class Stubs:
+    def __init__(self, contract: Contract, modes: Mapping[str, StubMode]) -> None:
+        self._contract, self._modes = contract, dict(modes)
+        self.watchers: list[Callable[[], None]] = []
+        """Called when the modes may have changed."""
+        self._ports: dict[tuple[str, str], int] = {}
+        self._first_replies: dict[tuple[str, str], StubReply] = {}
+        self._seqs = itertools.count(1)
+        self._taken = 0
+        self._busy_until = 0.0
+        self._failure: Exception | None = None
+        self._cleanup = ExitStack()
+
+    def open(self, log: CallLog, make_server: Callable[[], Server] = ThreadedServer) -> None:
+        try:
+            self._log, self._server = log, make_server()
+        except ModuleNotFoundError as error:
+            raise CannotTell(f"stubs need {error.name}: pip install 'simmatrix-bdd[stubs]'") from None
+        self._cleanup.callback(self._server.close)
+
+    def ports_of(self, instance: str) -> dict[str, int]:
+        """On loopback, by stub. That of a stub that is down refuses connections."""
+        for name, mode in self._modes.items():
+            if (instance, name) not in self._ports:
+                self._ports[instance, name] = self._server.reserve_port()
+                if mode != "down":
+                    self._listen(instance, name)
+        return {name: self._ports[instance, name] for name in self._modes}
+
+    def follow(self, modes: Mapping[str, StubMode]) -> None:
+        before, self._modes = self._modes, dict(modes)
+        for (instance, name), port in self._ports.items():
+            if modes[name] == "down" != before[name]:
+                self._server.hang_up(port)
+            elif before[name] == "down" != modes[name]:
+                self._listen(instance, name)
+        for watcher in self.watchers:
+            watcher()
+
+    def is_down(self, name: str) -> bool:
+        return self._modes[name] == "down"
+
+    def check(self) -> None:
+        if self._failure:
+            raise self._failure
+
+    def activity(self) -> object:
+        """Only of calls that are taken: an agent may poll, or retry a failing stub, for ever."""
+        return self._taken, min(self._log.now(), self._busy_until)
+
+    def close(self) -> None:
+        self._cleanup.close()
+
+    def _listen(self, instance: str, name: str) -> None:
+        try:
+            self._server.listen(partial(self._handle, instance, name), self._ports[instance, name])
+        except OSError as error:
+            raise CannotTell(f"the stub {name} cannot listen: {error}") from None
+
+    async def _handle(self, instance: str, name: str, http: "web.BaseRequest") -> "web.Response":
+        from aiohttp import web
+
+        if http.headers.get("Expect", "").lower() == "100-continue" and http.transport:
+            http.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+        body, delay = await http.content.read(), self._delay(name)
+        witness = self._log.witness
+        try:
+            is_made = not witness.has_crashed(instance) and witness.allows(instance, "call", name)
+            reply = self._reply(instance, name, http, body) if is_made else FAILURE
+        except Exception as error:  # the agent would take it for the service's failure, and the case might pass
+            problem = f"the stub {name} cannot answer {http.method} {http.raw_path} of {instance}: {error}"
+            self._failure, reply = self._failure or CannotTell(problem), FAILURE
+        if witness.has_crashed(instance):
+            await asyncio.Event().wait()  # until it is killed, which hangs up
+        witness.has_had_effect(instance)
+        await asyncio.sleep(delay)
+        return web.Response(status=reply.status, headers=reply.headers, body=reply.body)
+
+    def _delay(self, name: str) -> float:
+        if self._modes[name] != "slow":
+            return 0.0
+        return self._contract.stubs[name].slow or min(1.0, self._contract.window / 4 or 1.0)
+
+    def _reply(self, instance: str, name: str, http: "web.BaseRequest", body: bytes) -> StubReply:
+        """A call has its effect when it arrives, also if the caller gives up before the answer."""
+        stub, line = self._contract.stubs[name], f"{http.method} {http.raw_path}"
+        pattern = find_route(stub, line) or ""
+        route, served = stub.routes.get(pattern), ""
+        key = http.headers.get(stub.idempotency_key) if stub.idempotency_key else None
+        is_taken = False
+        if route is None:
+            reply = StubReply(404, {}, b"")
+            known = ", ".join(stub.routes)
+            message = f"{instance} called {line} on the stub {name}, which has no such route. It has: {known}."
+            self._failure = self._failure or FleetFailure(message)
+        elif self._modes[name] == "failing":
+            reply = FAILURE
+        elif route.counted and key and (name, key) in self._first_replies:
+            reply = self._first_replies[name, key]
+        else:
+            reply, is_taken = self._fresh_reply(route, body, http.content_type), route.counted
+            served = pattern
+        if is_taken:
+            self._taken += 1
+            self._busy_until = max(self._busy_until, self._log.now() + self._delay(name))
+            if key:
+                self._first_replies[name, key] = reply
+        head = b"\r\n".join([line.encode(errors="replace"), *(b": ".join(pair) for pair in http.raw_headers), b"", b""])
+        seen = Sighting(self._log.now(), instance, call_channel(name), body, headers=head)
+        self._log.called(seen, Exchange(name, line, reply.status, is_taken, served))
+        return reply
+
+    def _fresh_reply(self, route: StubRoute, body: bytes, content_type: str) -> StubReply:
+        values = fresh_values(str(uuid.uuid4()), next(self._seqs), datetime.now(UTC))
+        values |= {"env": os.environ, "contract_dir": str(self._contract.folder)}
+        return reply_of(route, values | {"input": read_input(body, content_type)})

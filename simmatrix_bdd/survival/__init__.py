@@ -1,1 +1,0 @@
-"""`survives`: finding the points of trouble, running them, and holding each against undisturbed runs."""

@@ -1,0 +1,63 @@
+"""A fleet with every trait of a deployed one, as processes and as containers."""
+
+import re
+import shutil
+
+import pytest
+
+from tests.fleets.kiosks import assert_all_hold, need_namespaces
+from tests.support.needs import need_redis
+from tests.support.postgres import postgres_url  # noqa: F401
+from tests.support.projects import TOY, Project
+from tests.support.rig import FLEET, REAL, need_backend
+
+HEALTHY = "With everything up, the fleet keeps order, charge and tray"
+NOTE = "After the signal note, the fleet keeps pin"
+RESTART = "With till stopped for a while, the fleet keeps order; it delays charge and tray"
+CORRUPTED = "Recovery after messages from till are corrupted"
+FORGETS = "queue=uuid.uuid4().hex, deliver_policy=nats.js.api.DeliverPolicy.NEW"
+DEFECTS = {
+    "signal": ('return 201, {"order"', 'return 200, {"order"', HEALTHY, "status 200"),
+    "bucket": ("await trays.put(", "print(", HEALTHY, r"tray\s+1\s+0"),
+    "redis": ('f"SET {', 'f"GET {', NOTE, r"pin\s+1\s+0"),
+    "postgres": ('order["price"]))', 'order["price"]))\n            ledger.rollback()', HEALTHY, r"charge\s+1\s+0"),
+    "stub": ("    call(f", '    call(os.environ["BANK"] + "/charges", 1)\n        call(f', HEALTHY, "2 times"),
+    "stream": ('queue="tills"', FORGETS, RESTART, r"charge\s+2\s+1"),
+    "address": ('localhost:4222"', 'localhost:4223", max_reconnect_attempts=1', HEALTHY, "4223"),
+    "message": ("        return None", "        os._exit(3)", CORRUPTED, "status 3"),
+}
+
+
+@pytest.fixture
+def bakery(tmp_path, backend, postgres_url, monkeypatch):  # noqa: F811
+    need_backend(backend)
+    need_redis()
+    if backend == "process":
+        need_namespaces()
+    monkeypatch.setenv("TEST_POSTGRES", postgres_url)
+    folder = shutil.copytree(TOY / "bakery", tmp_path / "bakery")
+    shutil.copy(FLEET / "Dockerfile", folder)
+    return Project(folder).edit("simmatrix.yaml", "backend: process", f"backend: {backend}")
+
+
+@pytest.mark.parametrize("backend", REAL)
+def test_the_frontier_holds_and_it_recovers_from_corrupted_messages(bakery):
+    names = assert_all_hold(bakery.generate(), "--tags", "@ci or @chaos")
+    assert {HEALTHY, NOTE, RESTART, CORRUPTED} <= names
+
+
+@pytest.mark.parametrize("backend", REAL)
+def test_the_healthy_case_holds_and_can_fail(bakery):
+    assert_all_hold(bakery.generate(), "--tags", "@ci and @healthy")
+    old, new, scenario, words = DEFECTS["signal"]
+    done = bakery.edit("bakery.py", old, new).behave("--tags", "@ci", "--name", scenario)
+    assert re.search(rf"(?s){words}.*0 scenarios passed, 1 failed", done.out), done.out
+
+
+@pytest.mark.parametrize("backend", REAL)
+@pytest.mark.parametrize("part", DEFECTS)
+def test_a_defect_of_each_part_is_caught(bakery, part):
+    old, new, scenario, words = DEFECTS[part]
+    bakery.edit("bakery.py", old, new).edit("simmatrix.yaml", "bus:\n", "bus:\n  timeout: 25s\n")
+    done = bakery.generate().behave("--tags", "@ci or @chaos", "--name", scenario)
+    assert re.search(rf"(?s){words}.*0 scenarios passed, 1 failed", done.out), done.out

@@ -1,0 +1,63 @@
+"""examples/orders, from its committed files."""
+
+import re
+import shutil
+
+import pytest
+
+from simmatrix_bdd import FleetFailure, SimFleet, frontier
+from tests.support.projects import ROOT, Project
+
+pytestmark = pytest.mark.usefixtures("fresh_backends")
+
+EXAMPLE = ROOT / "examples/orders"
+
+
+@pytest.fixture
+def orders(tmp_path, nats_server):
+    return Project(shutil.copytree(EXAMPLE, tmp_path / "orders"))
+
+
+def failure(project, signal="", bank="up"):
+    """What the harness says of one signal. A result that never comes is awaited for less than the usual time."""
+    project.edit("simmatrix.yaml", "  jetstream: true\n", "  jetstream: true\n  timeout: 10s\n")
+    with SimFleet(project.contract) as fleet:
+        if bank == "down":
+            fleet.stop("bank")
+        fleet.signal(*filter(None, [signal]))
+        with pytest.raises(FleetFailure) as caught:
+            fleet.verify()
+    print(caught.value)
+    return str(caught.value)
+
+
+def test_the_committed_features_are_fresh():
+    done = Project(EXAMPLE).simmatrix("generate", "--check")
+    assert done.code == 0, done.out
+
+
+def test_the_frontier_holds(orders):
+    own = orders.read("features/checkout.feature").count("Scenario:")
+    done = orders.behave("--tags=@ci and not @survives")
+    assert done.code == 0, done.out
+    assert f"\n{len(frontier(orders.contract)) + own} scenarios passed, 0 failed" in done.out
+
+
+def test_a_lost_item_is_found(orders):
+    orders.edit("shop/stock.py", "enumerate(items)", "enumerate(items[:1])")
+    assert re.search(r"reservation +2 +1 +missing", failure(orders))
+
+
+@pytest.mark.parametrize(("signal", "bank", "items"), [("declined-card", "up", 3), ("", "down", 2)])
+def test_items_that_are_not_put_back_are_found(orders, signal, bank, items):
+    orders.edit("shop/stock.py", '    order = event["order"]\n', "    return\n")
+    assert re.search(rf"release +{items} +0 +missing", failure(orders, signal, bank))
+
+
+def test_a_second_charge_is_found_unless_it_repeats_the_key(orders):
+    orders.edit("shop/payments.py", "await charge(event)", "await charge(event) and await charge(event)")
+    with SimFleet(orders.contract) as fleet:
+        fleet.signal()
+        fleet.verify()
+    orders.edit("shop/payments.py", ', headers={"Idempotency-Key": event["order"]}', "")
+    assert re.search(r"bank +1 +2 +unexpected", failure(orders))

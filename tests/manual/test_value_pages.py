@@ -1,0 +1,23 @@
+"""The pages on promises and on claims, followed from `simmatrix init`."""
+
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.documents import blocks, follow
+from tests.support.projects import ROOT, Project
+
+
+@pytest.mark.parametrize("page", ["promises.md", "survives.md"])
+def test_the_page_shows_the_failure_that_a_reader_gets(tmp_path, page):
+    assert follow((ROOT / "docs" / page).read_text(), Project(tmp_path), Path(sys.executable).parent) >= 2
+
+
+def test_the_trouble_that_is_written_by_hand_holds(tmp_path):
+    (scenario,) = [b["text"] for b in blocks((ROOT / "docs/survives.md").read_text()) if b["kind"] == "gherkin"]
+    project = Project(tmp_path)
+    assert project.simmatrix("init").code == 0
+    done = project.feature(scenario).behave("features/own.feature")
+    assert done.code == 0, done.out
+    assert "\n1 scenario passed" in done.out

@@ -1,0 +1,73 @@
+"""The rules of tests/conftest.py, tried on a small suite of its own."""
+
+import shutil
+import sys
+
+import pytest
+
+from tests.support.projects import ROOT, Project
+
+PARTS = """
+    import subprocess
+    import pytest
+    from tests.needs import need
+
+    @pytest.mark.parametrize("backend", ["in-process", "docker"])
+    def test_on(backend):
+        need(True, f"the {backend} backend")
+
+    def test_asks():
+        need(True, "chromium")
+
+    def test_does_not_ask():
+        subprocess.run(["nats-server", "--version"], check=True)
+
+    def test_listed():
+        pass
+"""
+HANGS = """
+    import contextlib
+    import pytest
+    from simmatrix_bdd import SimFleet
+
+    @pytest.mark.timeout(1, func_only=True)
+    def test_hangs():
+        with contextlib.suppress(BaseException), SimFleet("simmatrix.yaml") as fleet:
+            fleet.signal()
+
+    def test_next():
+        pass
+"""
+
+
+@pytest.fixture
+def suite(tmp_path):
+    project = Project(tmp_path).write("tests/slow.txt", "tests/test_it.py::test_listed\n")
+    project.write("tests/long.txt", "# why\n\ntests/test_it.py::*[doc*]\n")
+    for name in ("pyproject.toml", "tests/__init__.py", "tests/conftest.py", "tests/needs.py"):
+        shutil.copy(ROOT / name, tmp_path / name)
+    return project
+
+
+def test_quick_runs_nothing_that_needs_a_part(suite):
+    done = suite.write("tests/test_it.py", PARTS).run(sys.executable, "-m", "pytest", "--quick", env={"CI": "true"})
+    assert "1 failed, 1 passed, 1 skipped, 2 deselected" in done.out
+    assert "--quick does without nats-server" in done.out
+
+
+def test_each_test_is_either_long_or_not(suite):
+    suite.write("tests/test_it.py", PARTS)
+    only, no = (suite.run(sys.executable, "-m", "pytest", "--co", "-q", "--long", word).out for word in ("only", "no"))
+    assert ("test_on[docker]" in only, "1/5 tests" in only) == (True, True)
+    assert ("test_on[docker]" in no, "4/5 tests" in no) == (False, True)
+
+
+@pytest.mark.slow
+def test_the_time_limit_fires_inside_an_agent_and_names_the_test(suite):
+    agent = {"consumes": "go", "produces": "out", "python": "spin:main"}
+    Project.toy(suite.folder, {"a": agent}, bus={"timeout": "60s"})
+    suite.write("spin.py", "async def main():\n    while True:\n        pass\n")
+    done = suite.write("tests/test_it.py", HANGS).run(sys.executable, "-m", "pytest", "-n", "1", "--dist", "loadfile")
+    assert "Timeout: tests/test_it.py::test_hangs took more than 1s" in done.out
+    assert "FAILED tests/test_it.py::test_hangs" in done.out
+    assert "1 failed, 1 passed" in done.out
