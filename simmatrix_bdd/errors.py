@@ -23,34 +23,53 @@ class Circumstances:
 
 
 class MaskedError(Exception):
-    """An error whose message may quote the fleet, and never shows a secret."""
+    """An error whose message may quote the fleet, and never shows a secret.
 
-    def __init__(self, *parts: object) -> None:
-        super().__init__(*(mask(part) if isinstance(part, str) else part for part in parts))
+    It keeps its parts apart, so that nobody has to parse the message: what went wrong, the `context` that stands
+    above that, and the `details` below.
+    """
+
+    def __init__(self, text: str, *details: str) -> None:
+        super().__init__(mask(text))
+        self.text = mask(text)
+        self.context: list[str] = []
+        self.details = [mask(detail) for detail in details]
+        self.circumstances: Circumstances | None = None
+
+    @property
+    def summary(self) -> str:
+        """The first line of what went wrong."""
+        return self.text.strip().partition("\n")[0]
 
     def __str__(self) -> str:
-        return mask(super().__str__())
+        return mask("\n".join([*self.context, self.text, *self.details]))
 
 
 class FleetFailure(MaskedError, AssertionError):
     """The fleet did something wrong. Reported as `failed`."""
 
-    circumstances: Circumstances | None = None
+    def __init__(self, text: str, *details: str, symptom: str = "") -> None:
+        """`symptom` says what went wrong without the ids, counts and instances that may differ in another run."""
+        super().__init__(text, *details)
+        self.symptoms = frozenset([symptom or self.summary])
+        """A failure that has only some of these is the same defect, less widely seen."""
 
 
 class OutOfTime(FleetFailure):
     """The fleet was not ready, or did not settle, in the time that it had."""
 
-    def __init__(self, text: str, was_cut_short: bool = False) -> None:
+    def __init__(self, text: str, *details: str, symptom: str = "", was_cut_short: bool = False) -> None:
         """`was_cut_short` if a loaded machine took some of that time, and it could not all be given back."""
-        super().__init__(text)
+        super().__init__(text, *details, symptom=symptom)
         self.was_cut_short = was_cut_short
 
 
 class CannotTell(MaskedError):
     """There is no verdict: the case could not be run, or not faithfully. Reported as `error`."""
 
-    circumstances: Circumstances | None = None
+
+class PointMissed(CannotTell):
+    """A trouble did not happen as its step says, so the run shows nothing about it."""
 
 
 class LoadMayExplain(CannotTell):

@@ -15,14 +15,14 @@ from typing import Any, Protocol, runtime_checkable
 
 from ..bus.nats.protocol.subscription import Subscription
 from ..bus.nats.stand_in_terms import SCRIPT
-from ..bus.tampering import Holder, Tamperer
 from ..contract import Contract
 from ..contract.keys.stores import MAIN
 from ..contract.placeholders import PlaceholderError, fill_text, names_in
 from ..errors import CannotTell
 from ..history.entries import Message
 from ..history.record import History
-from ..history.witness import Witness
+from ..rule_chain import RuleChain
+from ..scenario.draws import Draws
 from ..stores import CaseDatabase, Stores
 from ..stores.locations import Location, Members, members_of
 from ..stubs import Stubs
@@ -131,16 +131,26 @@ class CaseSetup:
     """Hosts are numbered from 1. Each has a broker, and all are linked."""
     launches: Sequence[Launch]
     """Every instance that the case is known to start, now or later. `start` may still be given another."""
-    seed: str
+    draws: Draws
     history: History
+    chain: RuleChain
+    """The world shows it all that crosses the edge of an instance."""
     restore: Path | None = None
-    """A folder written by `Saving.save`, to start from in place of an empty database."""
+    """A folder written by `World.save`, to start from in place of an empty database."""
     model: ScriptedModel | None = None
     """The world opens it. Agents reach it through `Addresses.llm_url`."""
     stubs: Stubs | None = None
     """The world opens them, so that their calls stand in one order with its messages."""
     variant: int = 0
     """Runs of one case that have to show what may differ between them are numbered."""
+
+
+class Errand(Protocol):
+    """A program that runs once, and is killed with the case at the latest."""
+
+    def status(self) -> int | None: ...
+
+    def output(self) -> str: ...
 
 
 class World(Protocol):
@@ -185,6 +195,11 @@ class World(Protocol):
     def kill(self, instance: str) -> None:
         """Send SIGKILL."""
 
+    def pause(self, instance: str) -> None:
+        """Freeze it, as SIGSTOP does. Its connections stay open."""
+
+    def resume(self, instance: str) -> None: ...
+
     def exit_status(self, instance: str) -> int | None:
         """`None` while it runs. Negative for a signal."""
 
@@ -205,62 +220,8 @@ class World(Protocol):
 
     def reconnect(self, host: int) -> None: ...
 
-    def publish(self, host: int, message: Message) -> None:
-        """Publish as the harness, on that host's broker."""
-
-    def close(self) -> None:
-        """Kill and remove all that the case made. Safe to call twice."""
-
-
-class Backend(Protocol):
-    """What lasts for a run: templates, images and support services. Built as `Backend(contract)`."""
-
-    @property
-    def versions(self) -> Mapping[str, str]:
-        """Of the programs that it has used so far, by name."""
-
-    def open(self, setup: CaseSetup) -> World: ...
-
-    def close(self) -> None: ...
-
-
-@runtime_checkable
-class Pausing(Protocol):
-    def pause(self, instance: str) -> None:
-        """Freeze it, as SIGSTOP does. Its connections stay open."""
-
-    def resume(self, instance: str) -> None: ...
-
-
-@runtime_checkable
-class RestartingBrokers(Protocol):
     def restart_broker(self, host: int) -> None:
         """Kill that broker and start it again at the same address. Its clients have to reconnect by themselves."""
-
-
-@runtime_checkable
-class Delivering(Protocol):
-    def deliver(self, instance: str, message: Message) -> bool:
-        """Hand a message to this instance alone. False when it has no plain subscription that matches."""
-
-
-@runtime_checkable
-class Tampering(Protocol):
-    def tamper(self, instance: str, tamperer: Tamperer | None) -> None:
-        """Route this instance's messages through `tamperer`, over reconnects and restarts, until it is `None`."""
-
-
-@runtime_checkable
-class Holding(Protocol):
-    def hold(self, holder: Holder | None) -> None:
-        """From now on, route what brokers deliver through `holder`."""
-
-
-@runtime_checkable
-class Troubling(Protocol):
-    """What the troubles of `survives` need, beside `Holding`."""
-
-    def report_to(self, witness: Witness) -> None: ...
 
     def hang_up(self, instance: str) -> None:
         """Its broker loses its connections."""
@@ -268,24 +229,14 @@ class Troubling(Protocol):
     def set_broker_away(self, instance: str, is_away: bool) -> None:
         """While it is away, that instance has no connection to it, and new ones are refused."""
 
+    def publish(self, host: int, message: Message) -> None:
+        """Publish as the harness, on that host's broker."""
 
-@runtime_checkable
-class Acknowledging(Protocol):
+    def deliver(self, instance: str, message: Message) -> bool:
+        """Hand a message to this instance alone. False when it has no plain subscription that matches."""
+
     def acknowledge(self, ack_subject: str, word: bytes) -> None:
         """Answer a JetStream delivery in its reader's place."""
-
-
-class Errand(Protocol):
-    """A program that runs once, and is killed with the case at the latest."""
-
-    def status(self) -> int | None: ...
-
-    def output(self) -> str: ...
-
-
-@runtime_checkable
-class Listening(Protocol):
-    """Its instances have ports, and can be handed signals off the bus."""
 
     def own_port(self, instance: str) -> int:
         """The port as the instance itself knows it."""
@@ -306,6 +257,24 @@ class Listening(Protocol):
 
     def run_beside(self, instance: str, command: Sequence[str], stdin: bytes) -> Errand:
         """On this machine. What it publishes at `nats_url` counts as the instance's."""
+
+    def save(self, folder: Path) -> None:
+        """Write the database and the case's files into the empty `folder`, in a form that every backend restores."""
+
+    def close(self) -> None:
+        """Kill and remove all that the case made. Safe to call twice."""
+
+
+class Backend(Protocol):
+    """What lasts for a run: templates, images and support services. Built as `Backend(contract)`."""
+
+    @property
+    def versions(self) -> Mapping[str, str]:
+        """Of the programs that it has used so far, by name."""
+
+    def open(self, setup: CaseSetup) -> World: ...
+
+    def close(self) -> None: ...
 
 
 @runtime_checkable
@@ -329,9 +298,3 @@ class Sharing(Protocol):
 
         With `beside`, that path also holds a copy for a program that `run_beside` starts.
         """
-
-
-@runtime_checkable
-class Saving(Protocol):
-    def save(self, folder: Path) -> None:
-        """Write the database and the case's files into the empty `folder`, in a form that every backend restores."""

@@ -17,11 +17,10 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 
-from ..backends.base import Saving
 from ..contract import Contract, did_you_mean
+from ..contract.saved_files import stored_path
 from ..errors import CannotTell
 from ..fleet.simfleet import SimFleet
-from ..fleet.stored import stored_path
 from .fingerprints import differences, fingerprints
 from .manifest import MANIFEST, STATE, CheckpointManifest, read_manifest
 from .schema import files_of, schema_of
@@ -77,8 +76,6 @@ def open_checkpoint(contract: Contract, name: str) -> Iterator[Path]:
 
 
 def _write_state(fleet: SimFleet, state: Path) -> None:
-    if not isinstance(fleet.world, Saving):
-        raise CannotTell(f"the {fleet.backend} backend cannot save a checkpoint")
     fleet.world.save(state)
     database, definitions = schema_of(fleet.contract)
     for file in files_of(fleet.contract).values():

@@ -39,7 +39,11 @@ def records_trace_back(snapshot: Snapshot) -> None:
         ]
         state = state.previous if state.previous and state.previous.signals else None
     if faults:
-        raise FleetFailure("\n".join([f"{len(faults)} stored records do not trace back to their signal:", *faults[:8]]))
+        raise FleetFailure(
+            f"{len(faults)} stored records do not trace back to their signal:",
+            *faults[:8],
+            symptom="records do not trace back",
+        )
 
 
 @lru_cache(maxsize=16)

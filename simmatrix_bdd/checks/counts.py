@@ -26,10 +26,8 @@ class Mismatch(FleetFailure):
             for key, want, got in self.items
         ]
         super().__init__("\n".join([*lines, hint]).rstrip())
-
-    @property
-    def differences(self) -> list[str]:
-        return [f"{key} {_verdict(want, got)}" for key, want, got in self.items if want != got]
+        differing = [(key, _verdict(want, got)) for key, want, got in self.items if want != got]
+        self.symptoms = frozenset(f"{title}: {key} {verdict}" for key, verdict in differing)
 
 
 def _verdict(want: Any, got: Any) -> str:

@@ -29,7 +29,8 @@ def check_dead_letters(history: History) -> None:
         shown = printable(letter.payload.decode(errors="replace"))[:300]
         raise FleetFailure(
             f"{letter.instance} sent a dead letter on {letter.subject}, though no fault had struck the fleet "
-            f"and it had all that it needs: {shown}"
+            f"and it had all that it needs: {shown}",
+            symptom=f"{agent_of(letter.instance)} sent a dead letter",
         )
 
 
@@ -47,7 +48,7 @@ def check_queue_groups(flow: Flow, shown: Shown) -> None:
 def _require_none(found: list[str]) -> None:
     if found:
         lines = [f"  {line}" for line in dict.fromkeys(found)]
-        raise FleetFailure("\n".join(["The contract and the code have drifted apart:", *lines]))
+        raise FleetFailure("The contract and the code have drifted apart:", *lines)
 
 
 def stray_outputs(history: History) -> Iterator[str]:

@@ -28,9 +28,9 @@ def some_entity(snapshot: Snapshot, fact: Fact) -> None:
             misses.append((entity, miss))
         else:
             return
-    entity, nearest = min(misses, key=lambda pair: len(pair[1].differences))
+    entity, nearest = min(misses, key=lambda pair: len(pair[1].symptoms))
     count = f"None of the {len(misses)} new entities fits" if misses[1:] else "The one new entity does not fit"
-    nearest.args = (f"{nearest}\n{count}. This is the entity {as_cell(entity['id'])}.",)
+    nearest.details.append(f"{count}. This is the entity {as_cell(entity['id'])}.")
     raise nearest
 
 

@@ -16,7 +16,7 @@ def doctor(file: ContractOption = None) -> None:
     """Say what can run on this machine, and how to get what is missing."""
     refuse_windows("`simmatrix doctor`")
     from ..backends.cleanup import dead_runs, interrupt_on_termination
-    from ..fleet.availability import describe, missing_core
+    from ..deployment.availability import describe, missing_core
 
     interrupt_on_termination()
     contract = _contract(file)

@@ -30,7 +30,7 @@ def run(
 ) -> None:
     """Run the features in parallel, and report causes."""
     refuse_windows("`simmatrix run`")
-    from ..fleet.backend_pool import backend_named
+    from ..deployment.backend_pool import backend_named
     from ..report.allure import require_allure
     from ..report.results import Folder
     from ..runner.execute import execute, rerun_failed

@@ -20,7 +20,6 @@ _SCRATCH = re.compile(
     re.IGNORECASE,
 )
 """Names of tables and columns in which services keep notes for themselves."""
-_ADVISED = re.compile(r"state: \{ignore: \[(.*?)\]")
 _MOST_RETRIES = 3
 
 
@@ -91,14 +90,13 @@ def _try(setup: Setup, agent: str, claim: Claim) -> tuple[Verdict, list[str]]:
     try:
         try_claim(setup, result)
     except Skip as reason:
-        return Verdict(agent, claim, "not tried", _first_line(reason)), []
+        return Verdict(agent, claim, "not tried", reason.summary), []
     except CannotTell as error:
-        return Verdict(agent, claim, "no verdict", _first_line(error)), []
+        return Verdict(agent, claim, "no verdict", error.summary), []
     except FleetFailure as failure:
         if result.point is None or result.failure is None:
-            return Verdict(agent, claim, "no verdict", _first_line(failure)), []
-        advice = _ADVISED.search(str(result.failure))
-        advised = advice[1].split(", ") if advice and isinstance(result.failure, EndStateDiffers) else []
+            return Verdict(agent, claim, "no verdict", failure.summary), []
+        advised = result.failure.would_pass_ignoring if isinstance(result.failure, EndStateDiffers) else []
         return Verdict(agent, claim, "broken", result.point.words, _harm(result.failure)), advised
     return Verdict(agent, claim, "held"), []
 
@@ -108,8 +106,4 @@ def _harm(failure: FleetFailure) -> str:
         return f"Differs: {', '.join(failure.parts)}"
     if isinstance(failure, BrokenPromise):
         return f'Breaks the promise "{failure.sentence}"'
-    return _first_line(failure)
-
-
-def _first_line(error: BaseException) -> str:
-    return str(error).strip().partition("\n")[0].removesuffix(" Its last output:")
+    return failure.summary

@@ -10,8 +10,8 @@ from ..checks.promises import check_promise_sql
 from ..contract import BackendName, Contract
 from ..contract.keys.claims import CLAIMS
 from ..contract.reader import read_document
+from ..deployment.backend_pool import backend_named
 from ..errors import CannotTell, FleetFailure
-from ..fleet.backend_pool import backend_named
 from ..fleet.simfleet import SimFleet
 from ..history.output.text import printable
 from ..history.output.tracebacks import tracebacks_in

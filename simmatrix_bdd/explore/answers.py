@@ -7,17 +7,17 @@ from dataclasses import replace
 
 from ..checks.end_states.lines import LineReader, values_by_path
 from ..checks.end_states.rules import Field, Rules
-from ..fleet.deployment import Deployment
+from ..deployment import Deployment
 from ..history.end_state import ANSWERS, EndState
 from ..history.record import History
-from ..scenario.events import Cut, Kill, Stop, Strike
+from ..scenario.events import Cut, Kill, Stop
 from .capture import sent_signals
 
 
 def struck_signals(deployment: Deployment) -> frozenset[int]:
     """The numbers of those that were waiting for their answer when a trouble struck, or were sent while one lasted."""
     history, sent = deployment.history, sent_signals(deployment)
-    strikes = [action.time for action in history.actions if isinstance(action.event, Strike | Stop | Kill | Cut)]
+    strikes = [a.time for a in history.actions if a.begins_a_fault or isinstance(a.event, Stop | Kill | Cut)]
     strikes += history.strikes
     troubled = {action.id for action in history.actions if action.under_faults or action.incomplete}
     struck = set()

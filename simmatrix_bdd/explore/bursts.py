@@ -16,8 +16,8 @@ def check_burst(fleet: SimFleet) -> str:
     except Mismatch as mismatch:
         if reason := _sign_of_enough(fleet):
             return f"{count} signals in a row were not held to the contract's counts, since {reason}"
-        advice = "If the fleet rightly runs out of something, start it with enough for that many."
-        mismatch.args = (f"With {count} signals in a row:\n{mismatch}\n{advice}",)
+        mismatch.context.append(f"With {count} signals in a row:")
+        mismatch.details.append("If the fleet rightly runs out of something, start it with enough for that many.")
         raise
     return ""
 

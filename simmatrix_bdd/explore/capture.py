@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 from ..bus.nats.protocol import acks
-from ..fleet.deployment import Deployment
+from ..deployment import Deployment
 from ..history.end_state import ANSWERS, BusEffect, Cells, Counted, EndState, Moment, Part
 from ..history.entries import Message
 from ..history.ids import drawn_ids_in, spelled_alike
@@ -55,7 +55,7 @@ def end_state(deployment: Deployment) -> EndState:
 
 def sent_signals(deployment: Deployment) -> dict[int, SentSignal]:
     """By their ids in the history."""
-    identities = deployment.signals.identities
+    identities = deployment.identities.of_signals
     numbers = {seq: number for number, seq in enumerate(sorted(seq for _, seq in identities))}
     pairs = zip(deployment.history.signals, identities, strict=True)
     return {signal.id: SentSignal(numbers[seq], spelled_alike(identity), seq) for signal, (identity, seq) in pairs}

@@ -5,33 +5,35 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
-from signal import SIGTERM
 
 from ..checks.end_states.compare import compare
 from ..checks.end_states.rules import Rules
 from ..checks.end_states.unsteady import without_the_unsteady
 from ..checks.promises import BrokenPromise, promise_kept
 from ..contract.keys.claims import Claim
-from ..errors import CannotTell, FleetFailure, Skip
-from ..faults import say_event
-from ..faults.troubles.inlet import PointMissed
-from ..faults.troubles.stops import StopPlot
+from ..errors import CannotTell, FleetFailure, PointMissed, Skip
+from ..faults.effects import Interruption
+from ..faults.gate import all_gates
+from ..faults.troubles.crash import Crash
+from ..faults.troubles.preemption import Choice, chooser_of
 from ..fleet.simfleet import SimFleet
-from ..history.choices import Choice
 from ..history.output.text import printable
 from ..masking import mask
 from ..predict.flow import flow_of
-from ..scenario import phrases, troubles
+from ..scenario import phrases
 from ..scenario.case import Case, CaseBuilder, known_agent
 from ..scenario.events import SIGNAL, SendSignal, SendSignals
+from ..scenario.gherkin import Step, indented, step_lines
+from ..scenario.shrink import shrink
 from .points import Point, Points, outage_of
 from .references import FailsUndisturbed, Setup, reference, undisturbed
-from .schedules import USUAL_BUDGET, Explorer, Schedule, shrink
+from .schedules import USUAL_BUDGET, Explorer, Schedule
 from .trial import EndStateDiffers, Leniency, NothingChanged, Trial
 
 OnTrial = Callable[[SimFleet, bool], None]
 _LONGEST_DETAIL = 100
 _RUNS_OF_A_SINK = 4
+_SHRINKING_RUNS = 8
 
 
 @dataclass
@@ -101,12 +103,13 @@ def _explore(setup: Setup, explorer: Explorer[Point], result: ClaimResult, on_tr
         result.schedules += 1
         try:
             with suppress(PointMissed):
-                explorer.learn(point, schedule, try_point(setup, point.departing(schedule), result, on_trial))
+                explorer.learn(point, schedule, try_point(setup, point.preempted_by(schedule), result, on_trial))
         except FailsUndisturbed:
             raise
         except FleetFailure:
-            if (fewest := shrink(schedule, partial(_fails, setup, point, result))) != schedule:
-                try_point(setup, point.departing(fewest), result, on_trial)
+            fewest = shrink(schedule, partial(_fails, setup, point, result), _SHRINKING_RUNS).items
+            if fewest != schedule:
+                try_point(setup, point.preempted_by(fewest), result, on_trial)
             raise
     result.is_exhaustive = explorer.is_exhausted
 
@@ -114,7 +117,7 @@ def _explore(setup: Setup, explorer: Explorer[Point], result: ClaimResult, on_tr
 def _fails(setup: Setup, point: Point, result: ClaimResult, schedule: Schedule) -> bool:
     try:
         with suppress(PointMissed):
-            try_point(setup, point.departing(schedule), ClaimResult(result.agent, result.claim))
+            try_point(setup, point.preempted_by(schedule), ClaimResult(result.agent, result.claim))
     except FleetFailure:
         return True
     return False
@@ -142,12 +145,13 @@ def try_point(setup: Setup, point: Point, result: ClaimResult, on_trial: OnTrial
         if point.arranged.counts and not isinstance(failure, EndStateDiffers | BrokenPromise):
             _rule_out_the_instances(setup, fleet.case)
         result.point, result.failure = point, failure
-        raise FleetFailure(_failure_text(fleet, point, result, failure)) from None
+        _explain(failure, fleet, point, result)
+        raise
     except (PointMissed, NothingChanged):
         raise
     except CannotTell as error:
         raise CannotTell(f"{result.agent}, at {point.words}: {error}") from None
-    return fleet.history.chooser.choices
+    return chooser_of(fleet.deployment).choices
 
 
 def _rule_out_the_instances(setup: Setup, case: Case) -> None:
@@ -158,50 +162,39 @@ def _rule_out_the_instances(setup: Setup, case: Case) -> None:
 
 def _promises_due(fleet: SimFleet) -> list[str]:
     """A crash may lose a message, and a burst may use up what the fleet has to give."""
-    may_lose = any(isinstance(event, troubles.Interruption | SendSignals) for event in fleet.case.timeline)
+    may_lose = any(isinstance(event, Interruption | SendSignals) for event in fleet.case.timeline)
     is_short = set(fleet.case.down) - set(fleet.case.instances)
     return fleet.contract.promises.due(is_healthy=not may_lose and not is_short)
 
 
-def _failure_text(fleet: SimFleet, point: Point, result: ClaimResult, failure: FleetFailure) -> str:
+def _explain(failure: FleetFailure, fleet: SimFleet, point: Point, result: ClaimResult) -> None:
+    """Puts the point above the failure, and below it what to do and how to repeat it."""
     where = f"({result.claim}, case {fleet.case.id}, {fleet.backend}, seed {fleet.seed})"
-    lines = [f"{result.agent} does not survive {point.words}  {where}", str(failure)]
-    for choice in fleet.history.chooser.choices:
-        if choice.has_departed:
+    failure.context.insert(0, f"{result.agent} does not survive {point.words}  {where}")
+    for choice in chooser_of(fleet.deployment).choices:
+        if choice.was_preempted:
             detail = " ".join(mask(choice.step.detail).split())[:_LONGEST_DETAIL]
-            lines.append(
-                printable(f"It takes this order: {say_event(choice.departure)}" + f" ({detail})" * bool(detail) + ".")
-            )
-    crashes = [event for event in fleet.case.timeline if isinstance(event, troubles.Crash)]
+            aside = f" ({detail})" if detail else ""
+            failure.details.append(printable(f"It takes this order: {choice.preemption.sentence()}{aside}."))
+    crashes = [event for event in fleet.case.timeline if isinstance(event, Crash)]
     if isinstance(failure, EndStateDiffers) and any((c.side, c.effect) == ("before", "publish") for c in crashes):
-        lines.append(
+        failure.details.append(
             "That publish was lost on its way, as when a host dies. Only a flush or an answer says that it arrived."
         )
-    if isinstance(plot := fleet.interpreter.plot, StopPlot) and plot.is_over:
-        lines.append(_advice_on_stopping(plot))
-    last = phrases.ENDS_UNDISTURBED.write({})
-    if isinstance(failure, BrokenPromise):
-        last = phrases.PROMISE.write({"text": failure.sentence})
-    return "\n".join(
-        [*lines, "Paste to repeat it:", *(f"  {step}" for step in (*_steps(point.arranged), f"Then {last}"))]
-    )
+    failure.details += [gate.advice for gate in all_gates(fleet.deployment) if gate.advice and gate.is_over]
+    failure.details += ["Paste to repeat it:", *indented(step_lines(_steps(point.arranged, failure)))]
 
 
-def _advice_on_stopping(plot: StopPlot) -> str:
-    ending = {None: "It outlived SIGTERM, and was killed. ", -SIGTERM: "It was ended by SIGTERM. "}
-    return (
-        f"{ending.get(plot.status, '')}On SIGTERM an agent has to finish the input that it has begun, or hand it back, "
-        "and send what it has buffered before it exits: with nats-py, await the connection's drain(). "
-        f"If {plot.agent} need not, take restarts out of its survives."
-    )
-
-
-def _steps(arranged: CaseBuilder) -> Iterator[str]:
-    given = [phrases.INSTANCES.write({"agent": name, "n": each}) for name, (each, _) in arranged.counts.items()]
+def _steps(arranged: CaseBuilder, failure: FleetFailure) -> Iterator[Step]:
+    for name, (each, _) in arranged.counts.items():
+        yield Step("Given", phrases.INSTANCES.write({"agent": name, "n": each}))
     if arranged.down:
-        given.append(phrases.SURVIVORS.write({"group": "agents", "agents": ", ".join(arranged.down)}))
-    for keyword, steps in (("Given", given), ("When", list(map(say_event, arranged.timeline)))):
-        yield from (f"{'And' if index else keyword} {step}" for index, step in enumerate(steps))
+        yield Step("Given", phrases.SURVIVORS.write({"group": "agents", "agents": ", ".join(arranged.down)}))
+    yield from (event.as_step() for event in arranged.timeline)
+    if isinstance(failure, BrokenPromise):
+        yield Step("Then", phrases.PROMISE.write({"text": failure.sentence}))
+    else:
+        yield Step("Then", phrases.ENDS_UNDISTURBED.write({}))
 
 
 def _why_no_point(setup: Setup, claim: Claim) -> str:

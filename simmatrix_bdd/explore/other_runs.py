@@ -1,21 +1,33 @@
 """The runs that belong to a troubled one: the same signals undisturbed, in another order, or with a milder trouble."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from itertools import permutations
+from itertools import combinations, permutations
+from typing import Any
 
 from ..contract import placeholders
 from ..contract.payloads import leaves
-from ..faults.troubles.inputs import InputPlot
+from ..errors import PointMissed
+from ..faults.base import Trouble
+from ..faults.effects import Interruption
+from ..faults.gate import Gate, all_gates
+from ..faults.troubles.at_once import AtOnce, Gather
+from ..faults.troubles.idle import Idle
+from ..faults.troubles.lose import Lose
+from ..faults.troubles.meet import Meet
+from ..faults.troubles.outage import BrokerOutage
+from ..faults.troubles.postpone import Postpone
+from ..faults.troubles.preemption import Preemption
+from ..faults.troubles.swap import Swap
 from ..fleet.simfleet import SimFleet
-from ..scenario import troubles
 from ..scenario.events import SIGNAL, Event, SendSignal, SendSignals, SetStub
 from .references import Reference, Setup, reference, undisturbed
 
 _FEW = 3
 """Up to so many signals, every order is run."""
 _LONG_WAIT = 0.1
-_AT_ONCE = troubles.Gather | troubles.Meet | troubles.AtOnce
+_AT_ONCE = Gather | Meet | AtOnce
 
 
 class OtherRuns:
@@ -24,8 +36,8 @@ class OtherRuns:
         self._fleet = fleet
         self._setup = Setup(fleet.contract, fleet.backend, fleet.seed, fleet.restore)
         self._happened = [action.event for action in fleet.history.actions]
-        struck = [event for event in self._happened if not isinstance(event, troubles.Departure)]
-        self._troubles = [event for event in struck if isinstance(event, troubles.Trouble)]
+        struck = [event for event in self._happened if not isinstance(event, Preemption)]
+        self._troubles = [event for event in struck if isinstance(event, Trouble)]
         self._signals = [event for event in self._happened if isinstance(event, SendSignal)]
         self._case = undisturbed(fleet.contract, fleet.case, _without_trouble(self._happened))
 
@@ -39,15 +51,15 @@ class OtherRuns:
 
     @property
     def signals_overlap(self) -> bool:
-        return any(isinstance(trouble, troubles.Swap | _AT_ONCE) for trouble in self._troubles)
+        return any(isinstance(trouble, Swap | _AT_ONCE) for trouble in self._troubles)
 
     @property
     def any_order_is_right(self) -> bool:
         return any(map(self._frees_the_order, self._troubles))
 
-    def _frees_the_order(self, trouble: troubles.Trouble) -> bool:
+    def _frees_the_order(self, trouble: Trouble) -> bool:
         """Nothing tells an agent that two signals were swapped, unless they carry their number or their time."""
-        if not isinstance(trouble, troubles.Swap):
+        if not isinstance(trouble, Swap):
             return isinstance(trouble, _AT_ONCE)
         contract = self._fleet.contract
         signals = [contract.signal_named(event.name or None) for event in self._signals]
@@ -69,37 +81,48 @@ class OtherRuns:
         return reference(self._setup, replace(self._case, timeline=timeline))
 
     def also_right(self) -> Iterator[Reference]:
-        """Beside the usual one: another order, or the loss of an input that core NATS does not send again."""
+        """Beside the usual one: another order, or the loss of inputs that core NATS does not send again."""
         if self.any_order_is_right and not self.has_many_signals:
             yield from self.other_orders()
-        plot, history = self._fleet.interpreter.plot, self._fleet.history
-        if isinstance(plot, InputPlot) and isinstance(end := plot.trouble, troubles.Interruption) and plot.point:
-            was_accepted = any(answer.accepted for answer in history.answers.values())
-            inboxes = {signal.reply for signal in history.signals if signal.reply}
-            is_the_signal = end.subject == "signal" or plot.point.arrival.seen.reply in inboxes
-            if not plot.point.is_durable and not (is_the_signal and was_accepted):
-                yield self._with(troubles.Lose(end.agent, end.n, end.subject), in_place_of=end)
+        losses = {gate.trouble: loss for gate in all_gates(self._fleet.deployment) if (loss := self._loss_at(gate))}
+        for count in range(1, len(losses) + 1):
+            for lost in combinations(losses.items(), count):
+                with suppress(PointMissed):  # without one of these inputs, another never comes
+                    yield self._with(dict(lost))
+
+    def _loss_at(self, gate: Gate) -> Lose | None:
+        """A signal that was accepted must not be lost."""
+        trouble, history = gate.trouble, self._fleet.history
+        if not isinstance(trouble, Interruption) or not (point := trouble.point(gate)):
+            return None
+        was_accepted = any(answer.accepted for answer in history.answers.values())
+        inboxes = {signal.reply for signal in history.signals if signal.reply}
+        is_the_signal = trouble.subject == "signal" or point.seen.reply in inboxes
+        if point.is_durable or (is_the_signal and was_accepted):
+            return None
+        return Lose(trouble.agent, trouble.n, trouble.subject)
 
     def same_wait(self) -> Iterator[Reference]:
-        """With the delay that the trouble brought about, and nothing else of it."""
-        plot = self._fleet.interpreter.plot
+        """For each trouble: with the delay that it brought about, and nothing else of it."""
         for trouble in self._troubles:
-            if isinstance(trouble, troubles.BrokerOutage):
-                yield self._with(troubles.Idle(trouble.duration), in_place_of=trouble)
-        if not plot or not plot.longest_wait or isinstance(self._troubles[-1], troubles.Postpone):
-            return
-        seconds, waiting = plot.longest_wait
-        if seconds >= min(self._fleet.contract.bus.quiet / 10, _LONG_WAIT):
-            wait = troubles.Postpone(plot.agent, waiting.n, waiting.subject, f"{seconds + 0.05:.1f}s")
-            yield self._with(wait, in_place_of=self._troubles[-1])
+            if isinstance(trouble, BrokerOutage):
+                yield self._with({trouble: Idle(trouble.duration)})
+        for gate in all_gates(self._fleet.deployment):
+            if not gate.longest_wait or isinstance(gate.trouble, Postpone):
+                continue
+            seconds, waiting = gate.longest_wait
+            if seconds >= min(self._fleet.contract.bus.quiet / 10, _LONG_WAIT):
+                wait = Postpone(gate.agent, gate.number_of(waiting), waiting.subject, f"{seconds + 0.05:.1f}s")
+                yield self._with({gate.trouble: wait})
 
-    def _with(self, other: troubles.Trouble, *, in_place_of: troubles.Trouble) -> Reference:
-        timeline = _without_trouble([other if event is in_place_of else event for event in self._happened], keep=other)
-        return reference(self._setup, replace(self._case, timeline=timeline))
+    def _with(self, milder: Mapping[Any, Event]) -> Reference:
+        """With other troubles in place of these, and without all the rest."""
+        happened = [milder.get(event, event) for event in self._happened]
+        return reference(self._setup, replace(self._case, timeline=_without_trouble(happened, list(milder.values()))))
 
 
-def _without_trouble(happened: list[Event], keep: Event | None = None) -> tuple[Event, ...]:
-    kept = [event for event in happened if isinstance(event, SendSignal | SetStub | troubles.Idle) or event is keep]
+def _without_trouble(happened: list[Event], keep: Sequence[Event] = ()) -> tuple[Event, ...]:
+    kept = [event for event in happened if isinstance(event, SendSignal | SetStub | Idle) or event in keep]
     first = next(index for index, event in enumerate(kept) if isinstance(event, SendSignal))
     if len(kept) - first > _FEW and all(event == SIGNAL for event in kept[first:]):
         return (*kept[:first], SendSignals(len(kept) - first))

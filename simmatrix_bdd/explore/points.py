@@ -6,17 +6,28 @@ from dataclasses import dataclass, replace
 from itertools import combinations, pairwise, product, takewhile
 from typing import Literal, TypeVar
 
+from ..bus.nats.protocol.words import is_inbox
 from ..checks.end_states.compare import changes_something
 from ..checks.end_states.rules import Rules
 from ..contract.keys.claims import Claim
 from ..errors import FleetFailure
-from ..faults.troubles.effects import Deed, OneByOnePlot
+from ..faults.effects import InputEffect
+from ..faults.troubles.at_once import AtOnce, Gather
+from ..faults.troubles.crash import Crash
+from ..faults.troubles.meet import Meet
+from ..faults.troubles.outage import BrokerOutage, StartInOutage
+from ..faults.troubles.preemption import Preemption
+from ..faults.troubles.repeat import Repeat
+from ..faults.troubles.restart import RestartAfter, RestartBefore, RestartDuring
+from ..faults.troubles.stall import Stall
+from ..faults.troubles.swap import Swap
 from ..history.end_state import ANSWERS
 from ..predict.flow import flow_of, reaches
 from ..predict.oracle import is_left_to_chance
-from ..scenario import troubles
 from ..scenario.case import Case, CaseBuilder
 from ..scenario.events import SIGNAL, Event, SendSignal, SendSignals, Start, Stop
+from ..scenario.phrase import COPIES, Copy
+from .input_effects import OneByOne
 from .references import Received, Setup, reference, undisturbed
 
 T = TypeVar("T")
@@ -33,7 +44,7 @@ class Point:
     """How far down the flow it is."""
     has_schedules: bool = False
 
-    def departing(self, schedule: Sequence[troubles.Departure]) -> "Point":
+    def preempted_by(self, schedule: Sequence[Preemption]) -> "Point":
         arranged = copy(self.arranged)
         arranged.timeline = [*schedule, *arranged.timeline]
         return replace(self, arranged=arranged)
@@ -111,15 +122,15 @@ class Points:
     def _duplicates(self) -> Iterator[Point]:
         has_others = self._keys.queue and max(self._keys.instances) > 1
         has_others = has_others and self._agent not in flow_of(self._contract).split_joins
-        for when in troubles.COPIES:
+        for when in COPIES:
             is_elsewhere = "another instance" in when
             if when != "after a restart" and (has_others or not is_elsewhere):
                 yield from self._copies(when, most=is_elsewhere)
 
-    def _copies(self, when: troubles.Copy, *, most: bool = False) -> Iterator[Point]:
+    def _copies(self, when: Copy, *, most: bool = False) -> Iterator[Point]:
         for signal in self.signals():
             for each in self._inputs(self._arranged(signal)):
-                trouble = troubles.Repeat(self._agent, each.n, each.subject, when)
+                trouble = Repeat(self._agent, each.n, each.subject, when)
                 words = f"a second copy of {_named(each)}, {when}"
                 yield Point(self._arranged(trouble, signal, most=most), words, len(each.causes))
 
@@ -143,7 +154,7 @@ class Points:
         return first.id in second.causes and any(reaches(s, second.subject) for h in later for s in h.produces)
 
     def _swap(self, first: Received, second: Received, *signals: Event) -> Point:
-        trouble = troubles.Swap(self._agent, first.n, first.subject, second.n, second.subject)
+        trouble = Swap(self._agent, first.n, first.subject, second.n, second.subject)
         overtaken = f"its input {first.n}" if first.subject == second.subject else _named(first)
         words = f"{_named(second)} overtaking {overtaken}"
         return Point(self._arranged(trouble, *signals, apart=len(signals) > 1), words, len(first.causes))
@@ -171,14 +182,10 @@ class Points:
             if count > 2 or {i.signal for i in inputs if i.subject == each.subject} == {0, 1}
         ]
         for each in shared:
-            arranged = self._arranged(
-                troubles.Gather(self._agent, count, each.subject), *signals, most=True, apart=True
-            )
+            arranged = self._arranged(Gather(self._agent, count, each.subject), *signals, most=True, apart=True)
             yield Point(arranged, f'{words}, on "{each.subject}"', len(each.causes), has_schedules)
         if len(shared) < len({each.subject for each in inputs}):
-            yield Point(
-                self._arranged(troubles.AtOnce(count), *signals, most=True, apart=True), words, 0, has_schedules
-            )
+            yield Point(self._arranged(AtOnce(count), *signals, most=True, apart=True), words, 0, has_schedules)
 
     def _meetings(self, signals: Sequence[Event], inputs: list[Received]) -> Iterator[Point]:
         """The second signal begins while another handler is at work on the first. No subject loses its order."""
@@ -189,19 +196,20 @@ class Points:
         can_wait = takewhile(lambda each: each.subject != later.subject and not each.is_request, before)
         for earlier in {each.subject: each for each in can_wait if each.subject != "signal"}.values():
             for first, second in ((earlier, later), (later, earlier)):
-                trouble = troubles.Meet(self._agent, first.n, first.subject, second.n, second.subject)
+                trouble = Meet(self._agent, first.n, first.subject, second.n, second.subject)
                 arranged = self._arranged(trouble, *signals, most=True, apart=True)
                 words = f"{_named(first)} together with {_named(second)}"
                 yield Point(arranged, words, len(earlier.causes), self._setup.backend == "in-process")
 
     def _stalls(self) -> Iterator[Point]:
         """One signal is enough for a race, where an agent tells others of what it has yet to commit."""
-        for signal, each, deeds in self._effects():
-            told = [(before, deed) for before, deed in pairwise(_without_acks(deeds)) if before.tells_others]
-            overtaken = [(before, deed) for before, deed in told if deed.kind == "commit"]
+        for signal, each, effects in self._effects():
+            told = [(before, effect) for before, effect in pairwise(_without_acks(effects)) if before.tells_others]
+            overtaken = [(before, effect) for before, effect in told if effect.kind == "commit"]
             for before, commit in self._ends(overtaken, _MOST_EFFECTS, "effects of one input"):
-                trouble = troubles.Stall(self._agent, each.n, each.subject, commit.k)
-                words = f"a delay between its {_deed(before, deeds)} and its {_deed(commit, deeds)}, for {_named(each)}"
+                trouble = Stall(self._agent, each.n, each.subject, commit.k)
+                gap = f"between its {_effect_name(before, effects)} and its {_effect_name(commit, effects)}"
+                words = f"a delay {gap}, for {_named(each)}"
                 yield Point(self._arranged(trouble, signal), words, len(each.causes))
 
     def _restarts(self) -> Iterator[Point]:
@@ -210,56 +218,56 @@ class Points:
             yield Point(arranged, "a restart between two signals")
         for signal in self.signals():
             for each in self._inputs(self._arranged(signal))[1:]:
-                trouble = troubles.RestartBefore(self._agent, each.n, each.subject)
+                trouble = RestartBefore(self._agent, each.n, each.subject)
                 yield Point(self._arranged(trouble, signal), f"a restart before {_named(each)}", len(each.causes))
         if "duplicates" in self._contract.claims_of(self._agent):
             yield from self._copies("after a restart")
         yield from self._stops()
 
     def _stops(self) -> Iterator[Point]:
-        for signal, each, deeds in self._effects():
-            during = troubles.RestartDuring(self._agent, each.n, each.subject)
+        for signal, each, effects in self._effects():
+            during = RestartDuring(self._agent, each.n, each.subject)
             yield Point(self._arranged(during, signal), f"a graceful stop during {_named(each)}", len(each.causes))
-            for deed in self._ends(deeds, _MOST_EFFECTS, "effects of one input"):
-                trouble = troubles.RestartAfter(self._agent, each.n, each.subject, deed.kind, deed.k)
-                words = f"a graceful stop {_gap(deeds, deed, 'after')}, for {_named(each)}"
+            for effect in self._ends(effects, _MOST_EFFECTS, "effects of one input"):
+                trouble = RestartAfter(self._agent, each.n, each.subject, effect.kind, effect.k)
+                words = f"a graceful stop {_gap(effects, effect, 'after')}, for {_named(each)}"
                 yield Point(self._arranged(trouble, signal), words, len(each.causes))
 
     def _crashes(self) -> Iterator[Point]:
         sides: list[Literal["before", "after"]] = ["before", "after"]
         if self._setup.backend == "in-process":  # it sees every effect, so just before one is just after another
             sides.remove("before")
-        for signal, each, deeds in self._effects():
-            for deed, side in product(self._ends(deeds, _MOST_EFFECTS, "effects of one input"), sides):
-                if (side, deed.kind) != ("before", "commit"):
-                    trouble = troubles.Crash(self._agent, each.n, each.subject, side, deed.kind, deed.k)
-                    words = f"a crash {_gap(deeds, deed, side)}, for {_named(each)}"
+        for signal, each, effects in self._effects():
+            for effect, side in product(self._ends(effects, _MOST_EFFECTS, "effects of one input"), sides):
+                if (side, effect.kind) != ("before", "commit"):
+                    trouble = Crash(self._agent, each.n, each.subject, side, effect.kind, effect.k)
+                    words = f"a crash {_gap(effects, effect, side)}, for {_named(each)}"
                     yield Point(self._arranged(trouble, signal), words, len(each.causes))
 
-    def _effects(self) -> Iterator[tuple[SendSignal, Received, list[Deed]]]:
+    def _effects(self) -> Iterator[tuple[SendSignal, Received, list[InputEffect]]]:
         """Each input of each signal, with what the agent does for it."""
         for signal in self.signals():
-            deeds = self._deeds(signal)
+            by_input = self._effects_by_input(signal)
             for each in self._inputs(self._arranged(signal)):
-                yield signal, each, deeds.get((each.subject, each.n), [])
+                yield signal, each, by_input.get((each.subject, each.n), [])
 
-    def _deeds(self, signal: SendSignal) -> dict[tuple[str, int], list[Deed]]:
-        arranged = self._arranged(troubles.OneByOne(self._agent), signal)
-        with self._setup.fleet(arranged.build()) as fleet:
+    def _effects_by_input(self, signal: SendSignal) -> dict[tuple[str, int], list[InputEffect]]:
+        one_by_one = OneByOne(self._agent)
+        with self._setup.fleet(self._arranged(one_by_one, signal).build()) as fleet:
             try:
                 for event in fleet.case.timeline:
                     fleet.apply(event)
             except FleetFailure as failure:
-                raise FleetFailure(f"With one input at a time: {fleet.explain(failure)}") from None
-            assert isinstance(fleet.interpreter.plot, OneByOnePlot)
-            return fleet.interpreter.plot.deeds
+                fleet.explain(failure)
+                raise FleetFailure(f"With one input at a time: {failure}") from None
+        return one_by_one.effects
 
     def _outages(self) -> Iterator[Point]:
         length = outage_of(self._setup)
         if events := self._covering():
-            start = self._arranged(troubles.StartInOutage(self._agent, length), *events).take_down([self._agent])
+            start = self._arranged(StartInOutage(self._agent, length), *events).take_down([self._agent])
             yield Point(start, f"a broker that is away for {length} when it starts")
-            later = self._arranged(events[0], troubles.BrokerOutage(self._agent, length), *events)
+            later = self._arranged(events[0], BrokerOutage(self._agent, length), *events)
             yield Point(later, f"a broker that is away for {length}")
 
     def _covering(self) -> list[SendSignal]:
@@ -277,21 +285,21 @@ def _named(received: Received) -> str:
     return f'its input {received.n} on "{received.subject}"' if received.n > 1 else f'its input on "{received.subject}"'
 
 
-def _without_acks(deeds: list[Deed]) -> list[Deed]:
-    return [deed for deed in deeds if deed.kind != "ack"]
+def _without_acks(effects: list[InputEffect]) -> list[InputEffect]:
+    return [effect for effect in effects if effect.kind != "ack"]
 
 
-def _gap(deeds: list[Deed], deed: Deed, side: str) -> str:
-    index = deeds.index(deed)
+def _gap(effects: list[InputEffect], effect: InputEffect, side: str) -> str:
+    index = effects.index(effect)
     if side == "before":
-        return f"just before its {_deed(deed, deeds)}"
-    if index + 1 < len(deeds):
-        return f"between its {_deed(deed, deeds)} and its {_deed(deeds[index + 1], deeds)}"
-    return f"just after its {_deed(deed, deeds)}"
+        return f"just before its {_effect_name(effect, effects)}"
+    if index + 1 < len(effects):
+        return f"between its {_effect_name(effect, effects)} and its {_effect_name(effects[index + 1], effects)}"
+    return f"just after its {_effect_name(effect, effects)}"
 
 
-def _deed(deed: Deed, deeds: list[Deed]) -> str:
-    number = f" {deed.k}" * (sum(other.kind == deed.kind for other in deeds) > 1)
-    if deed.kind == "publish":
-        return f"reply{number}" if deed.subject.startswith("_INBOX.") else f"publish{number} on {deed.subject}"
-    return f"call{number} to {deed.subject}" if deed.kind == "call" else f"{deed.kind}{number}"
+def _effect_name(effect: InputEffect, effects: list[InputEffect]) -> str:
+    number = f" {effect.k}" * (sum(other.kind == effect.kind for other in effects) > 1)
+    if effect.kind == "publish":
+        return f"reply{number}" if is_inbox(effect.subject) else f"publish{number} on {effect.subject}"
+    return f"call{number} to {effect.subject}" if effect.kind == "call" else f"{effect.kind}{number}"

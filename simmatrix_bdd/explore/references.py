@@ -7,21 +7,20 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from ..bus.nats.protocol import words
 from ..checks.promises import BrokenPromise, promise_kept
 from ..checks.verdicts import check_outcome
 from ..contract import BackendName, Contract
+from ..deployment import Comparable
+from ..deployment.load.blame import circumstances_of
 from ..errors import Circumstances, FleetFailure
-from ..faults.troubles.inlet import is_numbered
-from ..faults.troubles.outages import let_pass
-from ..fleet.deployment import Comparable
-from ..fleet.load.blame import circumstances_of
+from ..faults.base import Fault
 from ..fleet.simfleet import SimFleet
 from ..history.end_state import EndState
 from ..history.entries import Effect
-from ..history.input_names import input_subject
+from ..history.input_names import numbered_subject
 from ..scenario.case import Case, agent_of
 from ..scenario.events import Event, SendSignal, SendSignals
-from ..scenario.troubles import Trouble
 from .bursts import check_burst
 from .capture import end_state
 
@@ -104,7 +103,7 @@ class Reference:
         try:
             with fleet, fleet.deployment.weighing():
                 if number and self.setup.backend == "in-process":
-                    let_pass(fleet.deployment, _IDLE_SECONDS if number == 1 else number / 7)
+                    fleet.deployment.idle(_IDLE_SECONDS if number == 1 else number / 7)
                 fleet.run()
                 note = _check(fleet)
                 if not number:
@@ -116,7 +115,8 @@ class Reference:
             if fleet.deployment.lost.was_crowded or fleet.deployment.blame.was_held_up:
                 _starved.append(_StarvedRun(self, number, fleet.deployment.blame.time_ran_out))
             broken = failure.with_traceback(None) if isinstance(failure, BrokenPromise) else None
-            text = f"Even without that trouble, the fleet fails: {fleet.explain(failure)}"
+            fleet.explain(failure)
+            text = f"Even without that trouble, the fleet fails: {failure}"
             raise FailsUndisturbed(text, broken, circumstances_of(failure)) from None
 
     def forget(self, number: int) -> None:
@@ -148,7 +148,7 @@ def load_may_have_changed_a_run() -> bool:
 def _check(fleet: SimFleet) -> str:
     """Returns a note on what it left unchecked. The contract does not say what comes of a lost input."""
     timeline, expected = fleet.case.timeline, fleet.expected
-    if any(isinstance(event, Trouble) for event in timeline):
+    if any(isinstance(event, Fault) for event in timeline):
         return ""
     is_predicted = not expected.chance and not expected.exception
     if is_predicted and not any(isinstance(event, SendSignals) for event in timeline):
@@ -189,13 +189,8 @@ def inputs_in(fleet: SimFleet) -> list[Received]:
     history, counts, found = fleet.history, Counter[tuple[str, str]](), []
     numbers = {signal.id: number for number, signal in enumerate(history.signals)}
     for delivery in history.delivered:
-        agent = agent_of(delivery.instance)
-        subject = input_subject(history.flow, history.traffic, agent, delivery.subject)
-        if (
-            not subject
-            or delivery.id < history.signals[0].id
-            or not is_numbered(fleet.deployment, delivery.instance, subject)
-        ):
+        agent, subject = agent_of(delivery.instance), numbered_subject(history, delivery)
+        if not subject or delivery.id < history.signals[0].id:
             continue
         counts[agent, subject] += 1
         causes: list[int] = []
@@ -203,6 +198,6 @@ def inputs_in(fleet: SimFleet) -> list[Received]:
         while effect and (effect := history.cause_of(effect)):
             causes.append(effect.id)
         signal = max(number for signal, number in numbers.items() if signal < delivery.id)
-        is_request = bool(delivery.reply) and not delivery.reply.startswith("$JS.")
+        is_request = words.awaits_an_answer(delivery.reply)
         found.append(Received(agent, subject, counts[agent, subject], signal, delivery.id, tuple(causes), is_request))
     return found

@@ -1,19 +1,18 @@
-"""Which schedules of a point are tried after the plain one, and the fewest departures that still fail.
+"""Which schedules of a point are tried after the plain one.
 
-Every single departure comes first, since most races need only one. Deeper ones are then drawn at random.
+Every single preemption comes first, since most races need only one. Deeper ones are then drawn at random.
 """
 
 import random
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Generic, NamedTuple, TypeVar
 
-from ..history.choices import HOLD_UP, Choice
+from ..faults.troubles.preemption import HOLD_UP, Choice, Diverted, HeldUp, Preemption
 from ..scenario.case import agent_of
-from ..scenario.troubles import Departure, Diverted, HeldUp
 
 P = TypeVar("P")
-Schedule = tuple[Departure, ...]
+Schedule = tuple[Preemption, ...]
 DEEPEST = 3
 USUAL_BUDGET = 12
 
@@ -43,14 +42,14 @@ class Explorer(Generic[P]):
         if order in self._orders or len(schedule) >= DEEPEST:
             return
         self._orders[order] = point
-        start = max((index + 1 for index, choice in enumerate(choices) if choice.has_departed), default=0)
+        start = max((index + 1 for index, choice in enumerate(choices) if choice.was_preempted), default=0)
         found = [index for index in range(start, len(choices)) if self._matters(choices, index)]
         found.sort(key=lambda index: (_is_a_commit(choices[index]), not _splits_work(choices, index)))
         for rank, index in enumerate(found):
-            self._untried.append(_Untried(rank, point, (*schedule, choices[index].departure)))
+            self._untried.append(_Untried(rank, point, (*schedule, choices[index].preemption)))
 
     def next(self) -> tuple[P, Schedule]:
-        """The points take turns, each with its likeliest departure."""
+        """The points take turns, each with its likeliest preemption."""
         singles = [each for each in self._untried if len(each.schedule) == 1]
         chosen = min(singles, key=lambda each: each.rank) if singles else self._random.choice(self._untried)
         self._untried = [each for each in self._untried if each is not chosen]
@@ -59,9 +58,9 @@ class Explorer(Generic[P]):
     def _matters(self, choices: Sequence[Choice], index: int) -> bool:
         """Whether a step that depends on this one would get ahead of it."""
         own = choices[index]
-        if agent_of(own.instance) != self._agent:
+        if agent_of(own.step.instance) != self._agent:
             return False
-        return isinstance(own.departure, Diverted) or any(_depend(own, later) for later in _soon_after(choices, index))
+        return isinstance(own.preemption, Diverted) or any(_depend(own, later) for later in _soon_after(choices, index))
 
 
 def _soon_after(choices: Sequence[Choice], index: int) -> Iterator[Choice]:
@@ -72,7 +71,7 @@ def _soon_after(choices: Sequence[Choice], index: int) -> Iterator[Choice]:
 
 
 def _doer(choice: Choice) -> tuple[str, int]:
-    return choice.instance, choice.step.thread
+    return choice.step.instance, choice.step.thread
 
 
 def _depend(one: Choice, other: Choice) -> bool:
@@ -82,7 +81,7 @@ def _depend(one: Choice, other: Choice) -> bool:
 
 def _is_a_commit(choice: Choice) -> bool:
     """To be held up there is mostly the same as before the write, which is tried first."""
-    return isinstance(choice.departure, HeldUp) and choice.departure.step == "commit"
+    return isinstance(choice.preemption, HeldUp) and choice.preemption.step == "commit"
 
 
 def _splits_work(choices: Sequence[Choice], index: int) -> bool:
@@ -95,16 +94,8 @@ def _splits_work(choices: Sequence[Choice], index: int) -> bool:
 def _order_of(choices: Sequence[Choice]) -> object:
     """Who touched each place, in turn, and which messages went to another member."""
     by_place: dict[str, list[object]] = defaultdict(list)
-    for choice in sorted(choices, key=lambda each: each.step.time + HOLD_UP * each.has_departed):
+    for choice in sorted(choices, key=lambda each: each.step.time + (HOLD_UP if each.was_preempted else 0)):
         for place in choice.step.places:
             by_place[place].append(_doer(choice))
-    diverted = [each.departure for each in choices if each.has_departed and isinstance(each.departure, Diverted)]
+    diverted = [each.preemption for each in choices if each.was_preempted and isinstance(each.preemption, Diverted)]
     return frozenset((place, tuple(doers)) for place, doers in by_place.items()), tuple(diverted)
-
-
-def shrink(schedule: Schedule, fails: Callable[[Schedule], bool]) -> Schedule:
-    for departure in schedule:
-        shorter = tuple(each for each in schedule if each != departure)
-        if shorter and fails(shorter):
-            return shrink(shorter, fails)
-    return schedule

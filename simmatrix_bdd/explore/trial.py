@@ -11,11 +11,9 @@ from ..checks.end_states.lines import LineReader
 from ..checks.end_states.rules import Field, Rules, entry_for
 from ..checks.end_states.running_totals import may_be_flags, numbers_at
 from ..checks.end_states.unsteady import without_the_unsteady
-from ..errors import CannotTell, FleetFailure
-from ..faults.troubles.inlet import PointMissed
-from ..faults.troubles.outages import let_pass
-from ..faults.troubles.stops import StopPlot
-from ..fleet import settling
+from ..deployment.settling import settle, usual_calm
+from ..errors import CannotTell, FleetFailure, PointMissed
+from ..faults.gate import all_gates
 from ..fleet.simfleet import SimFleet
 from ..history.end_state import ANSWERS, EndState
 from .answers import fields_that_follow_the_order, struck_signals, works_on_after_answering
@@ -29,9 +27,11 @@ _LOOK_AGAIN = 0.5
 
 
 class EndStateDiffers(FleetFailure):
-    def __init__(self, text: str, parts: list[str], is_passed_on: bool) -> None:
+    def __init__(self, text: str, parts: list[str], is_passed_on: bool, would_pass_ignoring: list[str]) -> None:
         super().__init__(text)
         self.parts, self.is_passed_on = parts, is_passed_on
+        self.would_pass_ignoring = would_pass_ignoring
+        """The `state.ignore` that the text advises."""
 
 
 class NothingChanged(CannotTell):
@@ -60,7 +60,7 @@ class Trial:
     def __init__(self, fleet: SimFleet, leniency: Leniency) -> None:
         """The fleet has played its timeline, and is still open."""
         self._fleet, self._leniency = fleet, leniency
-        fleet.interpreter.snapshot()
+        fleet.player.snapshot()
         self._others = others = OtherRuns(fleet)
         self._given = replace(
             Rules.of(fleet.contract),
@@ -115,7 +115,8 @@ class Trial:
             lines.append("Each part is as after some order of the signals, but no one order explains them all.")
         lines += wording.describe(differences, found, wanted, self._given)
         parts = list(dict.fromkeys(difference.part.title for difference in differences))
-        return EndStateDiffers("\n".join(lines), parts, wording.repeats_a_message(found, wanted))
+        ignore = wording.accepting_state(differences, self._given)["ignore"]
+        return EndStateDiffers("\n".join(lines), parts, wording.repeats_a_message(found, wanted), ignore)
 
     def _further_looks(self) -> Iterator[None]:
         """What may explain a difference, the cheapest first."""
@@ -176,9 +177,9 @@ class Trial:
         state, since = end_state(deployment), world.now()
         last = since + timeout * deployment.signals_at_once
         while world.now() < min(since + timeout, last) and any(d.lacks_rows for d in self._latest.differences):
-            let_pass(deployment, timeout / 3 if deployment.backend == "in-process" else _LOOK_AGAIN)
+            deployment.idle(timeout / 3 if deployment.backend == "in-process" else _LOOK_AGAIN)
             if (now := end_state(deployment)).changes != state.changes:
-                settling.await_calm(deployment)
+                settle(deployment, calm=usual_calm(deployment))
                 state, since = now, world.now()
                 yield
 
@@ -202,8 +203,9 @@ class Trial:
         )
         for name in had - usual:
             raise PointMissed(f"the stand-in of {name} was handed a message again, which it cannot tell from a new one")
-        if isinstance(plot := fleet.interpreter.plot, StopPlot) and (missed := plot.missed()):
-            raise PointMissed(f"a message on {missed[0].channel} was sent to {plot.agent} while it was away")
+        for gate in all_gates(fleet.deployment):
+            if objection := gate.objection():
+                raise PointMissed(objection)
         for control in self._others.same_wait():
             if compare_two(control.state(), self._runs[0], self._rules):
                 raise PointMissed(

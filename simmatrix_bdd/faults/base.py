@@ -1,35 +1,82 @@
-"""What a fault is: a step, something done to a fleet through its controls, and the undo."""
+"""What a fault is: an event that the oracle does not follow, and that carries itself out.
 
+Its class has all there is to it: the step's phrase, the step's note in the manual (the docstring), and what it does.
+"""
+
+import json
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import ClassVar
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any, ClassVar, NamedTuple, Self
 
-from ..backends.base import Tampering, World
-from ..bus.nats.protocol.wire import Publish
-from ..bus.tampering import Outlet
 from ..contract import Contract
 from ..contract.keys.claims import Claim
+from ..contract.keys.values import seconds
+from ..deployment import Deployment
 from ..errors import CannotTell
-from ..predict.flow import flow_of
 from ..predict.oracle import Outcome, predict
-from ..scenario.case import CaseBuilder, agent_of
-from ..scenario.events import SendSignal
-from ..scenario.phrase import Phrase
-from .controls import Controls
+from ..scenario.case import CaseBuilder
+from ..scenario.events import Event, SendSignal, Stored
+from ..scenario.gherkin import Step
+from ..scenario.phrase import Phrase, Sentence
 
 
-def _healthy(contract: Contract, signal: str) -> Outcome:
-    return predict(contract, CaseBuilder(contract).then(SendSignal(signal)).build())[0]
+class Undo(NamedTuple):
+    """What healing does about a fault."""
+
+    action: Callable[[], None] = lambda: None
+    paused: Sequence[str] = ()
+    """The instances that the action resumes."""
 
 
-class Fault(ABC):
-    phrase: ClassVar[Phrase]
-    """The step. Besides `agent` it may have one field, which is the `detail`."""
+class Fault(Event, ABC):
+    excuses_dead_letters: ClassVar[bool] = True
+    strikes_at_once: ClassVar[bool] = True
+    """The fleet has to settle after its step. Otherwise it waits for its moment."""
+
+    @abstractmethod
+    def begin(self, fleet: Deployment) -> Undo | None:
+        """What its step does."""
+
+    @property
+    def is_the_same_on_real_brokers(self) -> bool:
+        """They can play it, and what it does there does not depend on timing."""
+        return True
+
+    @property
+    def waits_for(self) -> float:
+        """How many seconds it takes by itself."""
+        return seconds(vars(self).get("duration", "0s"))
+
+    @classmethod
+    def of_step(cls, **arguments: Any) -> Self:
+        return cls(**arguments)
+
+
+@dataclass(frozen=True)
+class Trouble(Fault):
+    """Its fields are those of its phrase."""
+
+    def stored(self) -> Stored:
+        details = asdict(self)
+        return self.kind, details.pop("agent", ""), json.dumps(details)
+
+    @classmethod
+    def from_stored(cls, target: str, detail: str) -> Self:
+        return cls(**json.loads(detail), **({"agent": target} if target else {}))
+
+
+@dataclass(frozen=True)
+class ChaosFault(Fault):
+    """A fault on one agent or instance, after which the fleet has to recover."""
+
+    target: str
+    detail: str = ""
+    """The field of its phrase beside `agent`, if there is one."""
+
     named_phrase: ClassVar[Phrase | None] = None
     """Of a fault that sends a signal: the step for a named one. That name is the `detail`."""
     detail_is_doc_string: ClassVar[bool] = False
-    needs: ClassVar[type | None] = None
-    """The protocol that a backend must have for it."""
     needs_it_awake: ClassVar[bool] = False
     lasts: ClassVar[bool] = False
     """It is in force until it is undone, and the oracle cannot follow what it does meanwhile."""
@@ -37,22 +84,8 @@ class Fault(ABC):
     """It spares durable agents, on which this claim tries the same."""
     strikes_a_host: ClassVar[bool] = False
     sends_signal: ClassVar[bool] = False
-    is_a_race: ClassVar[bool] = False
-    """On real brokers, what it does depends on timing."""
     loses_nothing: ClassVar[bool] = False
     """The signal that it strikes must still have the healthy outcome."""
-    holds_up = 0.0
-    """For how many seconds it may keep a message back."""
-    frozen: Sequence[str] = ()
-    """The instances that it has paused."""
-
-    def __init__(self, controls: Controls, target: str, detail: str) -> None:
-        self.controls, self.target, self.detail = controls, target, detail
-        self.agent = agent_of(controls.instances(target)[0])
-
-    @classmethod
-    def works_on(cls, world: World) -> bool:
-        return cls.needs is None or isinstance(world, cls.needs)
 
     @classmethod
     def suits(cls, contract: Contract, agent: str, signal: str = "") -> bool:
@@ -63,74 +96,34 @@ class Fault(ABC):
     def usual_detail(cls, contract: Contract) -> str:
         return ""
 
-    @abstractmethod
-    def apply(self) -> None: ...
+    def longest_delay(self, contract: Contract) -> float:
+        """For how many seconds it may keep a message back."""
+        return 0.0
 
-    @abstractmethod
-    def undo(self) -> None: ...
-
-
-class MessageFault(Fault):
-    """A fault in what an agent publishes. Several on one agent act one after another."""
-
-    needs = Tampering
-    lasts = True
+    def running(self, fleet: Deployment) -> list[str]:
+        """The instances that it strikes."""
+        if not (instances := fleet.state.up(self.target)):
+            raise CannotTell(f"{self.target} is not running, so this fault would strike nothing")
+        return instances
 
     @classmethod
-    def suits(cls, contract: Contract, agent: str, signal: str = "") -> bool:
-        flow = flow_of(contract)
-        handlers = flow.handlers_of[agent]
-        if flow.has_branches or signal:  # the signal may not lead it to publish
-            taken = _healthy(contract, signal).taken
-            at_work = [handler for handler in handlers if handler in taken]
-            handlers = tuple(h for h in at_work if flow.requests(h.needs) or taken.intersection(h.products))
-        return bool(contract.agents[agent].served) or any(h.produces or flow.requests(h.needs) for h in handlers)
+    def of_step(cls, **arguments: Any) -> Self:
+        return cls(arguments.pop("agent"), *arguments.values())
 
-    @abstractmethod
-    def tamper(self, message: Publish, outlet: Outlet) -> None: ...
-
-    def apply(self) -> None:
-        self.controls.running(self.target)
-        self.controls.add_tamperer(self.target, self.tamper)
-
-    def undo(self) -> None:
-        self.controls.remove_tamperer(self.target, self.tamper)
-
-
-class InjectedFault(Fault):
-    """Messages that the harness hands to an agent, on the case's own brokers and nowhere else."""
-
-    @abstractmethod
-    def payloads(self) -> list[bytes]: ...
+    def stored(self) -> Stored:
+        return self.kind, self.target, self.detail
 
     @classmethod
-    def suits(cls, contract: Contract, agent: str, signal: str = "") -> bool:
-        return bool(flow_of(contract).inputs_of[agent] or contract.agents[agent].served)
+    def from_stored(cls, target: str, detail: str) -> Self:
+        return cls(target, detail)
 
-    def apply(self) -> None:
-        contract = self.controls.contract
-        if not self.suits(contract, self.agent):
-            raise CannotTell(f"{self.agent} takes nothing from the bus, so this fault would strike nothing")
-        patterns = [*flow_of(contract).inputs_of[self.agent], *contract.agents[self.agent].served]
-        subjects = [".".join("any" if token in "*>" else token for token in each.split(".")) for each in patterns]
-        self.controls.hand_over(self.controls.running(self.target), subjects, self.payloads())
+    def sentence(self) -> Sentence:
+        phrase = self.named_phrase if self.named_phrase and self.detail else self.phrase
+        return Sentence.of(phrase, **{name: self.target if name == "agent" else self.detail for name in phrase.fields})
 
-    def undo(self) -> None:
-        """A message that was delivered cannot be taken back."""
+    def as_step(self) -> Step:
+        return replace(super().as_step(), doc_string=self.detail if self.detail_is_doc_string else "")
 
 
-class MidSignalFault(Fault):
-    """Sends a signal, and ends the agent while it handles what follows from it.
-
-    It spares durable agents, whose redelivery comes at a time of JetStream's choosing.
-    """
-
-    sends_signal = needs_it_awake = is_a_race = True
-
-    @classmethod
-    def suits(cls, contract: Contract, agent: str, signal: str = "") -> bool:
-        sent = {contract.signal_named(signal or None).channel, *_healthy(contract, signal).subjects}
-        return bool(sent.intersection(flow_of(contract).inputs_of[agent])) and not contract.agents[agent].durable
-
-    def undo(self) -> None:
-        """Healing starts every instance that was ended."""
+def healthy_outcome(contract: Contract, signal: str) -> Outcome:
+    return predict(contract, CaseBuilder(contract).then(SendSignal(signal)).build())[0]

@@ -11,8 +11,9 @@ from ..predict.frontier import Probe, reached_only_by_name
 from ..predict.oracle import is_left_to_chance
 from ..predict.pending import entry_for
 from ..predict.rows import Row
-from ..scenario.case import ONE_HOST, CaseBuilder
+from ..scenario.case import CaseBuilder
 from ..scenario.events import SIGNAL
+from ..scenario.placement import ONE_HOST
 from .endings import NOTHING_LOST, ending
 from .nouns import agent_noun, listed, one_line, signal_noun
 from .outlines import Example

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from ..contract import Contract
 from ..predict.flow import flow_of
+from ..scenario.gherkin import Step, step_lines, table_lines
 from .scenario import ScenarioSteps
 from .table import SCREEN, OutlineTable
 
@@ -74,7 +75,7 @@ def _plain(example: Example, order: list[str]) -> Outline:
     table = OutlineTable(example.name, [example.scenario], order)
     table.fill_in()
     block = Block(example.block, example.tags, ["| case |", f"| {example.scenario.case.id} |"])
-    return Outline(example.own_name, list(_step_lines(table)), [block], is_plain=True, remark=example.remark)
+    return Outline(example.own_name, list(step_lines(_steps(table))), [block], is_plain=True, remark=example.remark)
 
 
 def _table(examples: list[Example], order: list[str], *, tidy: bool) -> OutlineTable:
@@ -87,33 +88,29 @@ def _table(examples: list[Example], order: list[str], *, tidy: bool) -> OutlineT
 
 
 def _outline(table: OutlineTable, examples: list[Example]) -> Outline:
-    return Outline(table.name, list(_step_lines(table)), _blocks(table, examples))
+    return Outline(table.name, list(step_lines(_steps(table))), _blocks(table, examples))
 
 
-def _step_lines(table: OutlineTable) -> Iterator[str]:
+def _steps(table: OutlineTable) -> Iterator[Step]:
+    """A list that is too long for its step goes into a doc string."""
     ones = ["1", *(str(column) for column, cells in table.columns.items() if set(cells) == {"1"})]
-    last = None
     for step in table.steps:
-        keyword, last = "And" if step.keyword == last else step.keyword, step.keyword
         if isinstance(step.words, str):
-            yield f"{keyword} {step.words}"
+            yield Step(step.keyword, step.words)
             continue
         phrase, fields = step.words.phrase, dict(step.words.fields)
-        text = phrase.write(fields, ones)
+        text, doc_string = phrase.write(fields, ones), ""
         if len(text) > _LONGEST_STEP and phrase.list_field:
-            yield f"{keyword} {phrase.write(fields | {phrase.list_field: ''}, ones).rstrip()}:"
-            yield from (f"  {line}" for line in ('"""', *_wrapped(fields[phrase.list_field], SCREEN - 10), '"""'))
-        else:
-            yield f"{keyword} {text}"
-        yield from _table_lines(step.table)
+            text = phrase.write(fields | {phrase.list_field: ""}, ones).rstrip() + ":"
+            doc_string = "\n".join(_wrapped(fields[phrase.list_field], SCREEN - 10))
+        yield Step(step.keyword, text, doc_string, list(_wrapped_rows(step.table)))
 
 
-def _table_lines(rows: Sequence[tuple[str, str]]) -> Iterator[str]:
+def _wrapped_rows(rows: Sequence[tuple[str, str]]) -> Iterator[tuple[str, str]]:
     """A long list goes on in rows without a name."""
-    lines = [(name * (not index), part) for name, text in rows for index, part in enumerate(_wrapped(text, _CELL))]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for name, text in lines:
-        yield f"  | {name:{widths[0]}} | {text:{widths[1]}} |"
+    for name, text in rows:
+        for index, part in enumerate(_wrapped(text, _CELL)):
+            yield "" if index else name, part
 
 
 def _wrapped(items: str, width: int) -> Iterator[str]:
@@ -125,15 +122,11 @@ def _wrapped(items: str, width: int) -> Iterator[str]:
 
 
 def _blocks(table: OutlineTable, examples: list[Example]) -> list[Block]:
-    widths = [max(map(len, [column.name, *cells])) for column, cells in table.columns.items()]
-
-    def line(cells: Iterable[str]) -> str:
-        return "| " + " | ".join(cell.ljust(width) for cell, width in zip(cells, widths, strict=True)) + " |"
-
+    heading, *lines = table_lines(
+        [[column.name for column in table.columns], *zip(*table.columns.values(), strict=True)]
+    )
     blocks: dict[tuple[str, tuple[str, ...]], Block] = {}
-    for example, cells in zip(examples, zip(*table.columns.values(), strict=True), strict=True):
+    for example, line in zip(examples, lines, strict=True):
         key = example.block, example.tags
-        if key not in blocks:
-            blocks[key] = Block(*key, [line(column.name for column in table.columns)])
-        blocks[key].table.append(line(cells))
+        blocks.setdefault(key, Block(*key, [heading])).table.append(line)
     return list(blocks.values())

@@ -12,9 +12,10 @@ from ..predict.flow import flow_of
 from ..predict.oracle import Outcome, predict
 from ..predict.rows import Row, fallible_stubs
 from ..scenario import phrases
-from ..scenario.case import Case, CaseBuilder, hosts_text
+from ..scenario.case import Case, CaseBuilder
 from ..scenario.events import Event, Reconnect, SendSignal, Start, Targeted
 from ..scenario.phrase import Phrase, Sentence
+from ..scenario.placement import hosts_text
 from ..stores.columns import has_column
 
 Cell = str | Counter[str]
@@ -37,7 +38,7 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Step:
+class OutlineStep:
     keyword: str
     words: Sentence | str
     """Text is the user's own, in which nothing is a column."""
@@ -48,7 +49,7 @@ class Step:
 class ScenarioSteps:
     contract: Contract
     case: Case
-    steps: list[Step] = field(default_factory=list)
+    steps: list[OutlineStep] = field(default_factory=list)
     cells: dict[Column, Cell] = field(default_factory=dict)
     ending: str = ""
     """What comes of the case, for the scenario's name."""
@@ -66,7 +67,7 @@ class ScenarioSteps:
         return next(free for free in names if all(column.name != free for column in self.cells))
 
     def say(self, keyword: str, phrase: Phrase, **fields: object) -> None:
-        self.steps.append(Step(keyword, Sentence.of(phrase, **fields)))
+        self.steps.append(OutlineStep(keyword, Sentence.of(phrase, **fields)))
 
     def say_down(self, group: str = "agents") -> None:
         self.say("Given", phrases.SURVIVORS, group=group, agents=self.cell("down", ", ".join(self.case.down) or "none"))
@@ -90,7 +91,7 @@ class ScenarioSteps:
             event = replace(event, target=str(self.cell("agent", event.target)))
         elif isinstance(event, SendSignal) and event.name:
             event = SendSignal(str(self.cell("signal", event.name)))
-        self.steps.append(Step("When", phrases.say_plain_event(event)))
+        self.steps.append(OutlineStep("When", event.sentence()))
 
     def say_timeline(self) -> None:
         """Every event, a look at the fleet while it is degraded, and the whole outcome at the end."""
@@ -150,9 +151,9 @@ class ScenarioSteps:
                     if sentence == promised[0]:
                         then(in_one_step)
                 case expect.PromiseKept(sentence):
-                    self.steps.append(Step("Then", phrases.PROMISE.write({"text": sentence})))
+                    self.steps.append(OutlineStep("Then", phrases.PROMISE.write({"text": sentence})))
                 case expect.StepHolds(text):
-                    self.steps.append(Step("Then", text))
+                    self.steps.append(OutlineStep("Then", text))
                 case expect.ValidatorHolds():
                     pass  # the hooks attach it to every scenario
                 case _:

@@ -13,7 +13,7 @@ from ..scenario.events import Event, Reconnect, SendSignal, Start, Stop, Targete
 from ..scenario.phrase import Sentence
 from ..stores.columns import has_column
 from .outcome_table import Row, totals_of, write_rows
-from .scenario import ScenarioSteps, Step
+from .scenario import OutlineStep, ScenarioSteps
 
 _MOST_AGENTS, _LONGEST_LIST = 16, 200
 
@@ -51,9 +51,7 @@ class _Teller:
                 scenario.say_event(event)
                 self._look(expect.counted_expectations(contract, outcomes[index + 1]), Outcome())
             elif (
-                isinstance(event, Targeted)
-                and type(event) in phrases.AND_A_SIGNAL
-                and isinstance(following, SendSignal)
+                isinstance(event, Targeted) and event.kind in phrases.AND_A_SIGNAL and isinstance(following, SendSignal)
             ):
                 self._say_together(event, following)
                 is_said = True
@@ -77,9 +75,9 @@ class _Teller:
         agent = scenario.cell("agent", event.target)
         if signal.name:
             name = scenario.cell("signal", signal.name)
-            scenario.say("When", phrases.AND_A_NAMED_SIGNAL[type(event)], agent=agent, name=name)
+            scenario.say("When", phrases.AND_A_NAMED_SIGNAL[event.kind], agent=agent, name=name)
         else:
-            scenario.say("When", phrases.AND_A_SIGNAL[type(event)], agent=agent)
+            scenario.say("When", phrases.AND_A_SIGNAL[event.kind], agent=agent)
 
     def _catches_up_at_once(self, event: Event, outcome: Outcome) -> bool:
         """JetStream hands over its backlog unasked. One that retries by itself may rightly wait for its next input."""
@@ -110,5 +108,5 @@ class _Teller:
             rest += [] if written else [expectation]
         self._said = totals_of(expectations)
         if rows:
-            self._scenario.steps.append(Step("Then", Sentence.of(phrases.LEADS_TO), tuple(rows)))
+            self._scenario.steps.append(OutlineStep("Then", Sentence.of(phrases.LEADS_TO), tuple(rows)))
         self._scenario.say_expectations(rest)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from ..contract import Contract
 from ..contract.keys.claims import CLAIMS, Claim
 from ..scenario import phrases
+from ..scenario.gherkin import table_lines
 
 _RULES: dict[Claim, str] = {
     "duplicates": "A message that comes twice counts once",
@@ -27,8 +28,5 @@ class ClaimOutline(NamedTuple):
 def claim_outlines(contract: Contract) -> Iterator[ClaimOutline]:
     for claim in CLAIMS:
         if agents := [name for name in contract.agents if claim in contract.claims_of(name)]:
-            width = max(map(len, ["agent", *agents]))
-            table = [f"| {cell:{width}} |" for cell in ("agent", *agents)]
-            yield ClaimOutline(
-                claim, _RULES[claim], phrases.SURVIVES.write({"agent": "<agent>", "claim": claim}), table
-            )
+            step = phrases.SURVIVES.write({"agent": "<agent>", "claim": claim})
+            yield ClaimOutline(claim, _RULES[claim], step, table_lines([[cell] for cell in ("agent", *agents)]))

@@ -8,7 +8,7 @@ from functools import reduce
 
 from ..scenario.phrase import Sentence
 from ..scenario.tally import write_tally
-from .scenario import Column, ScenarioSteps, Step
+from .scenario import Column, OutlineStep, ScenarioSteps
 
 SCREEN, _WIDE_SCREEN, _SHORT_CELL = 110, 150, 24
 
@@ -64,7 +64,7 @@ class OutlineTable:
         return sum(max(map(len, [column.name, *cells])) + 3 for column, cells in self.columns.items())
 
     def _substitute(self, column: Column, text: str) -> None:
-        def filled(step: Step) -> Step:
+        def filled(step: OutlineStep) -> OutlineStep:
             if isinstance(step.words, str):
                 return step
             fields = tuple((name, value.replace(str(column), text)) for name, value in step.words.fields)

@@ -1,1 +1,1 @@
-"""Running one case on any backend: starts a deployment, plays the scenario and waits. `SimFleet` is the way in."""
+"""Playing one scenario on a deployment, event by event. `SimFleet` is the way in."""

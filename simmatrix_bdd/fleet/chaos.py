@@ -2,11 +2,11 @@
 
 import random
 
+from ..deployment import Deployment
 from ..errors import CannotTell
-from ..faults import FAULTS
-from ..faults.base import Fault
-from ..scenario.events import SIGNAL, Event, Strike
-from .deployment import Deployment
+from ..faults.base import ChaosFault
+from ..faults.catalog import CHAOS_FAULTS
+from ..scenario.events import SIGNAL, Event
 
 _MOST_FAULTS = 100
 
@@ -20,20 +20,21 @@ def draw_fault(deployment: Deployment, chance: random.Random) -> tuple[Event, ..
     """The fault, and a signal under it unless it sends its own."""
     contract = deployment.contract
     candidates: dict[str, list[str]] = {}
-    for name in contract.faults or FAULTS:
-        if agents := [agent for agent in contract.agents if _can_strike(FAULTS[name], agent, deployment)]:
+    for name in contract.faults or CHAOS_FAULTS:
+        if agents := [agent for agent in contract.agents if _can_strike(CHAOS_FAULTS[name], agent, deployment)]:
             candidates[name] = agents
     if not candidates:
-        raise CannotTell(f"no fault is left that the {deployment.backend} backend can do to a running agent")
+        raise CannotTell("no fault is left that can strike a running agent")
     name = chance.choice(list(candidates))
-    strike = Strike(name, chance.choice(candidates[name]), FAULTS[name].usual_detail(contract))
-    return (strike,) if FAULTS[name].sends_signal else (strike, SIGNAL)
+    kind = CHAOS_FAULTS[name]
+    fault = kind(chance.choice(candidates[name]), kind.usual_detail(contract))
+    return (fault,) if kind.sends_signal else (fault, SIGNAL)
 
 
-def _can_strike(fault: type[Fault], agent: str, deployment: Deployment) -> bool:
+def _can_strike(fault: type[ChaosFault], agent: str, deployment: Deployment) -> bool:
     contract, state = deployment.contract, deployment.state
     up = state.up(agent)
-    if not up or not contract.agents[agent].can_fail or not fault.works_on(deployment.world):
+    if not up or not contract.agents[agent].can_fail:
         return False
     if fault.needs_it_awake and deployment.paused.intersection(up):
         return False

@@ -14,17 +14,17 @@ from ..checks.diagnosis import diagnose
 from ..checks.validators.view import View
 from ..checks.verdicts import check_outcome, check_validators
 from ..contract import Contract
-from ..errors import CannotTell, FleetFailure
+from ..deployment import Comparable, Deployment
+from ..deployment.backend_pool import backend_named
+from ..errors import CannotTell, FleetFailure, MaskedError
+from ..faults.troubles.preemption import chooser_of
 from ..history.snapshot import Snapshot
 from ..load import find_contract, load_contract
-from ..masking import mask
-from ..predict.oracle import Oracle, Outcome
+from ..predict.oracle import Outcome
 from ..predict.rows import Row
 from ..scenario.case import Case, CaseBuilder
-from ..scenario.events import SIGNAL, Cut, Event, Kill, Lift, Reconnect, SendSignal, Start, Stop, Strike
-from .backend_pool import backend_named
-from .deployment import Comparable, Deployment
-from .player import Interpreter
+from ..scenario.events import SIGNAL, Chaos, Cut, Event, Kill, Reconnect, SendSignal, Start, Stop
+from .player import Player
 
 
 @lru_cache(maxsize=32)
@@ -59,10 +59,11 @@ class SimFleet:
         self.contract, self.seed, self.restore = contract, seed, restore
         self.case = case.case if isinstance(case, Row) else case or CaseBuilder(contract).then(SIGNAL).build()
         self.backend = backend_named(backend or contract.backend)
-        self._oracle = Oracle(contract, self.case)
-        self.deployment = Deployment(contract, self.case, self._oracle.state, self.backend, seed, restore, comparable)
-        self.interpreter = Interpreter(self.deployment, self._oracle)
+        self.deployment = Deployment(contract, self.case, self.backend, seed, restore, comparable)
+        self.player = Player(self.deployment)
         self.history = self.deployment.history
+        if comparable:
+            chooser_of(self.deployment)  # its choices show which other schedules are worth trying
 
     def __enter__(self) -> Self:
         self.deployment.open()
@@ -80,7 +81,7 @@ class SimFleet:
         return self.snapshot
 
     def apply(self, event: Event) -> None:
-        self.interpreter.apply(event)
+        self.player.apply(event)
 
     def signal(self, name: str = "", /, **changes: object) -> None:
         """The usual signal, or a named one. `changes` replace keys of its payload; the prediction stays the same."""
@@ -113,12 +114,12 @@ class SimFleet:
     @property
     def snapshot(self) -> Snapshot:
         """Bus and database as they were when the fleet last settled."""
-        return self.interpreter.snapshot()
+        return self.player.snapshot()
 
     @property
     def expected(self) -> Outcome:
         """What the contract predicts for the events so far."""
-        return self._oracle.total
+        return self.deployment.oracle.total
 
     @property
     def heading(self) -> str:
@@ -135,7 +136,7 @@ class SimFleet:
                 if self.contract.validators:
                     check_validators(self.view())
         except FleetFailure as failure:
-            failure.args = (self.explain(failure),)
+            self.explain(failure)
             raise failure.with_traceback(None) from None
 
     def view(self, *, watched: bool = True) -> View:
@@ -143,16 +144,19 @@ class SimFleet:
         deployment = self.deployment
         if not deployment.is_open:
             raise CannotTell("validators need the fleet's database, so they have to look inside the `with` block")
-        now = self.snapshot if watched and self.history.signals else self.interpreter.look()
+        now = self.snapshot if watched and self.history.signals else self.player.snapshots.look()
         return View.of(self.case, self.history, now, deployment.outputs(), self.world.now(), self.world.stores)
 
-    def explain(self, failure: Exception) -> str:
-        """A failure with the case above it, and with what led to it below."""
-        lines = [self.heading, str(failure)]
-        if isinstance(failure, Mismatch) and (settled := self.interpreter.settled):
-            snapshot, expected = self.interpreter.recovery or (settled, self.expected)
-            lines += diagnose(snapshot, expected, self.deployment.outputs(), under_faults=self.interpreter.under_faults)
+    def explain(self, failure: MaskedError) -> None:
+        """Puts the case above a failure, and what led to it below."""
+        if self.heading in failure.context:
+            return
+        failure.context.insert(0, self.heading)
+        if isinstance(failure, Mismatch) and (settled := self.player.snapshots.settled):
+            snapshot, expected = self.player.recovery or (settled, self.expected)
+            is_under_faults = bool(self.deployment.lasting_faults)
+            failure.details += diagnose(snapshot, expected, self.deployment.outputs(), under_faults=is_under_faults)
             if expected.chance:
-                lines.append(f"This outcome is a matter of chance: {expected.chance}.")
-        faults = [action for action in self.history.actions if isinstance(action.event, Strike | Lift)]
-        return mask("\n".join([*lines, *(f"CHAOS {action.time:.3f}s {action.text}" for action in faults)]))
+                failure.details.append(f"This outcome is a matter of chance: {expected.chance}.")
+        faults = [action for action in self.history.actions if action.kind == Chaos.kind]
+        failure.details += [f"CHAOS {action.time:.3f}s {action.text}" for action in faults]

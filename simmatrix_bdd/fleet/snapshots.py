@@ -1,4 +1,4 @@
-"""Taking a snapshot of a running fleet, and holding what it does against the contract."""
+"""The snapshots of a running fleet: when each is taken, and what it is held against at once."""
 
 from collections import Counter
 
@@ -6,23 +6,67 @@ from ..bus.nats.protocol import acks
 from ..checks.counts import Mismatch
 from ..checks.drift import check_dead_letters, check_drift, check_queue_groups
 from ..checks.verdicts import check_counts
+from ..deployment import Deployment
+from ..deployment.changes import redeliver
+from ..deployment.due import Mark, without_stand_ins
+from ..deployment.settling import settle, usual_calm, watch
 from ..errors import CannotTell, FleetFailure
+from ..faults.gate import all_gates
 from ..history.as_tables import history_tables
 from ..history.snapshot import Snapshot
 from ..history.tables import size
 from ..predict.oracle import Outcome
 from ..scenario import events
 from ..scenario.case import agent_of
-from . import settling
-from .deployment import Deployment
 
 
-def look(
-    deployment: Deployment, total: Outcome, previous: Snapshot | None, promised: dict[str, frozenset[str]]
-) -> Snapshot:
-    history = deployment.history
+class Snapshots:
+    def __init__(self, deployment: Deployment) -> None:
+        self.settled: Snapshot | None = None
+        """As the fleet was when it last settled."""
+        self.promised: dict[str, frozenset[str]] = {}
+        self._deployment = deployment
+        self._is_watched = False
+
+    def mark(self) -> Mark:
+        tables = self.settled.tables if self.settled and self.settled.signals else None
+        return Mark(self._deployment.history.new_id(), self._deployment.oracle.total, tables)
+
+    def look(self) -> Snapshot:
+        """Bus and stores as they are now, settled or not."""
+        return _look(self._deployment, self.settled, self.promised)
+
+    def take(self) -> None:
+        """After an event, once the fleet has settled."""
+        self._is_watched = False
+        self._keep(self.settled)
+
+    def retake(self) -> None:
+        """After a further wait, with no event since the last one."""
+        self._keep(self.settled and self.settled.previous)
+
+    def watch(self) -> Snapshot:
+        """The settled fleet, with what timers and redeliveries still bring about."""
+        deployment = self._deployment
+        if not self._is_watched:
+            self._is_watched = True
+            watch(deployment)
+            if all_gates(deployment) and redeliver(deployment):  # an ack_wait may be longer than bus.watch
+                settle(deployment, calm=usual_calm(deployment))
+            _remark_on_unacknowledged(deployment)
+            self.retake()
+        assert self.settled
+        return self.settled
+
+    def _keep(self, previous: Snapshot | None) -> None:
+        self.settled = _look(self._deployment, previous, self.promised)
+        _check_for_drift(self._deployment, self.settled)
+
+
+def _look(deployment: Deployment, previous: Snapshot | None, promised: dict[str, frozenset[str]]) -> Snapshot:
+    history, total = deployment.history, deployment.oracle.total
     tables = deployment.read()
-    records = settling.without_stand_ins(deployment, total.stored).total()
+    records = without_stand_ins(deployment, total.stored).total()
     due = {"entities": total.entities, "evidence": total.entities, "records": records}
     due = dict.fromkeys(due, 0) if total.exception else due
     baseline = deployment.baseline if history.signals else tables
@@ -48,7 +92,7 @@ def look(
     )
 
 
-def check_for_drift(deployment: Deployment, snapshot: Snapshot, total: Outcome) -> None:
+def _check_for_drift(deployment: Deployment, snapshot: Snapshot) -> None:
     history = deployment.history
     shown = {instance: deployment.world.subscriptions(instance) for instance in deployment.running}
     check_drift(history, shown)
@@ -57,8 +101,8 @@ def check_for_drift(deployment: Deployment, snapshot: Snapshot, total: Outcome) 
         try:
             check_queue_groups(history.flow, shown)
         except FleetFailure as drift:
-            is_predicted = not any(isinstance(action.event, events.Strike) for action in history.actions)
-            raise (_with_its_cost(drift, snapshot, total) if is_predicted else drift) from None
+            is_predicted = not any(action.begins_a_fault for action in history.actions)
+            raise (_with_its_cost(drift, snapshot, deployment.oracle.total) if is_predicted else drift) from None
 
 
 def _with_its_cost(drift: FleetFailure, snapshot: Snapshot, total: Outcome) -> FleetFailure:
@@ -66,14 +110,14 @@ def _with_its_cost(drift: FleetFailure, snapshot: Snapshot, total: Outcome) -> F
     try:
         check_counts(snapshot, total)
     except Mismatch as mismatch:
-        mismatch.args = (f"{mismatch}\n{drift}",)
+        mismatch.details.append(str(drift))
         return mismatch
     except CannotTell:
         pass
     return drift
 
 
-def remark_on_unacknowledged(deployment: Deployment) -> None:
+def _remark_on_unacknowledged(deployment: Deployment) -> None:
     bus, world = deployment.contract.bus, deployment.world
     is_untroubled = not deployment.history.excused and deployment.running == deployment.working
     if not (bus.jetstream and bus.watch and is_untroubled and world.awaits_ack()):

@@ -9,9 +9,9 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from ..contract import did_you_mean
+from ..contract.saved_files import stored_path
 from ..errors import CannotTell, FleetFailure
 from ..fleet.simfleet import SimFleet
-from ..fleet.stored import stored_path
 from .trace import trace_of
 
 FORMAT = 1

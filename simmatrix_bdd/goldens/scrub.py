@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Collection
 from typing import Any
 
+from ..bus.nats.protocol import words
 from ..fleet.simfleet import SimFleet
 from ..history.ids import ID, TIME, spelled_alike
 from ..masking import name_secrets
@@ -34,7 +35,7 @@ class Scrubber:
         contract, addresses = fleet.contract, fleet.world.addresses
         self._ignored = ignored_keys
         self._without_secrets = str if keep_secrets else name_secrets
-        self._seqs = fleet.deployment.seqs
+        self._seqs = fleet.deployment.identities.seqs
         self._now = fleet.world.wall_clock().timestamp()
         places = [
             (addresses.db_url, "<db_url>"),
@@ -50,7 +51,7 @@ class Scrubber:
             (rf"(?<![\w.>-])(?:{temporary})/[\w./-]*[\w-]", "<temporary>"),
             (r"nats://[^\s\"'/,]*\w", "<nats_url>"),
             (_ADDRESS, "<address>"),
-            (r"_INBOX(?:\.[\w-]+)+", "<inbox>"),
+            (words.INBOX_IN_TEXT, "<inbox>"),
             (TIME, "<time>"),
             # Which member of a queue group gets a message is chance.
             *(

@@ -7,7 +7,8 @@ import json
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from ..scenario.events import Chaos, Event, Lift, Strike
+from ..bus.nats.protocol import words
+from ..scenario.events import Chaos, Event, Lift
 
 HARNESS = "simmatrix"
 """The sender of signals and injected messages. No instance has this name, because theirs end in a number."""
@@ -63,7 +64,7 @@ class Delivery(Effect):
     @property
     def is_no_responders(self) -> bool:
         """The broker's own answer to a request that nobody took. Its cause is that request."""
-        return self.headers.startswith(b"NATS/1.0 503")
+        return words.says_no_responders(self.headers)
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,11 +119,13 @@ class Action:
     """From now on, some fault is in force."""
     incomplete: bool = False
     """From now on, an instance is stopped or a host cut off, beyond what the case began with."""
+    begins_a_fault: bool = False
+    """Its event is one of the faults that chaos can draw."""
 
     @property
     def kind(self) -> str:
         """That of its event; `chaos` where a fault begins or ends."""
-        return Chaos.kind if isinstance(self.event, Strike | Lift) else self.event.kind
+        return Chaos.kind if self.begins_a_fault or isinstance(self.event, Lift) else self.event.kind
 
     @property
     def target(self) -> str:

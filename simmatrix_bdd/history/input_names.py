@@ -3,7 +3,10 @@
 from ..bus.nats.protocol import subjects
 from ..contract.keys.signal import DIRECT, direct_channel
 from ..predict.flow import Flow
-from .traffic import Kind, Traffic
+from ..scenario.case import agent_of
+from .entries import Sighting
+from .record import History
+from .traffic import Kind
 
 
 def input_subjects(flow: Flow, agent: str) -> list[str]:
@@ -11,12 +14,21 @@ def input_subjects(flow: Flow, agent: str) -> list[str]:
     return list(dict.fromkeys([*direct, *flow.inputs_of[agent], *flow.agents[agent].served]))
 
 
-def input_subject(flow: Flow, traffic: Traffic, agent: str, subject: str) -> str | None:
-    """`None` for what is no input: a reply, a heartbeat, or the broker's own talk."""
+def input_subject(history: History, agent: str, subject: str) -> str:
+    """Empty for what is no input: a reply, a heartbeat, or the broker's own talk."""
+    flow, traffic = history.flow, history.traffic
     if subject == direct_channel(agent):
         return DIRECT
     if traffic.kind(subject) not in (Kind.FLOW, Kind.REQUEST):
-        return None
+        return ""
     if (channel := traffic.channel(subject)) in flow.inputs_of[agent]:
         return channel
-    return next((served for served in flow.agents[agent].served if subjects.covers(served, subject)), None)
+    return next((served for served in flow.agents[agent].served if subjects.covers(served, subject)), "")
+
+
+def numbered_subject(history: History, delivery: Sighting) -> str:
+    """The same, of an input that steps count. Where each instance gets every message, they count the first one's."""
+    agent = agent_of(delivery.instance)
+    subject = input_subject(history, agent, delivery.subject)
+    is_counted = history.flow.agents[agent].queue or subject == DIRECT or delivery.instance == f"{agent}-1"
+    return subject if is_counted else ""

@@ -1,16 +1,13 @@
-"""The history of one case. Backends and the interpreter record; everything else only reads."""
+"""The history of one case. Backends and the deployment record; everything else only reads."""
 
 import itertools
-import re
 
+from ..bus.nats.protocol import words
 from ..predict.flow import Flow
 from ..scenario.case import agent_of
 from .causes import Inputs, SentMessages
-from .choices import Chooser
 from .entries import HARNESS, Action, Answer, Call, Delivery, Effect, Exchange, Injection, Message, Rest, Sighting
 from .traffic import Kind, Traffic
-
-_SERVICE_ERROR = re.compile(rb"^Nats-Service-Error-Code: *(\d*)", re.MULTILINE | re.IGNORECASE)
 
 
 class History:
@@ -29,7 +26,7 @@ class History:
         self.dead_letters: list[Message] = []
         """Those of them that are on a subject of their sender's `on_error`."""
         self.excused: set[str] = set()
-        """The agents that have had a reason to send one. The interpreter adds them."""
+        """The agents that have had a reason to send one. Whoever gives that reason adds them."""
         self.intercepted: list[Message] = []
         """What instances published into a fault. What the fault let through is among `published`."""
         self.delivered: list[Delivery] = []
@@ -47,7 +44,6 @@ class History:
         """When the troubles that waited for an input struck."""
         self.signal_names: dict[int, str] = {}
         """By the id of the signal. The usual one's is empty."""
-        self.chooser = Chooser()
         self.traffic = Traffic(flow)
         self.inputs = Inputs(flow, self.traffic)
         self._inboxes: dict[str, int] = {}
@@ -202,8 +198,8 @@ class History:
 
 def _as_answer(reply: Message) -> Answer:
     """The services API of NATS says in headers that a reply is an error."""
-    if error := _SERVICE_ERROR.search(reply.headers):
-        code = int(error[1]) if error[1] else None
+    if (error := words.service_error(reply.headers)) is not None:
+        code = int(error) if error else None
         return Answer(reply.time, False, f"a reply with the service error {code}", reply.instance, code, reply.payload)
     return Answer(reply.time, True, "a reply", reply.instance, None, reply.payload)
 

@@ -49,7 +49,7 @@ class Snapshot:
         if isinstance(table, MissingTable) and query in self.may_lack:
             return Table(REQUIRED_COLUMNS[query], [])
         if isinstance(table, MissingTable):
-            raise CannotTell(*table.args)
+            raise CannotTell(str(table))
         if table.lacking and query not in self.may_lack:
             raise CannotTell(table.lacking)
         for column in REQUIRED_COLUMNS.get(query, ()):

@@ -2,11 +2,9 @@
 
 from enum import Enum, auto
 
-from ..bus.nats.protocol import subjects
+from ..bus.nats.protocol import subjects, words
 from ..predict.flow import Flow
 from .entries import Sighting
-
-_SYSTEM = ("_INBOX.", "$JS.", "$KV.", "$O.", "$SRV.")
 
 
 class Kind(Enum):
@@ -29,15 +27,13 @@ class Traffic:
         """Inboxes can have any name, so they are known by their use."""
         if message.reply:
             self._inboxes.add(message.reply)
-        if message.subject.startswith("$JS.API.CONSUMER."):
-            match message.json():
-                case {"config": {"deliver_subject": str(subject)}}:
-                    self._inboxes.add(subject)
+        if words.is_about_a_consumer(message.subject) and (subject := words.deliver_subject_in(message.json())):
+            self._inboxes.add(subject)
 
     def kind(self, subject: str) -> Kind:
         if subject in self._flow.listeners:
             return Kind.FLOW
-        if subject.startswith(_SYSTEM) or subject in self._inboxes:
+        if words.is_plumbing(subject) or subject in self._inboxes:
             return Kind.PLUMBING
         if subjects.any_covers(self._flow.ignored, subject):
             return Kind.IGNORED
@@ -60,4 +56,4 @@ class Traffic:
 
     def is_inbox(self, pattern: str) -> bool:
         """Of a subscription."""
-        return pattern.startswith(_SYSTEM) or any(subjects.covers(pattern, inbox) for inbox in self._inboxes)
+        return words.is_plumbing(pattern) or any(subjects.covers(pattern, inbox) for inbox in self._inboxes)

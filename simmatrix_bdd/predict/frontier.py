@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 
 from ..contract import Contract
 from ..contract.keys.stubs import STUB_MODES
-from ..scenario.case import HOST_EACH, Case, CaseBuilder
+from ..scenario.case import Case, CaseBuilder
 from ..scenario.events import SIGNAL, Cut, Kill, Reconnect, SendSignal, Start, Stop
+from ..scenario.placement import HOST_EACH
 from .flow import flow_of
 from .handler import Handler
 from .oracle import is_left_to_chance, predict

@@ -11,8 +11,9 @@ from typing import overload
 
 from ..contract import Contract
 from ..contract.keys.stubs import STUB_MODES
-from ..scenario.case import HOST_EACH, ONE_HOST, Case, Hosts, StubModes
+from ..scenario.case import Case, StubModes
 from ..scenario.events import SendSignal
+from ..scenario.placement import HOST_EACH, ONE_HOST, Hosts
 
 
 @dataclass(frozen=True)

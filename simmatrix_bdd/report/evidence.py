@@ -1,8 +1,8 @@
 """A failed case's evidence, cut down to what a report can show."""
 
-import re
 from typing import Any
 
+from ..bus.nats.protocol import words
 from ..contract.keys.signal import is_direct
 from ..history.entries import HARNESS, Answer, Call, Message
 from ..history.output.text import printable
@@ -10,9 +10,6 @@ from ..history.traffic import Kind
 from .record import Evidence
 
 _MOST_STEPS, _MOST_ITEMS, _PAYLOAD, _OUTPUT = 80, 60, 160, 2000
-_TO_JETSTREAM = ("$JS.", "$KV.", "$O.")
-_POLLING = re.compile(r"\$JS\.API\.(CONSUMER\.MSG\.NEXT|\w+\.(INFO|NAMES))\b")
-"""These change nothing, and would crowd out what does."""
 _MARKS: dict[str | None, str] = {"copy": " (simmatrix's copy)", "altered": " (altered by simmatrix)"}
 
 
@@ -24,7 +21,7 @@ def summarize(evidence: Evidence) -> dict[str, Any]:
     ]
     sent: dict[int | None, dict[str, Any]] = {}
     for message in (*history.signals, *history.foreign, *history.published):
-        if history.traffic.kind(message.subject) is not Kind.IGNORED and not _POLLING.match(message.subject):
+        if history.traffic.kind(message.subject) is not Kind.IGNORED and not words.is_polling(message.subject):
             sent[message.id] = _message_step(message)
     for delivery in history.delivered:
         if delivery.cause in sent and not delivery.is_no_responders:
@@ -47,7 +44,7 @@ def summarize(evidence: Evidence) -> dict[str, Any]:
 def _message_step(message: Message) -> dict[str, Any]:
     label = message.headers.partition(b"\r\n")[0].decode(errors="replace") if is_direct(message.channel) else ""
     text = printable(label or message.subject)[:200] + _MARKS.get(message.injected, "")
-    receivers = ["JetStream"] if message.subject.startswith(_TO_JETSTREAM) else []
+    receivers = ["JetStream"] if words.is_for_jetstream(message.subject) else []
     return _arrow(message.time, message.instance, receivers, text, message.payload)
 
 

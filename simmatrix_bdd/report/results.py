@@ -14,8 +14,8 @@ from pydantic import TypeAdapter, ValidationError
 from ..contract import Contract
 from ..contract.keys.stubs import StubMode
 from ..errors import CannotTell, Verdict
+from ..faults.catalog import read_event
 from ..scenario.case import Case, CaseBuilder
-from ..scenario.stored_events import read_event
 from .unchecked import LoggedTraceback
 from .values import StoredPoint, StoredValues
 

@@ -7,14 +7,12 @@ from contextlib import closing, suppress
 
 from ..backends.process.server import find_server
 from ..contract import Contract
-from ..contract.keys.values import seconds
 from ..errors import CannotTell
-from ..faults import FAULTS
+from ..faults.base import Fault
 from ..report.findings import Findings
 from ..report.results import REPEATS, Result, arranged_as, as_line, case_of
-from ..scenario import troubles
 from ..scenario.case import Case
-from ..scenario.events import Chaos, Event, Strike
+from ..scenario.events import Chaos, Event
 from .plan import Backlog, Plan
 from .workers.pool import WorkerPool
 from .workers.warm_folder import WarmFolder
@@ -23,8 +21,6 @@ from .workers.worker_process import WorkerProcess
 _MOST_REPLAYED = 2
 _SECONDS_IN_ALL, _SECONDS_AN_EVENT = 40.0, 2.0
 _LONGEST_WAIT = 5.0
-_IN_PROCESS_ONLY = troubles.Departure | troubles.Stall
-_RACES = troubles.Gather | troubles.AtOnce | troubles.Meet | troubles.RestartDuring | troubles.RestartAfter | Chaos
 
 
 def replay_on_real_brokers(plan: Plan, findings: Findings, warm: WarmFolder) -> None:
@@ -65,23 +61,16 @@ def is_the_same_on_real_brokers(contract: Contract, case: Case) -> bool:
 
 
 def _is_repeatable(event: Event) -> bool:
-    match event:
-        case troubles.Crash():  # a real process runs on after a publish, until the kill reaches it
-            return event.effect in ("ack", "call")
-        case Strike():
-            return not FAULTS[event.fault].is_a_race
-    return not isinstance(event, _IN_PROCESS_ONLY | _RACES) and _duration(event) <= _LONGEST_WAIT
-
-
-def _duration(event: Event) -> float:
-    is_a_wait = isinstance(event, troubles.Idle | troubles.Postpone | troubles.BrokerOutage | troubles.StartInOutage)
-    return seconds(vars(event)["duration"]) if is_a_wait else 0.0
+    if isinstance(event, Fault):
+        return event.is_the_same_on_real_brokers and event.waits_for <= _LONGEST_WAIT
+    return not isinstance(event, Chaos)
 
 
 def _time_to_pass(contract: Contract, case: Case) -> float:
     """Only a pass says anything, so a fleet that lacks something is not given all of bus.timeout."""
     calm = contract.window + contract.bus.quiet + _SECONDS_AN_EVENT
-    return calm + sum(calm + _duration(event) for event in case.timeline)
+    waits = sum(event.waits_for for event in case.timeline if isinstance(event, Fault))
+    return calm * (1 + len(case.timeline)) + waits
 
 
 class _HurriedPool(WorkerPool):

@@ -6,16 +6,14 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
 
 from ..contract import Contract, did_you_mean, limits
 from ..contract.keys.stubs import StubMode
 from ..errors import CannotTell
 from .events import SIGNAL, Event, Start
+from .placement import HOST_EACH, ONE_HOST, Hosts, hosts_text
 
-ONE_HOST, HOST_EACH = "one host", "a host each"
 StubModes = tuple[tuple[str, StubMode], ...]
-Hosts = Sequence[Sequence[str]] | Literal["one host", "a host each"]
 
 
 def agent_of(instance: str) -> str:
@@ -67,10 +65,6 @@ class Case:
         if self.timeline != (SIGNAL,):
             parts.append("then " + " > ".join(map(str, self.timeline)))
         return ", ".join(parts)
-
-
-def hosts_text(hosts: Hosts) -> str:
-    return hosts if isinstance(hosts, str) else " / ".join(", ".join(names) for names in hosts)
 
 
 def known_agent(contract: Contract, name: str) -> str:

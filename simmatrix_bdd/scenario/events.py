@@ -1,20 +1,39 @@
-"""What can happen to a fleet. A case's timeline is a sequence of these, and one interpreter carries them out."""
+"""What can happen to a fleet. A case's timeline is a sequence of these events and of faults, which are events too.
+
+Each knows the step that asks for it, and the form in which results and case ids keep it.
+"""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Self, cast
 
 from ..contract.keys.stubs import StubMode
+from . import phrases
+from .gherkin import Step
+from .phrase import Phrase, Sentence
 
 Stored = tuple[str, str, str]
-"""An event as results and case ids have it: its kind, its target and a detail."""
+"""An event's kind, its target and a detail. This is a released format, and case ids are made from it."""
 
 
 @dataclass(frozen=True)
 class Event:
     kind: ClassVar[str]
+    phrase: ClassVar[Phrase]
+    keyword: ClassVar[str] = "When"
 
     def stored(self) -> Stored:
         return self.kind, "", ""
+
+    @classmethod
+    def from_stored(cls, target: str, detail: str) -> Self:
+        return cls()
+
+    def sentence(self) -> Sentence:
+        """The words of the step that asks for it."""
+        return Sentence.of(self.phrase, **vars(self))
+
+    def as_step(self) -> Step:
+        return Step(self.keyword, str(self.sentence()))
 
     def __str__(self) -> str:
         kind, target, _ = self.stored()
@@ -32,19 +51,39 @@ class SendSignal(Event):
     def stored(self) -> Stored:
         return self.kind, self.name, self.changes
 
+    @classmethod
+    def from_stored(cls, target: str, detail: str) -> Self:
+        return cls(target, detail)
+
+    def sentence(self) -> Sentence:
+        return Sentence.of(phrases.NAMED_SIGNAL, name=self.name) if self.name else Sentence.of(phrases.SIGNAL)
+
 
 @dataclass(frozen=True)
-class SendSignals(Event):
-    """The usual signal, again and again."""
-
-    kind = "signals"
-    count: int
+class _Counted(Event):
+    n: int
 
     def stored(self) -> Stored:
-        return self.kind, "", str(self.count)
+        return self.kind, "", str(self.n)
+
+    @classmethod
+    def from_stored(cls, target: str, detail: str) -> Self:
+        return cls(int(detail))
+
+
+class SendSignals(_Counted):
+    """The usual signal, n times in a row."""
+
+    kind, phrase = "signals", phrases.SIGNALS
 
     def __str__(self) -> str:
-        return f"{self.count} signals"
+        return f"{self.n} signals"
+
+
+class Chaos(_Counted):
+    """Draws n faults, and sends a signal under each."""
+
+    kind, phrase = "chaos", phrases.CHAOS
 
 
 @dataclass(frozen=True)
@@ -55,29 +94,36 @@ class Targeted(Event):
     def stored(self) -> Stored:
         return self.kind, self.target, ""
 
+    @classmethod
+    def from_stored(cls, target: str, detail: str) -> Self:
+        return cls(target)
+
+    def sentence(self) -> Sentence:
+        return Sentence.of(self.phrase, agent=self.target)
+
 
 class Stop(Targeted):
-    kind = "stop"
+    kind, phrase = "stop", phrases.STOP
 
 
 class Kill(Targeted):
-    kind = "kill"
+    kind, phrase = "kill", phrases.KILL
 
 
 class Start(Targeted):
-    kind = "start"
+    kind, phrase = "start", phrases.START
 
 
 class Cut(Targeted):
-    kind = "cut"
+    kind, phrase = "cut", phrases.CUT
 
 
 class Reconnect(Targeted):
-    kind = "reconnect"
+    kind, phrase = "reconnect", phrases.RECONNECT
 
 
 class Resume(Targeted):
-    kind = "resume"
+    kind, phrase = "resume", phrases.RESUME
 
 
 class Lift(Targeted):
@@ -88,50 +134,40 @@ class Lift(Targeted):
 
 @dataclass(frozen=True)
 class SetStub(Event):
-    kind = "stub"
+    kind, phrase = "stub", phrases.STUB_BECOMES
     stub: str
     mode: StubMode
 
     def stored(self) -> Stored:
         return self.kind, self.stub, self.mode
 
+    @classmethod
+    def from_stored(cls, target: str, detail: str) -> Self:
+        return cls(target, cast(StubMode, detail))
+
     def __str__(self) -> str:
         return f"{self.stub} {self.mode}"
 
 
-@dataclass(frozen=True)
-class Strike(Event):
-    """A fault begins."""
-
-    fault: str
-    target: str
-    detail: str = ""
-
-    def stored(self) -> Stored:
-        return self.fault, self.target, self.detail
-
-
-@dataclass(frozen=True)
-class Chaos(Event):
-    kind = "chaos"
-    intensity: int
-
-    def stored(self) -> Stored:
-        return self.kind, "", str(self.intensity)
-
-
 class Heal(Event):
-    kind = "heal"
+    kind, phrase = "heal", phrases.HEAL
 
 
 @dataclass(frozen=True)
 class Recover(Event):
-    kind = "recover"
+    kind, keyword = "recover", "Then"
     signal: str = ""
     """The name of the fresh signal. Empty for the usual one."""
 
     def stored(self) -> Stored:
         return self.kind, "", self.signal
+
+    @classmethod
+    def from_stored(cls, target: str, detail: str) -> Self:
+        return cls(detail)
+
+    def sentence(self) -> Sentence:
+        return Sentence.of(phrases.RECOVER_NAMED, name=self.signal) if self.signal else Sentence.of(phrases.RECOVER)
 
 
 SIGNAL, HEAL, RECOVER = SendSignal(), Heal(), Recover()

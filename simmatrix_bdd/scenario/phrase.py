@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from string import Formatter
-from typing import Any
+from typing import Any, Literal, get_args
 
 import parse
 
@@ -13,9 +13,18 @@ from ..contract.keys.claims import CLAIMS
 from ..contract.keys.stubs import STUB_MODES
 from ..contract.keys.values import DURATION, NAME
 from ..errors import CannotTell
-from .case import HOST_EACH, ONE_HOST, Hosts
+from .placement import HOST_EACH, ONE_HOST, Hosts
 from .tally import TALLY
-from .troubles import COPIES
+
+Copy = Literal[
+    "at once",
+    "at once and to another instance",
+    "once all has settled",
+    "once all has settled and to another instance",
+    "after a restart",
+]
+"""When and where the second copy of an input comes."""
+COPIES: tuple[Copy, ...] = get_args(Copy)
 
 _NAMES = rf"{NAME}(?: *, *{NAME})*"
 

@@ -25,6 +25,12 @@ class FleetState:
         """The instance whose turn it was to take the latest signal, if that went straight to an agent that runs."""
         self._turns: Counter[str] = Counter()
         self._placed = {instance for hosts in case.instances.values() for instance in hosts}
+        self._running_at_first, self._stubs_at_first = set(self.running), dict(self.stubs)
+
+    @property
+    def is_incomplete(self) -> bool:
+        """An instance is stopped, a host is cut off or a stub has changed, beyond what the case began with."""
+        return bool(self.cut or self._running_at_first - self.running or self.stubs != self._stubs_at_first)
 
     def named(self, target: str) -> list[str]:
         """The instances that an agent's or an instance's name stands for."""

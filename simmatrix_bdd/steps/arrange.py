@@ -2,7 +2,8 @@
 
 from ..contract.keys.stubs import StubMode
 from ..scenario import phrases
-from ..scenario.case import CaseBuilder, Hosts
+from ..scenario.case import CaseBuilder
+from ..scenario.placement import Hosts
 from .running.declare import arranges
 
 

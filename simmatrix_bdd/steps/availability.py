@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from ..contract import did_you_mean
+from ..deployment.availability import available_members
 from ..errors import CannotTell, Skip
-from ..fleet.availability import available_members
 from .running.declare import given
 from .running.session import Session
 

@@ -2,8 +2,6 @@
 
 import json
 import sys
-from collections.abc import Callable
-from typing import Any
 
 from ..contract.keys.claims import Claim
 from ..errors import Circumstances, FleetFailure, LoadMayExplain
@@ -12,57 +10,19 @@ from ..explore.points import Point
 from ..explore.references import Setup, load_may_have_changed_a_run
 from ..explore.schedules import USUAL_BUDGET
 from ..explore.trial import EndStateDiffers, Leniency, Trial
+from ..faults.catalog import TROUBLES
 from ..fleet.simfleet import SimFleet
 from ..masking import mask
 from ..report.results import arranged_as, stored_point
 from ..report.values import POINTS, ClaimRecord
-from ..scenario import phrases, troubles
+from ..scenario import phrases
 from ..scenario.events import Event, SendSignals
 from .running.caveats import logged_tracebacks, notes_on
-from .running.declare import happens, then
+from .running.declare import declare_fault, happens, then
 from .running.session import Session
 
-_MEANINGS = {
-    troubles.Repeat: (
-        "It comes `at once`, `once all has settled` or `after a restart`. The first two may end in "
-        "`and to another instance`."
-    ),
-    troubles.Swap: "It is kept waiting until the other has come, also if that takes a further signal.",
-    troubles.Meet: "The earlier waits for the later, and so does all between them. The one named first is just ahead.",
-    troubles.Lose: "It never arrives.",
-    troubles.Postpone: "Then they arrive in their order.",
-    troubles.RestartBefore: "SIGTERM and a start, once it has done its earlier inputs. That input and later ones wait.",
-    troubles.RestartDuring: "SIGTERM as soon as it has taken up that input, and a start. Later inputs wait.",
-    troubles.RestartAfter: "The same, right after a `commit`, a `publish`, an `ack` or a `call`.",
-    troubles.Stall: "For 200 ms, if it has published or called since its last commit. In-process.",
-    troubles.Crash: (
-        "`before` or `after` a `publish`, an `ack` or a `call`, or `after` a `commit`. It is killed and started again."
-    ),
-    troubles.Gather: "It is kept waiting until the last of them has been sent, and then dealt to the instances.",
-    troubles.AtOnce: "None of them waits for the fleet to settle.",
-    troubles.BrokerOutage: "Its connections break, and new ones are refused. An instance that exits is started again.",
-    troubles.HeldUp: "At a `query`, `commit`, `publish`, `call` or `file`, counted from the first signal. In-process.",
-    troubles.Diverted: "Counted from the first signal. In-process.",
-    troubles.Idle: "Time passes.",
-}
-
-
-def _declare(kind: Callable[..., Event], phrase: Any, meaning: str) -> None:
-    def trouble(**arguments: Any) -> Event:
-        return kind(**arguments)
-
-    trouble.__doc__ = meaning
-    happens(phrase)(trouble)
-
-
-for _kind, _phrase in phrases.OF_TROUBLE.items():
-    _declare(_kind, _phrase, _MEANINGS[_kind])
-
-
-@happens(phrases.START_IN_OUTAGE)
-def start_in_outage(agent: str, duration: str) -> Event:
-    """It has to be down. Waits until it is ready, once the broker is back."""
-    return troubles.StartInOutage(agent, duration)
+for _trouble in TROUBLES.values():
+    declare_fault(_trouble, __name__)
 
 
 @happens(phrases.SIGNALS)
@@ -90,7 +50,7 @@ def survives(session: Session, agent: str, claim: Claim) -> None:
 
     def on_trial(fleet: SimFleet, has_passed: bool) -> None:
         session.note(*notes_on(fleet))
-        record.values.add_promises(fleet.interpreter.promised)
+        record.values.add_promises(fleet.player.snapshots.promised)
         if not has_passed:
             session.keep_evidence(fleet)
             if isinstance(failure := sys.exception(), FleetFailure):

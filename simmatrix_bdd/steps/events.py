@@ -73,16 +73,16 @@ def named_signal_first(name: str) -> Event:
 
 
 def _declare_with_a_signal(kind: type[Targeted]) -> None:
-    @happens(phrases.AND_A_SIGNAL[kind])
+    @happens(phrases.AND_A_SIGNAL[kind.kind])
     def with_a_signal(agent: str) -> tuple[Event, Event]:
         """The two steps in one."""
         return kind(agent), SIGNAL
 
-    @happens(phrases.AND_A_NAMED_SIGNAL[kind])
+    @happens(phrases.AND_A_NAMED_SIGNAL[kind.kind])
     def with_a_named_signal(agent: str, name: str) -> tuple[Event, Event]:
         """The two steps in one."""
         return kind(agent), SendSignal(name)
 
 
-for _kind in phrases.AND_A_SIGNAL:
+for _kind in (Stop, Start, Cut, Reconnect):
     _declare_with_a_signal(_kind)

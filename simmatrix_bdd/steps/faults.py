@@ -1,34 +1,13 @@
 """Faults and recovery."""
 
-import sys
-
-from ..faults import FAULTS
+from ..faults.catalog import CHAOS_FAULTS
 from ..scenario import phrases
-from ..scenario.events import HEAL, RECOVER, Chaos, Event, Recover, Resume, Strike
-from ..scenario.phrase import Phrase
-from .running.declare import happens, then
+from ..scenario.events import HEAL, RECOVER, Chaos, Event, Recover, Resume
+from .running.declare import declare_fault, happens, then
 from .running.session import Session
 
-
-def _declare(name: str) -> None:
-    def fault(agent: str, duration: str = "", text: str = "") -> Event:
-        return Strike(name, agent, duration or text)
-
-    fault.__doc__ = sys.modules[FAULTS[name].__module__].__doc__
-    happens(FAULTS[name].phrase)(fault)
-    if phrase := FAULTS[name].named_phrase:
-        _declare_named(name, phrase)
-
-
-def _declare_named(fault: str, phrase: Phrase) -> None:
-    @happens(phrase)
-    def with_a_named_signal(agent: str, name: str) -> Event:
-        """The same, with one of the contract's `signals`."""
-        return Strike(fault, agent, name)
-
-
-for _name in FAULTS:
-    _declare(_name)
+for _fault in CHAOS_FAULTS.values():
+    declare_fault(_fault, __name__)
 
 
 @happens(phrases.RESUME)

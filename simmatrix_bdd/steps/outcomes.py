@@ -40,7 +40,7 @@ def leads_to(session: Session) -> None:
             session.check(expectation)
     except Mismatch as mismatch:
         if not is_first and mismatch.title in ("database", "stored", "published", "delivered"):
-            mismatch.args = (f"{mismatch}\nThese counts include the earlier signals.",)
+            mismatch.details.append("These counts include the earlier signals.")
         raise
 
 

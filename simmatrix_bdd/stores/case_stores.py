@@ -48,7 +48,7 @@ class Stores:
             raise CannotTell(f'unknown store "{name}"; {did_you_mean(name, self._stores)}')
         table = (self.databases[name] if name else self.usual).read({sql: sql})[sql]
         if isinstance(table, MissingTable):
-            raise CannotTell(*table.args)
+            raise CannotTell(str(table))
         return table
 
     def damage(self) -> list[str]:

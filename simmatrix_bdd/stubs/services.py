@@ -15,9 +15,10 @@ from ..contract.keys.stubs import StubMode, StubRoute
 from ..contract.payloads import fresh_values
 from ..errors import CannotTell, FleetFailure
 from ..history.entries import Exchange, Sighting
-from ..history.witness import Witness
 from ..network.http_server import Server, ThreadedServer
 from ..predict.flow import call_channel
+from ..rule_chain import RuleChain
+from ..scenario.case import agent_of
 from .routes import FAILURE, StubReply, find_route, read_input, reply_of
 
 if TYPE_CHECKING:
@@ -26,9 +27,6 @@ if TYPE_CHECKING:
 
 class CallLog(Protocol):
     """Safe on any thread."""
-
-    @property
-    def witness(self) -> Witness: ...
 
     def now(self) -> float: ...
 
@@ -48,9 +46,9 @@ class Stubs:
         self._failure: Exception | None = None
         self._cleanup = ExitStack()
 
-    def open(self, log: CallLog, make_server: Callable[[], Server] = ThreadedServer) -> None:
+    def open(self, log: CallLog, chain: RuleChain, make_server: Callable[[], Server] = ThreadedServer) -> None:
         try:
-            self._log, self._server = log, make_server()
+            self._log, self._chain, self._server = log, chain, make_server()
         except ModuleNotFoundError as error:
             raise CannotTell(f"stubs need {error.name}: pip install 'simmatrix-bdd[stubs]'") from None
         self._cleanup.callback(self._server.close)
@@ -100,16 +98,15 @@ class Stubs:
         if http.headers.get("Expect", "").lower() == "100-continue" and http.transport:
             http.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
         body, delay = await http.content.read(), self._delay(name)
-        witness = self._log.witness
         try:
-            is_made = not witness.has_crashed(instance) and witness.allows(instance, "call", name)
+            is_made = self._chain.allows(instance, "call", name)
             reply = self._reply(instance, name, http, body) if is_made else FAILURE
         except Exception as error:  # the agent would take it for the service's failure, and the case might pass
             problem = f"the stub {name} cannot answer {http.method} {http.raw_path} of {instance}: {error}"
             self._failure, reply = self._failure or CannotTell(problem), FAILURE
-        if witness.has_crashed(instance):
+        if instance in self._chain.crashed:
             await asyncio.Event().wait()  # until it is killed, which hangs up
-        witness.has_had_effect(instance)
+        self._chain.after_effect(instance)
         await asyncio.sleep(delay)
         return web.Response(status=reply.status, headers=reply.headers, body=reply.body)
 
@@ -129,7 +126,9 @@ class Stubs:
             reply = StubReply(404, {}, b"")
             known = ", ".join(stub.routes)
             message = f"{instance} called {line} on the stub {name}, which has no such route. It has: {known}."
-            self._failure = self._failure or FleetFailure(message)
+            self._failure = self._failure or FleetFailure(
+                message, symptom=f"{agent_of(instance)} missed a route of {name}"
+            )
         elif self._modes[name] == "failing":
             reply = FAILURE
         elif route.counted and key and (name, key) in self._first_replies:

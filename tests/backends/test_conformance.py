@@ -6,8 +6,8 @@ from contextlib import closing
 
 import pytest
 
-from simmatrix_bdd.backends.base import Delivering, Pausing, RestartingBrokers, Saving, Tampering
 from simmatrix_bdd.bus.nats.protocol.subscription import Subscription
+from simmatrix_bdd.rule_chain import Rule
 from tests.support.rig import ALL, REAL
 
 A, B, C = "puppet-1", "puppet-2", "puppet-3"
@@ -148,7 +148,6 @@ def test_a_case_leaves_nothing_for_the_next(rig):
 @everywhere
 def test_a_paused_instance_keeps_its_subscriptions_and_catches_up(rig):
     with rig.case(1, 1) as show:
-        assert isinstance(show.world, Pausing)
         show.world.pause(A)
         show.publish(1, "news", b"held")
         show.hears(B, "held")
@@ -163,7 +162,6 @@ def test_a_paused_instance_keeps_its_subscriptions_and_catches_up(rig):
 @pytest.mark.parametrize("host", [1, 2])
 def test_clients_find_a_restarted_broker_at_the_same_address(rig, host):
     with rig.case(1, 2, 3) as show:
-        assert isinstance(show.world, RestartingBrokers)
         show.world.restart_broker(host)
         show.ready(A, B, C)
         for sender in (A, B):
@@ -176,7 +174,6 @@ def test_clients_find_a_restarted_broker_at_the_same_address(rig, host):
 @pytest.mark.parametrize(("saver", "restorer"), [*zip(ALL, [*ALL[1:], ALL[0]], strict=True)])
 def test_what_one_backend_saves_another_restores(rigs, tmp_path, saver, restorer):
     with rigs(saver).case(1) as show:
-        assert isinstance(show.world, Saving)
         show.do(A, "store", "saved")
         show.do(A, "write", "$FILES/model.txt", "weights")
         show.world.save(tmp_path)
@@ -210,22 +207,24 @@ def test_reads_are_consistent_while_an_agent_writes_without_a_break(rig):
 
 
 @everywhere
-def test_a_tamperer_decides_what_the_broker_gets_over_restarts(rig):
-    def double_the_second_late(message, outlet):
-        if message.payload == b"second":
-            outlet.send(message)
-            outlet.later(0.05, lambda: outlet.send(message))
+def test_a_rule_decides_what_the_broker_gets_over_restarts(rig):
+    class DoubleTheSecondLate(Rule):
+        instances = (A,)
+
+        def on_message(self, outgoing):
+            if outgoing.message.payload == b"second":
+                outgoing.pass_on()
+                outgoing.later(0.05, outgoing.pass_on)
 
     with rig.case(1, 2) as show:
-        assert isinstance(show.world, Tampering)
-        show.world.tamper(A, double_the_second_late)
+        show.chain.add(rule := DoubleTheSecondLate())
         show.world.kill(A)
         show.ended(A)
         show.start(A)
         show.do(A, "publish", "news", "first")
         show.do(A, "publish", "news", "second")
         show.until(lambda: len(show.heard(B)) == 2)
-        show.world.tamper(A, None)
+        show.chain.remove(rule)
         show.do(A, "publish", "news", "third")
         assert show.hears(B, "third") == ["second", "second", "third"]
         show.until(lambda: [m.payload for m in show.history.published] == [b"second", b"second", b"third"])
@@ -234,7 +233,6 @@ def test_a_tamperer_decides_what_the_broker_gets_over_restarts(rig):
 @everywhere
 def test_a_message_can_be_handed_to_one_instance_alone(rig):
     with rig.case(1, 1) as show:
-        assert isinstance(show.world, Delivering)
         assert show.deliver(A, "news", b"only you")
         assert not show.deliver(A, "unheard.of", b"nobody")
         show.publish(1, "news", b"all")

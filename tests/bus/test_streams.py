@@ -4,10 +4,12 @@ import pytest
 
 from simmatrix_bdd import CannotTell, FleetFailure, SimFleet
 from simmatrix_bdd.bus.nats import jetstream
+from simmatrix_bdd.faults.chaos.broker import BrokerRestart
 from simmatrix_bdd.features.gaps import gaps
 from simmatrix_bdd.predict.frontier import frontier
-from simmatrix_bdd.scenario.case import HOST_EACH, CaseBuilder
-from simmatrix_bdd.scenario.events import SIGNAL, Cut, Start, Stop, Strike
+from simmatrix_bdd.scenario.case import CaseBuilder
+from simmatrix_bdd.scenario.events import SIGNAL, Cut, Start, Stop
+from simmatrix_bdd.scenario.placement import HOST_EACH
 from tests.fleets.depots import DECLARED, depot
 
 pytestmark = pytest.mark.usefixtures("fresh_backends")
@@ -61,7 +63,7 @@ def test_what_a_broker_kept_in_memory_is_there_again_after_its_restart(tmp_path)
     bus = DECLARED | {"buckets": [{"name": "shelves", "history": 5, "settings": {"storage": "memory"}}]}
     with SimFleet(depot(tmp_path, bus).contract) as fleet:
         fleet.signal()
-        fleet.apply(Strike("broker", "intake", ""))
+        fleet.apply(BrokerRestart("intake", ""))
         shelves = stream(fleet, "KV_shelves")
         assert (shelves["state"]["messages"], shelves["config"]["max_msgs_per_subject"]) == (0, 5)
         assert stream(fleet, "PARCELS")["state"]["messages"] == 1

@@ -6,7 +6,13 @@ import pytest
 
 from simmatrix_bdd import SimFleet
 from simmatrix_bdd.checks.validators.loading import built_in, make_validator
-from simmatrix_bdd.scenario.events import HEAL, RECOVER, SIGNAL, Kill, Resume, Stop, Strike
+from simmatrix_bdd.faults.chaos.delayed import Delayed
+from simmatrix_bdd.faults.chaos.dropped import Dropped
+from simmatrix_bdd.faults.chaos.duplicated import Duplicated
+from simmatrix_bdd.faults.chaos.killed import Killed
+from simmatrix_bdd.faults.chaos.malformed import Malformed
+from simmatrix_bdd.faults.chaos.paused import Paused
+from simmatrix_bdd.scenario.events import HEAL, RECOVER, SIGNAL, Kill, Resume, Stop
 from tests.support.projects import Project
 
 PAIR = {"s": {"consumes": "go", "produces": "raw"}, "c": {"consumes": "raw", "produces": "done", "window": "1s"}}
@@ -67,13 +73,13 @@ def test_a_defect_fails_its_validator(tmp_path, use, old, new, words):
 @pytest.mark.parametrize(
     ("use", "settings", "events"),
     [
-        ("no-duplicates", {}, [Strike("duplicated", "s"), Strike("duplicated", "c"), SIGNAL, RECOVER]),
-        ("no-duplicates", {}, [Strike("malformed", "c"), Strike("malformed", "c"), RECOVER]),
-        ("latency", {}, [Strike("delayed", "s", "9s"), SIGNAL, RECOVER]),
-        ("latency", {}, [Strike("paused", "s"), SIGNAL, SIGNAL, SIGNAL, Resume("s"), SIGNAL]),
+        ("no-duplicates", {}, [Duplicated("s"), Duplicated("c"), SIGNAL, RECOVER]),
+        ("no-duplicates", {}, [Malformed("c"), Malformed("c"), RECOVER]),
+        ("latency", {}, [Delayed("s", "9s"), SIGNAL, RECOVER]),
+        ("latency", {}, [Paused("s"), SIGNAL, SIGNAL, SIGNAL, Resume("s"), SIGNAL]),
         ("outage", {"max": "100ms"}, [Kill("c"), SIGNAL, SIGNAL, HEAL, SIGNAL]),
-        ("outage", {"max": "100ms"}, [Strike("dropped", "s"), SIGNAL, RECOVER]),
-        ("outage", {"max": "100ms"}, [Strike("killed", "s"), RECOVER]),
+        ("outage", {"max": "100ms"}, [Dropped("s"), SIGNAL, RECOVER]),
+        ("outage", {"max": "100ms"}, [Killed("s"), RECOVER]),
     ],
 )
 def test_the_harnesss_own_copies_delays_and_waits_are_not_held_against_the_fleet(tmp_path, use, settings, events):
@@ -100,7 +106,7 @@ def test_the_harnesss_own_copies_delays_and_waits_are_not_held_against_the_fleet
     ],
 )
 def test_a_defect_still_fails_its_validator_beside_faults(tmp_path, use, old, new, words):
-    events = [Strike("duplicated", "s"), Kill("c"), SIGNAL, HEAL, SIGNAL]
+    events = [Duplicated("s"), Kill("c"), SIGNAL, HEAL, SIGNAL]
     settings = {"max": "4s"} if use == "outage" else {}
     outcome, message = judged(Project.toy(tmp_path, PAIR).edit("toy.py", old, new), use, events, **settings)
     assert (outcome, words in message) == ("failed", True), message
@@ -114,9 +120,7 @@ def test_equal_answers_to_equal_signals_are_no_duplicates(tmp_path):
     assert judged(project, "no-duplicates", [SIGNAL, SIGNAL])[0] == "failed"
 
 
-@pytest.mark.parametrize(
-    "events", [[Strike("paused", "q"), SIGNAL, SIGNAL], [Strike("paused", "q"), SIGNAL], [Strike("killed", "s")]]
-)
+@pytest.mark.parametrize("events", [[Paused("q"), SIGNAL, SIGNAL], [Paused("q"), SIGNAL], [Killed("s")]])
 def test_outage_counts_neither_a_wait_in_vain_nor_the_work_before_a_kill(tmp_path, events):
     agents = {"s": PAIR["s"] | {"needs": "q"}, "q": {"serves": "ask"}}
     project = Project.toy(tmp_path, agents).edit(

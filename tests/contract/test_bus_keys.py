@@ -3,8 +3,9 @@
 import pytest
 
 from simmatrix_bdd import CannotTell, ContractError, FleetFailure
-from simmatrix_bdd.scenario.case import HOST_EACH, CaseBuilder
+from simmatrix_bdd.scenario.case import CaseBuilder
 from simmatrix_bdd.scenario.events import SIGNAL, Cut
+from simmatrix_bdd.scenario.placement import HOST_EACH
 from tests.fleets.markets import run
 from tests.support.projects import Project
 

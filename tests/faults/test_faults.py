@@ -9,8 +9,18 @@ import pytest
 
 from simmatrix_bdd import CannotTell, FleetFailure, SimFleet
 from simmatrix_bdd.contract.keys.fleet import FaultName
-from simmatrix_bdd.faults import FAULTS
-from simmatrix_bdd.scenario.events import HEAL, RECOVER, SIGNAL, Chaos, Resume, Stop, Strike
+from simmatrix_bdd.faults.catalog import CHAOS_FAULTS
+from simmatrix_bdd.faults.chaos.broker import BrokerRestart
+from simmatrix_bdd.faults.chaos.corrupted import Corrupted
+from simmatrix_bdd.faults.chaos.delayed import Delayed
+from simmatrix_bdd.faults.chaos.dropped import Dropped
+from simmatrix_bdd.faults.chaos.duplicated import Duplicated
+from simmatrix_bdd.faults.chaos.error import Error
+from simmatrix_bdd.faults.chaos.killed import Killed
+from simmatrix_bdd.faults.chaos.malformed import Malformed
+from simmatrix_bdd.faults.chaos.paused import Paused
+from simmatrix_bdd.faults.chaos.reordered import Reordered
+from simmatrix_bdd.scenario.events import HEAL, RECOVER, SIGNAL, Chaos, Resume, Stop
 from tests.support.projects import Project
 from tests.support.rig import ALL, DOCKER, need_backend
 
@@ -41,7 +51,7 @@ def stored(chaos):
 
 
 def test_the_contract_names_exactly_the_fault_modules():
-    assert set(get_args(FaultName)) == set(FAULTS)
+    assert set(get_args(FaultName)) == set(CHAOS_FAULTS)
 
 
 def test_faults_in_messages(chaos):
@@ -51,23 +61,23 @@ def test_faults_in_messages(chaos):
         chaos.apply(HEAL)
         return [(m.subject, m.json() is not None, m.time - sent >= 0.7) for m in got]
 
-    assert under(Strike("dropped", "s")) == []
-    assert under(Strike("delayed", "s", "700ms")) == [("one", True, True), ("two", True, True)]
-    assert [item[:2] for item in under(Strike("reordered", "s"))] == [("two", True), ("one", True)]
-    twice_and_broken = under(Strike("duplicated", "s"), Strike("corrupted", "s-1"))
+    assert under(Dropped("s")) == []
+    assert under(Delayed("s", "700ms")) == [("one", True, True), ("two", True, True)]
+    assert [item[:2] for item in under(Reordered("s"))] == [("two", True), ("one", True)]
+    twice_and_broken = under(Duplicated("s"), Corrupted("s-1"))
     assert [item[:2] for item in twice_and_broken] == [("one", False)] * 2 + [("two", False)] * 2
     chaos.apply(RECOVER)
 
 
 def test_a_paused_agent_does_nothing_and_then_catches_up(chaos):
-    undergo(chaos, Strike("paused", "k"), SIGNAL)
+    undergo(chaos, Paused("k"), SIGNAL)
     assert stored(chaos) == {"s": 1}
     undergo(chaos, Resume("k"))
     assert stored(chaos) == {"s": 1, "k": 2}
 
 
 def test_an_agent_killed_while_handling_acted_on_the_signal_and_passed_nothing_on(chaos):
-    assert undergo(chaos, Strike("killed", "s")) == []
+    assert undergo(chaos, Killed("s")) == []
     assert [message.instance for message in chaos.history.delivered] == ["s-1"]
     assert chaos.world.exit_status("s-1") == -9
     assert stored(chaos) == {"s": 1}
@@ -75,7 +85,7 @@ def test_an_agent_killed_while_handling_acted_on_the_signal_and_passed_nothing_o
 
 
 def test_injected_messages_reach_only_their_target(chaos):
-    got = undergo(chaos, Strike("malformed", "k"), Strike("malformed", "k", "<x>"), Strike("error", "k", 'a "b"'))
+    got = undergo(chaos, Malformed("k"), Malformed("k", "<x>"), Error("k", 'a "b"'))
     on_one = [message for message in got if message.subject == "one"]
     assert [m.json() for m in on_one[:3] + on_one[4:]] == [None, ["wrong", "shape"], {}, None, {"error": 'a "b"'}]
     assert len(on_one[3].payload) > 1_000_000
@@ -85,11 +95,11 @@ def test_injected_messages_reach_only_their_target(chaos):
 
 def test_no_injected_message_is_larger_than_the_broker_takes(tmp_path):
     with SimFleet(Project.toy(tmp_path, LINE, bus={"max_payload": "4KB"}).contract) as fleet:
-        assert 3900 < max(len(message.payload) for message in undergo(fleet, Strike("malformed", "k"))) <= 4096
+        assert 3900 < max(len(message.payload) for message in undergo(fleet, Malformed("k"))) <= 4096
 
 
 def test_a_restarted_broker_is_survived_only_by_clients_that_reconnect(chaos, tmp_path):
-    assert len(undergo(chaos, Strike("broker", "k"), RECOVER)) == 2
+    assert len(undergo(chaos, BrokerRestart("k"), RECOVER)) == 2
     (tmp_path / "other").mkdir()
     (tmp_path / "other/more.yml").write_text(f"services: {{toy: {{volumes: ['{tmp_path}/other:/toy:ro']}}}}")
     project = Project.toy(tmp_path / "other", ANYWHERE, docker=DOCKER | {"compose": [DOCKER["compose"], "more.yml"]})
@@ -98,15 +108,15 @@ def test_a_restarted_broker_is_survived_only_by_clients_that_reconnect(chaos, tm
         "toy.py", "    await asyncio.Event().wait()", "    while bus.is_connected:\n        await asyncio.sleep(0.05)"
     )
     with SimFleet(project.contract, backend=chaos.backend) as fleet, pytest.raises(FleetFailure, match="exited"):
-        fleet.apply(Strike("broker", "k"))
+        fleet.apply(BrokerRestart("k"))
 
 
 @pytest.mark.parametrize(
     ("events", "words"),
     [
-        ([Stop("s"), Strike("dropped", "s")], "would strike nothing"),
+        ([Stop("s"), Dropped("s")], "would strike nothing"),
         ([Resume("s")], "not paused"),
-        ([Stop("s"), Strike("killed", "k")], "nothing of the signal reached k"),
+        ([Stop("s"), Killed("k")], "nothing of the signal reached k"),
         ([Chaos(0)], "wanted 1 to"),
     ],
 )
@@ -120,7 +130,7 @@ def test_recovery_waits_for_a_slow_agents_backlog_and_does_not_count_it(tmp_path
     slow = f"await asyncio.sleep(0.8)\n        if {deaf} and len(self.done) > 1: return\n        event = cause |"
     project = Project.toy(tmp_path, {"s": LINE["s"]}).edit("toy.py", "event = cause |", slow)
     with SimFleet(project.contract) as fleet, pytest.raises(FleetFailure) if deaf else contextlib.nullcontext():
-        undergo(fleet, Strike("paused", "s"), SIGNAL, RECOVER)
+        undergo(fleet, Paused("s"), SIGNAL, RECOVER)
     assert len(fleet.snapshot.rows("records")) == (1 if deaf else 2)
 
 
@@ -138,7 +148,7 @@ def test_chaos_repeats_with_its_seed(tmp_path):
     def drawn(seed):
         with SimFleet(contract, seed=seed) as fleet:
             undergo(fleet, Chaos(5), RECOVER)
-            return [played.events[0] for played in fleet.interpreter.played if played.drawn]
+            return [played.events[0] for played in fleet.player.played if played.drawn]
 
     assert drawn(1) == drawn(1) != drawn(2)
     assert len(drawn(1)) == 5
@@ -217,5 +227,5 @@ def test_a_slow_agent_is_killed_only_when_it_publishes(tmp_path):
         "toy.py", "        event = cause |", "        await asyncio.sleep(9)\n        event = cause |"
     )
     with SimFleet(project.contract) as fleet:
-        assert undergo(fleet, Strike("killed", "s")) == []
+        assert undergo(fleet, Killed("s")) == []
         assert stored(fleet) == {"s": 1}

@@ -4,9 +4,18 @@ import re
 
 import pytest
 
-from simmatrix_bdd.scenario import troubles
+from simmatrix_bdd.faults.catalog import read_event
+from simmatrix_bdd.faults.troubles.at_once import AtOnce, Gather
+from simmatrix_bdd.faults.troubles.crash import Crash
+from simmatrix_bdd.faults.troubles.idle import Idle
+from simmatrix_bdd.faults.troubles.lose import Lose
+from simmatrix_bdd.faults.troubles.meet import Meet
+from simmatrix_bdd.faults.troubles.outage import BrokerOutage, StartInOutage
+from simmatrix_bdd.faults.troubles.postpone import Postpone
+from simmatrix_bdd.faults.troubles.repeat import Repeat
+from simmatrix_bdd.faults.troubles.restart import RestartBefore
+from simmatrix_bdd.faults.troubles.swap import Swap
 from simmatrix_bdd.scenario.events import SendSignals
-from simmatrix_bdd.scenario.stored_events import read_event
 from tests.fleets.tollroads import mend, results, scenario, tollroad
 from tests.support.rig import REAL
 
@@ -69,18 +78,18 @@ def test_a_trouble_that_cannot_happen_is_an_error_and_never_a_pass(tmp_path, ste
 @pytest.mark.parametrize(
     "event",
     [
-        troubles.Repeat("a", 2, "x.*", "after a restart"),
-        troubles.Swap("a", 1, "x", 2, 'y"'),
-        troubles.Meet("a", 1, "x", 2, "y"),
-        troubles.Crash("a", 1, "x", "after", "ack", 1),
-        troubles.RestartBefore("a", 1, "x"),
-        troubles.Lose("a", 1, "x"),
-        troubles.Postpone("a", 1, "x", "2s"),
-        troubles.Gather("a", 2, "x"),
-        troubles.AtOnce(2),
-        troubles.BrokerOutage("a", "10m"),
-        troubles.Idle("1s"),
-        troubles.StartInOutage("a", "5s"),
+        Repeat("a", 2, "x.*", "after a restart"),
+        Swap("a", 1, "x", 2, 'y"'),
+        Meet("a", 1, "x", 2, "y"),
+        Crash("a", 1, "x", "after", "ack", 1),
+        RestartBefore("a", 1, "x"),
+        Lose("a", 1, "x"),
+        Postpone("a", 1, "x", "2s"),
+        Gather("a", 2, "x"),
+        AtOnce(2),
+        BrokerOutage("a", "10m"),
+        Idle("1s"),
+        StartInOutage("a", "5s"),
         SendSignals(50),
     ],
     ids=lambda event: event.kind,

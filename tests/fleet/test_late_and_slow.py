@@ -5,7 +5,11 @@ import textwrap
 import pytest
 
 from simmatrix_bdd import FleetFailure, SimFleet, frontier
-from simmatrix_bdd.scenario.events import RECOVER, SIGNAL, Resume, Stop, Strike
+from simmatrix_bdd.faults.catalog import CHAOS_FAULTS
+from simmatrix_bdd.faults.chaos.dropped import Dropped
+from simmatrix_bdd.faults.chaos.duplicated import Duplicated
+from simmatrix_bdd.faults.chaos.paused import Paused
+from simmatrix_bdd.scenario.events import RECOVER, SIGNAL, Resume, Stop
 from tests.support.projects import Project
 from tests.support.rig import need_backend
 
@@ -75,7 +79,7 @@ def test_watching_does_not_part_two_signals_or_outlast_an_agents_patience(tmp_pa
     }
     project = Project.toy(tmp_path, {"s": {"consumes": "go", "produces": "job"}} | agents)
     with SimFleet(project.write("worker.py", WORKER.format(handle=asking, meanwhile="pass")).contract) as fleet:
-        fleet.apply(Strike("paused", "q"))
+        fleet.apply(Paused("q"))
         fleet.signal()
         assert len(fleet.snapshot.messages) == 1
         fleet.apply(Resume("q"))
@@ -86,14 +90,14 @@ def test_watching_does_not_part_two_signals_or_outlast_an_agents_patience(tmp_pa
 @pytest.mark.parametrize("worker", [None, {"stores": True}])
 def test_a_slow_agent_recovers_though_nothing_that_it_makes_has_an_id(tmp_path, fault, worker):
     contract = working(tmp_path, f"await asyncio.sleep(12); {'save()' if worker else DONE}", worker=worker)
-    verify(contract, Strike(fault, "s"), SIGNAL, RECOVER)
+    verify(contract, CHAOS_FAULTS[fault]("s"), SIGNAL, RECOVER)
 
 
 @pytest.mark.parametrize("worker", [None, {"stores": True}])
 def test_a_slow_agent_recovers_on_a_real_broker(tmp_path, worker):
     need_backend("process")
     contract = working(tmp_path, f"await asyncio.sleep(3.5); {'save()' if worker else DONE}", worker=worker)
-    verify(contract, Strike("duplicated", "s"), SIGNAL, RECOVER, backend="process")
+    verify(contract, Duplicated("s"), SIGNAL, RECOVER, backend="process")
 
 
 @pytest.mark.parametrize("backend", ["in-process", "process"])
@@ -177,7 +181,7 @@ def calling(folder, handle):
 @pytest.mark.parametrize("backend", ["in-process", "process"])
 def test_a_handler_with_a_backlog_recovers_only_if_it_gets_to_the_fresh_signal(tmp_path, backend):
     need_backend(backend)
-    events = Strike("dropped", "q"), SIGNAL, RECOVER
+    events = Dropped("q"), SIGNAL, RECOVER
     drain = "backlog.append(message.data)\n{} backlog and await bill(backlog[0]):\n    backlog.pop(0)"
     verify(calling(tmp_path, drain.format("while")), *events, backend=backend)
     with pytest.raises(FleetFailure, match=r"(?s)did not recover.*w +1 +0 +missing"):

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from simmatrix_bdd import CannotTell, FleetFailure, Rows, SimFleet, load_contract
-from simmatrix_bdd.fleet.backend_pool import close_backends
+from simmatrix_bdd.deployment.backend_pool import close_backends
 from simmatrix_bdd.scenario.case import CaseBuilder
 from tests.support.projects import ROOT, Project
 from tests.support.rig import ALL, DOCKER, REAL, need_backend

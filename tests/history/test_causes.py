@@ -3,10 +3,12 @@
 import pytest
 
 from simmatrix_bdd import SimFleet
+from simmatrix_bdd.faults.chaos.duplicated import Duplicated
+from simmatrix_bdd.faults.chaos.error import Error
 from simmatrix_bdd.history.entries import Action, Sighting
 from simmatrix_bdd.history.record import History
 from simmatrix_bdd.predict.flow import flow_of
-from simmatrix_bdd.scenario.events import SIGNAL, Strike
+from simmatrix_bdd.scenario.events import SIGNAL
 from tests.support.projects import Project
 from tests.support.rig import need_backend
 
@@ -62,7 +64,7 @@ def test_a_task_that_outlives_its_delivery_does_not_claim_later_work(history):
 def test_every_effect_leads_back_to_its_signal_and_a_copy_is_marked_as_ours(tmp_path, backend):
     need_backend(backend)
     with SimFleet(Project.toy(tmp_path, LINE).contract, backend=backend) as fleet:
-        for event in (SIGNAL, Strike("duplicated", "s"), SIGNAL, Strike("error", "k", "x")):
+        for event in (SIGNAL, Duplicated("s"), SIGNAL, Error("k", "x")):
             fleet.apply(event)
     history, first, second = fleet.history, *fleet.history.signals
 

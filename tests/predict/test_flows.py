@@ -5,9 +5,10 @@ import json
 import pytest
 
 from simmatrix_bdd import CannotTell, FleetFailure, SimFleet, frontier
+from simmatrix_bdd.faults.chaos.malformed import Malformed
 from simmatrix_bdd.features.gaps import gaps
 from simmatrix_bdd.scenario.case import CaseBuilder
-from simmatrix_bdd.scenario.events import SIGNAL, Strike
+from simmatrix_bdd.scenario.events import SIGNAL
 from tests.fleets.flows import SIZE, actors, assert_passes, doing, red_cases
 
 CHEAP, DEAR = "{{ signal.total < 1000 }}", "{{ signal.total >= 1000 }}"
@@ -130,7 +131,7 @@ def test_a_dead_letter_is_allowed_after_a_fault_and_a_failure_without_one(tmp_pa
     project = actors(tmp_path, agents, faults=["malformed"])
     assert_passes(project, "@ci or @chaos")
     with SimFleet(project.contract) as fleet:
-        fleet.apply(Strike("malformed", "worker"))
+        fleet.apply(Malformed("worker"))
         fleet.signal()
         fleet.verify()
         assert fleet.history.dead_letters
@@ -141,7 +142,7 @@ def test_a_dead_letter_is_allowed_after_a_fault_and_a_failure_without_one(tmp_pa
 def test_an_undeclared_dead_letter_gets_a_hint(tmp_path):
     agents = doing({"worker": {"consumes": "go", "produces": "done"}}, "worker", on_error="failed")
     with SimFleet(actors(tmp_path, agents).contract) as fleet, pytest.raises(FleetFailure, match="belongs in on_error"):
-        fleet.apply(Strike("malformed", "worker"))
+        fleet.apply(Malformed("worker"))
 
 
 SERVED = {

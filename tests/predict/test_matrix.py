@@ -9,8 +9,9 @@ from simmatrix_bdd import CannotTell, Rows, frontier, load_contract
 from simmatrix_bdd.contract import Contract
 from simmatrix_bdd.predict.oracle import predict
 from simmatrix_bdd.predict.rows import row_of
-from simmatrix_bdd.scenario.case import HOST_EACH, CaseBuilder
+from simmatrix_bdd.scenario.case import CaseBuilder
 from simmatrix_bdd.scenario.events import SIGNAL, Cut, Kill, Reconnect, Start, Stop
+from simmatrix_bdd.scenario.placement import HOST_EACH
 from simmatrix_bdd.scenario.tally import read_tally
 from tests.support.projects import ROOT, toy_contract
 

@@ -5,10 +5,19 @@ import sys
 
 import pytest
 
+from simmatrix_bdd.faults.chaos.malformed import Malformed
+from simmatrix_bdd.faults.chaos.stopped import Stopped
+from simmatrix_bdd.faults.troubles.at_once import AtOnce
+from simmatrix_bdd.faults.troubles.crash import Crash
+from simmatrix_bdd.faults.troubles.idle import Idle
+from simmatrix_bdd.faults.troubles.outage import BrokerOutage
+from simmatrix_bdd.faults.troubles.preemption import HeldUp
+from simmatrix_bdd.faults.troubles.repeat import Repeat
+from simmatrix_bdd.faults.troubles.restart import RestartAfter
+from simmatrix_bdd.faults.troubles.stall import Stall
 from simmatrix_bdd.runner.real_replays import is_the_same_on_real_brokers
-from simmatrix_bdd.scenario import troubles
 from simmatrix_bdd.scenario.case import CaseBuilder
-from simmatrix_bdd.scenario.events import SIGNAL, Start, Stop, Strike
+from simmatrix_bdd.scenario.events import SIGNAL, Start, Stop
 from tests.fleets.planted import results
 from tests.runner.test_auto import ONE_SIGNAL, PRETENDING
 from tests.support.needs import need
@@ -64,18 +73,18 @@ def test_a_broker_that_does_not_work_changes_nothing(tmp_path):
 @pytest.mark.parametrize(
     ("event", "is_played"),
     [
-        (troubles.Repeat("a", 1, "go", "once all has settled"), True),
-        (troubles.Crash("a", 1, "go", "after", "ack", 1), True),
-        (troubles.BrokerOutage("a", "2s"), True),
-        (troubles.BrokerOutage("a", "10m"), False),
-        (troubles.Idle("1m"), False),
-        (troubles.Crash("a", 1, "go", "after", "commit", 1), False),
-        (troubles.RestartAfter("a", 1, "go", "commit", 1), False),
-        (troubles.Stall("a", 1, "go", 1), False),
-        (troubles.HeldUp("a-1", "query", 1), False),
-        (troubles.AtOnce(2), False),
-        (Strike("stopped", "a"), False),
-        (Strike("malformed", "a"), True),
+        (Repeat("a", 1, "go", "once all has settled"), True),
+        (Crash("a", 1, "go", "after", "ack", 1), True),
+        (BrokerOutage("a", "2s"), True),
+        (BrokerOutage("a", "10m"), False),
+        (Idle("1m"), False),
+        (Crash("a", 1, "go", "after", "commit", 1), False),
+        (RestartAfter("a", 1, "go", "commit", 1), False),
+        (Stall("a", 1, "go", 1), False),
+        (HeldUp("a-1", "query", 1), False),
+        (AtOnce(2), False),
+        (Stopped("a"), False),
+        (Malformed("a"), True),
     ],
     ids=str,
 )

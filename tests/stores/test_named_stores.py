@@ -5,8 +5,8 @@ from collections import Counter
 import pytest
 
 from simmatrix_bdd import CannotTell, FleetFailure, SimFleet
+from simmatrix_bdd.deployment.backend_pool import close_backends
 from simmatrix_bdd.features.gaps import gaps
-from simmatrix_bdd.fleet.backend_pool import close_backends
 from simmatrix_bdd.scenario.case import CaseBuilder
 from simmatrix_bdd.scenario.events import SIGNAL
 from tests.fleets.markets import market, run

@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from simmatrix_bdd import CannotTell, FleetFailure, SimFleet
-from simmatrix_bdd.fleet.backend_pool import close_backends
+from simmatrix_bdd.deployment.backend_pool import close_backends
 from simmatrix_bdd.history.tables import MissingTable
 from simmatrix_bdd.stores import make_template
 from tests.support.postgres import PASSWORD, databases, execute

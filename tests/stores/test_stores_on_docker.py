@@ -6,7 +6,8 @@ import pytest
 
 from simmatrix_bdd import SimFleet
 from simmatrix_bdd.bus.nats import jetstream
-from simmatrix_bdd.scenario.case import HOST_EACH, CaseBuilder
+from simmatrix_bdd.scenario.case import CaseBuilder
+from simmatrix_bdd.scenario.placement import HOST_EACH
 from tests.fleets.markets import market, run
 from tests.support.rig import need_backend
 

@@ -13,9 +13,9 @@ from simmatrix_bdd.bus.nats import jetstream
 from simmatrix_bdd.bus.nats.protocol.wire import Publish
 from simmatrix_bdd.bus.nats.real import client
 from simmatrix_bdd.contract.keys.stores import Database, Store
+from simmatrix_bdd.faults.chaos.broker import BrokerRestart
 from simmatrix_bdd.history.tables import MissingTable
 from simmatrix_bdd.network.ports import answers
-from simmatrix_bdd.scenario.events import Strike
 from simmatrix_bdd.stores.locations import Location
 from simmatrix_bdd.stores.rows import RowsDatabase, printed_rows
 from tests.fleets.markets import market, run
@@ -83,7 +83,7 @@ def test_a_bucket_shows_the_latest_value_of_each_key_that_is_left(tmp_path):
         fleet.signal()
         order = fleet.snapshot.signals[0].json()["id"]
         assert fleet.snapshot.rows("carts") == [{"key": order, "value": '{"state": "paid"}'}]
-        fleet.apply(Strike("broker", "carts", ""))
+        fleet.apply(BrokerRestart("carts", ""))
         broker = fleet.world.cluster.brokers[1]
 
         def put(key, value):

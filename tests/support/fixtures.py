@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from simmatrix_bdd.fleet.backend_pool import close_backends
+from simmatrix_bdd.deployment.backend_pool import close_backends
 from tests.support.needs import need
 from tests.support.postgres import postgres_url  # noqa: F401
 from tests.support.rig import Rig, puppet_contract

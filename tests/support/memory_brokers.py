@@ -1,19 +1,20 @@
 """The in-memory brokers without a backend around them."""
 
-import random
-
 from simmatrix_bdd import load_contract
 from simmatrix_bdd.backends.simulator.scheduler.clock import Clock
 from simmatrix_bdd.bus.nats.memory.brokers import Brokers, Client
 from simmatrix_bdd.bus.nats.protocol.wire import Parser, ProtocolError
 from simmatrix_bdd.history.record import History
 from simmatrix_bdd.predict.flow import flow_of
+from simmatrix_bdd.rule_chain import RuleChain
+from simmatrix_bdd.scenario.draws import Draws
 from tests.support.projects import ROOT
 
 
 def memory_brokers(flow=None):
     flow = flow or flow_of(load_contract(ROOT / "simmatrix.yaml"))
-    return Brokers(History(flow), random.Random(0), Clock())
+    history = History(flow)
+    return Brokers(history, RuleChain(history), Draws("seed"), Clock())
 
 
 def let_pass(brokers, seconds):

@@ -15,6 +15,8 @@ from simmatrix_bdd.backends.docker.engine.client import connect, find_engine
 from simmatrix_bdd.backends.process import find_server
 from simmatrix_bdd.history.record import History
 from simmatrix_bdd.predict.flow import flow_of
+from simmatrix_bdd.rule_chain import RuleChain
+from simmatrix_bdd.scenario.draws import Draws
 from tests.support.needs import need
 from tests.support.projects import Project
 
@@ -65,7 +67,8 @@ class Rig:
         key = self.contract.program("puppet", self.name)
         program = {key: getattr(self.contract.agents["puppet"], key)}
         launches = [Launch(f"puppet-{i}", "puppet", host, **program) for i, host in enumerate(hosts, 1)]
-        setup = CaseSetup(max(hosts), launches, "seed", History(flow_of(self.contract)), **setup)
+        history = History(flow_of(self.contract))
+        setup = CaseSetup(max(hosts), launches, Draws("seed"), history, RuleChain(history), **setup)
         with closing(self.backend.open(setup)) as world:
             show = Show(world, setup)
             if start:
@@ -76,6 +79,7 @@ class Rig:
 class Show:
     def __init__(self, world, setup):
         self.world, self.history = world, setup.history
+        self.chain = setup.chain
         self.launches = {launch.name: launch for launch in setup.launches}
         self._orders = itertools.count()
 

@@ -16,10 +16,8 @@ from ...bus.nats.protocol.wire import Publish
 from ...bus.nats.real.cluster import details
 from ...bus.nats.real.proxy import Proxy
 from ...bus.nats.real.recorder import Recorder
-from ...bus.tampering import Holder, Tamperer
 from ...history.entries import Message
 from ...history.output.capture import Outputs
-from ...history.witness import Witness
 from ...network.ports import answers
 from ...network.switchboard import Switchboard
 from ...stores import CaseDatabase, Stores
@@ -57,8 +55,6 @@ class RealWorld(ABC):
         self.programs: dict[str, Program] = {}
         self.launches: dict[str, Launch] = {}
         self.proxies: dict[str, Proxy] = {}
-        self._tamperers: dict[str, Tamperer | None] = {}
-        self._holder: Holder | None = None
         self.outputs = Outputs()
         self.undo = run.undo.enter_context(ExitStack())
         try:
@@ -74,7 +70,7 @@ class RealWorld(ABC):
             self.other_stores = OtherStores(contract, self.folder, self.logs, self.undo)
             self.llm_port = setup.model.open(setup.history.signals) if setup.model else None
             if setup.stubs:
-                setup.stubs.open(self.recorder)
+                setup.stubs.open(self.recorder, setup.chain)
             self.build()
             backend.versions[f"nats-server ({backend.name})"] = self.cluster.version
             self._local = LocalPrograms(contract, self.folder, self.case_dir, self.logs, backend.warm_folder)
@@ -142,23 +138,9 @@ class RealWorld(ABC):
     def proxy(self, launch: Launch) -> Proxy:
         broker = self.cluster.brokers[launch.host]
         if launch.name not in self.proxies or self.proxies[launch.name].broker is not broker:
-            proxy = Proxy(launch.name, broker, self.switchboard, self.recorder, self.setup.seed, self.proxies)
-            proxy.tamperer, proxy.holder = self._tamperers.get(launch.name), self._holder
-            self.proxies[launch.name] = proxy
+            chain = self.setup.chain
+            self.proxies[launch.name] = Proxy(launch.name, broker, self.switchboard, self.recorder, chain, self.proxies)
         return self.proxies[launch.name]
-
-    def tamper(self, instance: str, tamperer: Tamperer | None) -> None:
-        self._tamperers[instance] = tamperer
-        if instance in self.proxies:
-            self.proxies[instance].tamperer = tamperer
-
-    def hold(self, holder: Holder | None) -> None:
-        self._holder = holder
-        for proxy in self.proxies.values():
-            proxy.holder = holder
-
-    def report_to(self, witness: Witness) -> None:
-        self.recorder.witness = witness
 
     def hang_up(self, instance: str) -> None:
         self.switchboard.call(self.proxies[instance].hang_up())

@@ -1,6 +1,5 @@
 """A case in this process: the threads of its instances take turns, and time jumps to whatever is due next."""
 
-import random
 import shutil
 import signal
 import sys
@@ -16,12 +15,10 @@ from pathlib import Path
 from ...bus.nats import consumers
 from ...bus.nats.memory.brokers import PORT, Brokers, broker_name
 from ...bus.nats.protocol.subscription import Subscription
-from ...bus.tampering import Holder, Tamperer
 from ...contract import Contract
 from ...errors import CannotTell
 from ...history.entries import HARNESS, Exchange, Message, Sighting
 from ...history.output.capture import Output, Outputs
-from ...history.witness import Witness
 from ...network.http_server import Server
 from ...stores import Stores, Template, copy_templates
 from ...stores.locations import tcp_address
@@ -63,16 +60,14 @@ class InProcessWorld:
         contract = self._contract = run.contract
         self._history, self._modules, self._stubs = setup.history, run.modules, setup.stubs
         self.clock = Clock()
-        self.brokers = Brokers(
-            setup.history, random.Random(f"queues {setup.seed}"), self.clock, contract.bus.max_payload
-        )
+        self.brokers = Brokers(setup.history, setup.chain, setup.draws, self.clock, contract.bus.max_payload)
         self._network = Network(contract)
         self._folder = Path(tempfile.mkdtemp(prefix="case-", dir=run.folder))
         self._case = SharedByProcesses(
-            Scheduler(self.clock), self._network, setup.history.chooser, setup.history.doubts, self._folder.resolve()
+            Scheduler(self.clock), self._network, setup.chain, setup.history.doubts, self._folder.resolve()
         )
-        state = TurnState(self.clock, run.modules, setup.seed, run.varying)
-        self._isolation = Isolation(state, self._case, setup.seed, contract.bus.timeout)
+        state = TurnState(self.clock, run.modules, setup.draws, run.varying)
+        self._isolation = Isolation(state, self._case, contract.bus.timeout)
         self._outputs = Outputs()
         self._instances: dict[str, Instance] = {}
         self._started: list[Instance] = []
@@ -98,7 +93,7 @@ class InProcessWorld:
         self.database = self.stores.usual
         port = setup.model.open(setup.history.signals, self._server, self.now) if setup.model else None
         if setup.stubs:
-            setup.stubs.open(self, self._server)
+            setup.stubs.open(self, setup.chain, self._server)
         common = Addresses.of(contract, f"nats://{broker_name(1)}:{PORT}", str(self._folder), self.stores.locations)
         agents = {name: f"{LOOPBACK}:{self.port_to(f'{name}-1')}" for name in sorted(contract.listeners)}
         self.addresses = replace(common, llm_url=f"http://{LOOPBACK}:{port}" if port else "", address=agents)
@@ -199,10 +194,6 @@ class InProcessWorld:
     def run_beside(self, instance: str, command: Sequence[str], stdin: bytes) -> Errand:
         raise CannotTell("a signal by command needs @process or @docker")
 
-    @property
-    def witness(self) -> Witness:
-        return self._case.witness
-
     def called(self, seen: Sighting, exchange: Exchange) -> None:
         self._history.record_call(seen, exchange)
 
@@ -271,17 +262,6 @@ class InProcessWorld:
                 client.deliver(interest, message)
                 return True
         return False
-
-    def tamper(self, instance: str, tamperer: Tamperer | None) -> None:
-        self.brokers.tamperers.pop(instance, None)
-        if tamperer:
-            self.brokers.tamperers[instance] = tamperer
-
-    def hold(self, holder: Holder | None) -> None:
-        self.brokers.holder = holder
-
-    def report_to(self, witness: Witness) -> None:
-        self._case.witness = witness
 
     def acknowledge(self, ack_subject: str, word: bytes) -> None:
         if self.brokers.jetstream:

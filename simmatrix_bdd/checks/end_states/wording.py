@@ -24,12 +24,17 @@ def describe(differences: Sequence[Difference], found: EndState, wanted: EndStat
     yield _advice(differences, rules)
 
 
-def _advice(differences: Sequence[Difference], rules: Rules) -> str:
-    """The whole of `state`, so that it can take the place of the contract's."""
+def accepting_state(differences: Sequence[Difference], rules: Rules) -> dict[str, list[str]]:
+    """The whole of a `state` that accepts these differences, so that it can take the place of the contract's."""
     keys = {"ignore": sorted(rules.ignored), "unordered": sorted(rules.unordered)}
     for each in differences:
         keys["unordered" if each.kind == "order" else "ignore"] += map(entry_for, each.fields)
-    state = ", ".join(f"{key}: [{', '.join(dict.fromkeys(entries))}]" for key, entries in keys.items() if entries)
+    return {key: list(dict.fromkeys(entries)) for key, entries in keys.items()}
+
+
+def _advice(differences: Sequence[Difference], rules: Rules) -> str:
+    keys = accepting_state(differences, rules)
+    state = ", ".join(f"{key}: [{', '.join(entries)}]" for key, entries in keys.items() if entries)
     is_order_alone = all(each.kind == "order" for each in differences)
     condition = "the order does not matter" if is_order_alone else "this is harmless"
     return f"If {condition}, accept it with:  state: {{{state}}}"

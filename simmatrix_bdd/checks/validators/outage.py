@@ -15,7 +15,7 @@ from ...history.entries import Message
 from ...predict.flow import flow_of
 from ...predict.oracle import predict
 from ...scenario.case import agent_of
-from ...scenario.events import Cut, Kill, SendSignal, SetStub, Stop, Strike
+from ...scenario.events import Cut, Kill, SendSignal, SetStub, Stop
 from .view import View
 
 Span = tuple[float, float]
@@ -28,7 +28,9 @@ class Outage:
     def check(self, view: View) -> str:
         excused = [*_troubles_kept_up(view), *((rest.began, rest.ended) for rest in view.rests)]
         troubles = [
-            action.time for action in view.events if isinstance(action.event, Stop | Kill | Cut | Strike | SetStub)
+            each.time
+            for each in view.events
+            if each.begins_a_fault or isinstance(each.event, Stop | Kill | Cut | SetStub)
         ]
         longest, last_whole, since = 0.0, 0.0, None
         for signal, is_whole in _signals(view):
@@ -67,7 +69,7 @@ def _troubles_kept_up(view: View) -> Iterator[Span]:
     ends = [*(action.time for action in view.events[1:]), view.ended]
     is_striking = False
     for action, end in zip(view.events, ends, strict=False):
-        is_striking = isinstance(action.event, Strike) or (is_striking and isinstance(action.event, SendSignal))
+        is_striking = action.begins_a_fault or (is_striking and isinstance(action.event, SendSignal))
         if action.under_faults or action.incomplete or is_striking:
             yield action.time, end
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from ...errors import FleetFailure
 from ...predict.flow import Handler, flow_of
 from ...scenario.case import agent_of
-from ...scenario.events import Kill, SendSignal, Strike
+from ...scenario.events import Kill, SendSignal
 from .view import View
 
 
@@ -46,7 +46,8 @@ def _agreement(view: View, correlator: Handler) -> Iterator[str]:
     once = [subject for subject in once if [p.subject for p in correlator.products].count(subject) == 1]
     usual = {entry.subject for entry in correlator.keys.produces}
     announced = max((sent[correlator.agent, subject] for subject in once if subject in usual), default=0)
-    if announced > len(view.rows("entities")) and not any(isinstance(a.event, Strike | Kill) for a in view.events):
+    was_struck = any(action.begins_a_fault or isinstance(action.event, Kill) for action in view.events)
+    if announced > len(view.rows("entities")) and not was_struck:
         yield f"{announced} entities were published, but {len(view.rows('entities'))} are stored"
 
 

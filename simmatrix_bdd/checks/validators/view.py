@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Protocol
 
+from ...bus.nats.protocol import acks
 from ...contract import Contract
 from ...history.entries import Action, Delivery, Effect, Message, Rest
 from ...history.record import History
@@ -59,7 +60,7 @@ class View:
             signals=now.signals,
             messages=now.messages,
             deliveries=now.deliveries,
-            refused=frozenset(message.subject for message in history.published if message.payload.startswith(b"-NAK")),
+            refused=frozenset(m.subject for m in history.published if m.payload.startswith(acks.AGAIN)),
             events=tuple(history.actions),
             rests=tuple(history.rests),
             output=MappingProxyType(output),

@@ -7,14 +7,13 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, WithJsonSchema
 
-from ...bus.nats.protocol import subjects
+from ...bus.nats.protocol import subjects, words
 from ..problems import Problem, Where
 from .section import Section
 from .values import Address, Duration, Many, Pattern, PositiveDuration, or_schema, short_for
 
 _KB, _MB = 1024, 1024 * 1024
 _SIZE = r"(\d{1,9}(?:\.\d{1,9})?) ?([KkMm])i?[Bb]"
-_API = "$JS.API.>"
 
 
 def _bytes(size: object) -> int:
@@ -116,8 +115,8 @@ def _buckets(bus: Bus) -> Iterator[Problem]:
         yield from _settings(where, bucket)
         if bucket.name in names[:index]:
             yield Problem(where, f'"{bucket.name}" is listed twice; wanted each bucket once')
-        if f"KV_{bucket.name}" in bus.streams:
-            yield Problem(where, f"its stream, KV_{bucket.name}, is under bus.streams too; wanted one of them")
+        if (stream := words.stream_of_bucket(bucket.name)) in bus.streams:
+            yield Problem(where, f"its stream, {stream}, is under bus.streams too; wanted one of them")
 
 
 def _settings(where: Where, declared: Replicated) -> Iterator[Problem]:
@@ -127,7 +126,8 @@ def _settings(where: Where, declared: Replicated) -> Iterator[Problem]:
 
 
 def _overlaps(bus: Bus) -> Iterator[Problem]:
-    kept = [(f"KV_{name}", f"$KV.{name}.>") for name in dict.fromkeys(bucket.name for bucket in bus.buckets)]
+    buckets = dict.fromkeys(bucket.name for bucket in bus.buckets)
+    kept = [(words.stream_of_bucket(name), words.subjects_of_bucket(name)) for name in buckets]
     kept += [(name, subject) for name, stream in bus.streams.items() for subject in stream.subjects]
     for (first, one), (second, other) in combinations(kept, 2):
         if subjects.overlap(one, other):
@@ -136,7 +136,7 @@ def _overlaps(bus: Bus) -> Iterator[Problem]:
 
 
 def _answered_by_stream(where: Where, stream: DeclaredStream, served: Sequence[tuple[str, str]]) -> Iterator[Problem]:
-    for subject, (server, asked) in product(stream.subjects, [("JetStream", _API), *served]):
+    for subject, (server, asked) in product(stream.subjects, [("JetStream", words.JETSTREAM_API), *served]):
         if subjects.overlap(subject, asked):
             cause = f'"{subject}" takes in the requests to {server} ({asked}), so the stream would answer them'
             yield Problem(where, f"{cause}; wanted narrower subjects, or settings: {{no_ack: true}}")

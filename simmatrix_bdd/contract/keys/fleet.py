@@ -1,8 +1,9 @@
 """What a contract holds. The docstrings of the keys are shown by editors, through the JSON Schema."""
 
+import pkgutil
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, get_args
+from typing import TYPE_CHECKING, Literal, get_args
 
 from pydantic import Field, JsonValue, PrivateAttr
 
@@ -21,19 +22,11 @@ from .values import Address, EntryPoint, InstanceCount, Many, Name, Port, Regex,
 
 BackendName = Literal["in-process", "process", "docker"]
 BACKENDS: tuple[BackendName, ...] = get_args(BackendName)
-FaultName = Literal[
-    "dropped",
-    "duplicated",
-    "reordered",
-    "corrupted",
-    "delayed",
-    "paused",
-    "killed",
-    "stopped",
-    "malformed",
-    "error",
-    "broker",
-]
+if TYPE_CHECKING:
+    FaultName = str
+else:  # a fault has the name of its file, so adding one changes nothing here
+    _FAULT_FILES = pkgutil.iter_modules([str(Path(__file__).parents[2] / "faults" / "chaos")])
+    FaultName = Literal[tuple(file.name for file in _FAULT_FILES)]
 
 
 class Docker(Section):

@@ -2,12 +2,11 @@
 
 from typing import NamedTuple
 
-from ...backends.base import Delivering
 from ...bus.nats.protocol import subjects
 from ...contract.keys.signal import is_direct
 from ...scenario.case import agent_of
 from .experiments import Experiments
-from .observer import Lookout
+from .observer import Observer
 
 _MALFORMED = (b"{}", b'["wrong", "shape"]', b"\xff{not JSON")
 
@@ -29,31 +28,31 @@ def reactions_to_malformed(experiments: Experiments) -> list[Reaction]:
             inputs[turn.agent][trials.channel(turn)] = subject
     if not any(inputs.values()):
         return []
-    with trials.fresh_fleet() as lookout:
-        first = len(lookout.history.published)
+    with trials.fresh_fleet() as observer:
+        first = len(observer.history.published)
         for index in range(max(map(len, inputs.values()))):
             for name, own in inputs.items():
                 for subject in list(own.values())[index : index + 1]:
-                    _hand_over(lookout, f"{name}-1", subject)
-            until = lookout.world.now() + survey.rounds[""].took + experiments.contract.bus.quiet
-            while (left := until - lookout.world.now()) > 1e-9:
-                lookout.world.advance(left)
+                    _hand_over(observer, f"{name}-1", subject)
+            until = observer.world.now() + survey.rounds[""].took + experiments.contract.bus.quiet
+            while (left := until - observer.world.now()) > 1e-9:
+                observer.world.advance(left)
         found = []
-        for message in lookout.sent(first):
+        for message in observer.sent(first):
             handed = [
                 delivery.subject
-                for delivery in lookout.history.delivered
+                for delivery in observer.history.delivered
                 if delivery.instance == message.instance and delivery.id < message.id
-                if not lookout.history.traffic.is_inbox(delivery.subject)
+                if not observer.history.traffic.is_inbox(delivery.subject)
             ]
             if handed and subjects.is_valid(message.subject) and not experiments.asked(message):
                 found.append(Reaction(agent_of(message.instance), handed[-1], survey.channels.of(message.subject)))
     return list(dict.fromkeys(found))
 
 
-def _hand_over(lookout: Lookout, instance: str, subject: str) -> None:
-    world = lookout.world
+def _hand_over(observer: Observer, instance: str, subject: str) -> None:
+    world = observer.world
     for payload in _MALFORMED:
-        message = lookout.history.record_foreign(world.now(), subject, payload)
-        if not (isinstance(world, Delivering) and world.deliver(instance, message)):
+        message = observer.history.record_foreign(world.now(), subject, payload)
+        if not world.deliver(instance, message):
             world.publish(1, message)

@@ -1,11 +1,13 @@
 """A running fleet of which nothing is known: what it has sent and stored, and whether it has come to rest."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from ...bus.nats.protocol import subjects
 from ...bus.nats.protocol.subscription import Subscription
-from ...errors import CannotTell
+from ...deployment.deployment import Condition, never
+from ...deployment.settling import Calm, settle
+from ...errors import CannotTell, OutOfTime
 from ...fleet.simfleet import SimFleet
 from ...history.entries import Message
 from ...history.tables import Place
@@ -23,7 +25,7 @@ class Background:
     tables: set[Place] = field(default_factory=set)
 
 
-class Lookout:
+class Observer:
     def __init__(self, fleet: SimFleet, background: Background) -> None:
         self.fleet, self.history, self.world, self.background = fleet, fleet.history, fleet.world, background
 
@@ -45,24 +47,47 @@ class Lookout:
         return {place: rows for place, rows in found.items() if place not in self.background.tables}
 
     def idle(self, seconds: float) -> None:
-        self.fleet.wait(lambda: False, seconds)
+        self.fleet.deployment.idle(seconds)
 
     def await_answer(self) -> None:
         self.fleet.wait(lambda: not self.fleet.deployment.signals.is_answer_due(None))
 
-    def rest(self, calm: Callable[[], float], unless: Callable[[], Collection[object]] = tuple) -> float:
-        """Wait until nothing has changed for `calm` seconds. Returns when the last change was."""
-        world, first = self.world, len(self.history.published)
-        began = changed = world.now()
-        seen: tuple[list[Message], int, Rows] = [], len(self.history.taken_calls()), self.rows()
-        while world.now() - changed < calm():
-            if self.fleet.wait(unless, max(_SHORTEST_POLL, (world.now() - changed) / 20)):
-                break
-            now = self.sent(first), len(self.history.taken_calls()), self.rows()
-            has_sent = len(now[0]) > len(seen[0])
-            if now != seen:
-                changed, seen = now[0][-1].time if has_sent else world.now(), now
-            if changed - began > self.fleet.contract.bus.timeout + calm():
-                busy = now[0][-1].subject if has_sent else "a store or a stub"
-                raise CannotTell(f"the fleet does not come to rest: {busy} keeps changing. If periodic, see bus.ignore")
-        return changed
+    def rest(self, seconds: Callable[[], float], unless: Condition = never) -> float:
+        """Waits until nothing has changed for so many `seconds`. Returns when the last change was."""
+        calm = _Rest(self, seconds)
+        try:
+            settle(self.fleet.deployment, calm=calm, unless=unless)
+        except OutOfTime:
+            busy = calm.latest_subject or "a store or a stub"
+            raise CannotTell(
+                f"the fleet does not come to rest: {busy} keeps changing. If periodic, see bus.ignore"
+            ) from None
+        return calm.since
+
+
+class _Rest(Calm):
+    """No flow says what to look at, so it is every message, call and row that does not go on without a signal."""
+
+    def __init__(self, observer: Observer, seconds: Callable[[], float]) -> None:
+        self.latest_subject = ""
+        """Where the latest change was a message."""
+        self._observer, self._wanted = observer, seconds
+        self._first, self._sent = len(observer.history.published), 0
+        super().__init__(observer.fleet.deployment, seconds())
+
+    def activity(self) -> object:
+        observer = self._observer
+        return len(observer.sent(self._first)), len(observer.history.taken_calls()), observer.rows()
+
+    def interval(self) -> float:
+        """Short, since it matters when a row was written."""
+        return max(_SHORTEST_POLL, (self.deployment.world.now() - self.since) / 20)
+
+    def is_broken(self) -> bool:
+        if not super().is_broken():
+            return False
+        new = self._observer.sent(self._first)[self._sent :]
+        self._sent += len(new)
+        self.latest_subject, self.since = (new[-1].subject, new[-1].time) if new else ("", self.since)
+        self.seconds = self._wanted()
+        return True

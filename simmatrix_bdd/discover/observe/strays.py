@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from ...bus.nats.protocol import words
 from ...contract import Contract
 from ...history.entries import Message
 from ...stores import Stores
 
 _SQLITE = b"SQLite format 3\0"
-_PUT = re.compile(r"(?:^|\.)\$KV\.([\w-]+)\.")
 
 
 def _is_sqlite(file: Path) -> bool:
@@ -33,7 +33,7 @@ def stray_stores(contract: Contract, stores: Stores, case_dir: Path | None, sent
             file for file in sorted(case_dir.rglob("*")) if Path(re.sub(r"-(wal|shm)$", "", str(file))) not in known
         ]
         found += [(file.stem, {"file": str(file.relative_to(case_dir))}) for file in others if _is_sqlite(file)]
-    buckets = {put[1] for message in sent if (put := _PUT.search(message.subject))}
+    buckets = {name for message in sent if (name := words.bucket_written(message.subject))}
     found += [(name, {"kv": name}) for name in sorted(buckets - {s.keys.kv for s in contract.stores.values()})]
     taken = {"main", "none", "records", "entities", "evidence", *contract.stores}
     taken |= {name for store in contract.stores.values() for name in store.query_names}

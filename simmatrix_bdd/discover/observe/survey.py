@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from ...backends.base import Listening
-from ...bus.nats.protocol import subjects
+from ...bus.nats.protocol import subjects, words
 from ...contract import BackendName, Contract
+from ...deployment.changes import carry_out
 from ...errors import CannotTell, FleetFailure
 from ...fleet.simfleet import SimFleet
 from ...history.entries import Answer
@@ -16,7 +16,7 @@ from ...history.output.tracebacks import tracebacks_in
 from ...scenario.case import CaseBuilder
 from ...scenario.events import SIGNAL, SendSignal
 from ..infer.channels import Channels
-from .observer import Background, Lookout
+from .observer import Background, Observer
 from .strays import files_beside, shared_databases, stray_stores
 from .tables import Rows, changes, inserted
 
@@ -58,19 +58,19 @@ class Survey:
         self.background = Background(list(skeleton.bus.ignore))
         beside = files_beside(skeleton)
         with running(skeleton, backend, 0) as fleet:
-            lookout = Lookout(fleet, self.background)
-            self._await_life(lookout)
-            self._idle(lookout)
-            self.subscriptions = {name: lookout.subscriptions(name) for name in skeleton.agents}
-            self.listening = {name for name in skeleton.agents if is_listening(lookout, name)}
+            observer = Observer(fleet, self.background)
+            self._await_life(observer)
+            self._idle(observer)
+            self.subscriptions = {name: observer.subscriptions(name) for name in skeleton.agents}
+            self.listening = {name for name in skeleton.agents if is_listening(observer, name)}
             self.heard = sorted({each.subject for shown in self.subscriptions.values() for each in shown})
             self._require_listeners()
             periodic = Channels(skeleton, self.heard, set(), set())
-            self.background.subjects += dict.fromkeys(periodic.of(message.subject) for message in lookout.sent())
+            self.background.subjects += dict.fromkeys(periodic.of(message.subject) for message in observer.sent())
             first = len(fleet.history.published)
-            self.rounds = {"": self._round(lookout, [""], seconds + skeleton.window)}
-            self.double = self._round(lookout, ["", ""], self.rounds[""].took + skeleton.bus.quiet)
-            self.rounds |= {name: self._round(lookout, [name], seconds + skeleton.window) for name in skeleton.signals}
+            self.rounds = {"": self._round(observer, [""], seconds + skeleton.window)}
+            self.double = self._round(observer, ["", ""], self.rounds[""].took + skeleton.bus.quiet)
+            self.rounds |= {name: self._round(observer, [name], seconds + skeleton.window) for name in skeleton.signals}
             self.outputs = fleet.deployment.outputs()
             stores = fleet.world.stores
             self.on_server = {name for name, each in stores.databases.items() if each.url.startswith("postgres")}
@@ -80,30 +80,30 @@ class Survey:
         self.channels = Channels(skeleton, self.heard, self.rounds[""].subjects, self.double.subjects)
         self.channels.learn_items(subject for each in self.rounds.values() for subject in each.subjects)
 
-    def _await_life(self, lookout: Lookout) -> None:
+    def _await_life(self, observer: Observer) -> None:
         def silent() -> list[str]:
-            senders = {message.instance for message in lookout.history.published if message.subject[0] != "$"}
+            senders = {m.instance for m in observer.history.published if not words.is_for_the_server(m.subject)}
             return [
                 name
                 for name, agent in self.contract.agents.items()
                 if not (agent.bystander or f"{name}-1" in senders)
-                and not (lookout.subscriptions(name) or is_listening(lookout, name) or self._takes_commands(name))
+                and not (observer.subscriptions(name) or is_listening(observer, name) or self._takes_commands(name))
             ]
 
-        if not lookout.fleet.wait(lambda: not silent()):
+        if not observer.fleet.wait(lambda: not silent()):
             name = silent()[0]
             advice = "If it has no part in the flow, give it `bystander: true`"
-            output = last_output(lookout.fleet.output(f"{name}-1"))
+            output = last_output(observer.fleet.output(f"{name}-1"))
             raise CannotTell(f"{name} subscribed to nothing within bus.timeout. {advice}. {output}")
 
     def _takes_commands(self, name: str) -> bool:
         return any(signal.agent == name and signal.command for signal in self.contract.all_signals.values())
 
-    def _idle(self, lookout: Lookout) -> None:
-        lookout.idle(self.seconds / 3)  # rows that are written once, at the start, are no heartbeat
-        early = lookout.rows()
-        lookout.idle(self.seconds * 2 / 3)
-        self.background.tables |= {change.place for change in changes(early, lookout.rows())}
+    def _idle(self, observer: Observer) -> None:
+        observer.idle(self.seconds / 3)  # rows that are written once, at the start, are no heartbeat
+        early = observer.rows()
+        observer.idle(self.seconds * 2 / 3)
+        self.background.tables |= {change.place for change in changes(early, observer.rows())}
 
     def _require_listeners(self) -> None:
         for signal in self.contract.all_signals.values():
@@ -111,17 +111,17 @@ class Survey:
                 known = ", ".join(self.heard)
                 raise CannotTell(f'no agent subscribes to the signal\'s "{signal.subject}"; they use {known}')
 
-    def _round(self, lookout: Lookout, signals: list[str], calm: float) -> Round:
-        history, began = lookout.history, lookout.world.now()
-        first, before = len(history.published), lookout.rows()
+    def _round(self, observer: Observer, signals: list[str], calm: float) -> Round:
+        history, began = observer.history, observer.world.now()
+        first, before = len(history.published), observer.rows()
         for name in signals:
-            lookout.fleet.interpreter.begin(SendSignal(name))
-        lookout.await_answer()
-        took = lookout.rest(lambda: calm) - began
-        sent = {message.subject for message in lookout.sent(first)}
-        return Round(sent, inserted(before, lookout.rows()), took, history.answers.get(history.signals[-1].id))
+            carry_out(observer.fleet.deployment, SendSignal(name))
+        observer.await_answer()
+        took = observer.rest(lambda: calm) - began
+        sent = {message.subject for message in observer.sent(first)}
+        return Round(sent, inserted(before, observer.rows()), took, history.answers.get(history.signals[-1].id))
 
 
-def is_listening(lookout: Lookout, name: str) -> bool:
-    world = lookout.world
-    return lookout.fleet.contract.has_port(name) and isinstance(world, Listening) and world.is_listening(f"{name}-1")
+def is_listening(observer: Observer, name: str) -> bool:
+    world = observer.world
+    return observer.fleet.contract.has_port(name) and world.is_listening(f"{name}-1")

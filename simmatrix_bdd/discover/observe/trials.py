@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ...bus.nats.protocol import subjects
+from ...deployment.changes import carry_out
 from ...errors import CannotTell, FleetFailure
 from ...history.entries import Call, Message
 from ...scenario.events import Kill
-from .observer import Lookout
+from .observer import Observer
 from .survey import Survey, is_listening, running
 from .tables import Rows, inserted
 from .turns import Pace, Stepper, Turn
@@ -76,20 +77,20 @@ class Trials:
         return self.done[setup]
 
     @contextmanager
-    def fresh_fleet(self) -> Iterator[Lookout]:
+    def fresh_fleet(self) -> Iterator[Observer]:
         survey = self.survey
         with running(self.contract, survey.backend, len(self.done) + 1) as fleet:
-            lookout = Lookout(fleet, survey.background)
+            observer = Observer(fleet, survey.background)
 
             def is_ready(name: str) -> bool:
-                is_subscribed = len(lookout.subscriptions(name)) >= len(survey.subscriptions[name])
-                return is_subscribed and (name not in survey.listening or is_listening(lookout, name))
+                is_subscribed = len(observer.subscriptions(name)) >= len(survey.subscriptions[name])
+                return is_subscribed and (name not in survey.listening or is_listening(observer, name))
 
             if not fleet.wait(lambda: all(map(is_ready, self.contract.agents))):
                 raise CannotTell("the agents did not subscribe as they had in the first run")
             if survey.backend == "in-process":  # for rows that are written once, at the start
-                lookout.idle(survey.seconds / 3)
-            yield lookout
+                observer.idle(survey.seconds / 3)
+            yield observer
 
     def _run(self, setup: Arrangement) -> Attempt:
         handed: Counter[tuple[str, str]] = Counter()
@@ -101,17 +102,17 @@ class Trials:
             handed[agent, channel] += 1
             return handed[agent, channel] > most or (agent == setup.deaf and channel in setup.withheld)
 
-        with self.fresh_fleet() as lookout:
+        with self.fresh_fleet() as observer:
             if setup.down:  # all have started, since one may make another's stream
-                lookout.fleet.interpreter.begin(Kill(setup.down))
-            before, mishap = lookout.rows(), ""
-            stepper = Stepper(lookout, withholds, self.correlator)
+                carry_out(observer.fleet.deployment, Kill(setup.down))
+            before, mishap = observer.rows(), ""
+            stepper = Stepper(observer, withholds, self.correlator)
             try:
                 stepper.play(setup.signal, self._pace(setup))
             except (FleetFailure, CannotTell) as failure:
                 if setup == Arrangement(setup.signal):
                     raise
-                mishap = str(failure).partition(". ")[0]
+                mishap = failure.summary.removesuffix(".")
                 stepper.collect()
             for agent, channel in [key for key, count in handed.items() if count > most]:
                 mishap = f"{agent} gets {channel} again and again"
@@ -119,7 +120,7 @@ class Trials:
             turns = [
                 turn for turn in stepper.turns if turn.is_request or turn.lineage()[-1].inputs[0].cause not in adrift
             ]
-            return Attempt(setup, self._merged(turns), stepper.uncaused, inserted(before, lookout.rows()), mishap)
+            return Attempt(setup, self._merged(turns), stepper.uncaused, inserted(before, observer.rows()), mishap)
 
     def _most_inputs(self) -> int:
         """That one agent has had in a healthy run."""

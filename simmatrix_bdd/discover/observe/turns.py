@@ -5,14 +5,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ...backends.base import Holding
-from ...bus.nats.protocol import subjects
-from ...bus.tampering import Arrival
+from ...bus.nats.protocol import acks, subjects
+from ...deployment.changes import carry_out
 from ...history.entries import Call, Delivery, Message, Sighting
 from ...history.traffic import Kind
+from ...rule_chain import Input, Rule
 from ...scenario.case import agent_of
 from ...scenario.events import SendSignal
-from .observer import Lookout
+from .observer import Observer
 from .tables import Change, changes
 
 _BRIEF = 0.05  # seconds; how long a request or a reply is held, for the last writes of its sender to show
@@ -50,73 +50,67 @@ class Pace(NamedTuple):
     """How much ends the run."""
 
 
-class _Held(NamedTuple):
-    seen: Sighting
-    release: Callable[[], None]
+class Stepper(Rule):
+    """Holds every delivery, and lets the next one through when the turn before it has ended."""
 
-
-class Stepper:
-    def __init__(self, lookout: Lookout, withholds: Callable[[str, str], bool], correlator: str | None) -> None:
+    def __init__(self, observer: Observer, withholds: Callable[[str, str], bool], correlator: str | None) -> None:
         """`withholds` says of an agent and a subject that such a delivery is never made."""
         self.turns: list[Turn] = []
         self.uncaused: list[Message | Call] = []
         """From agents that had been handed nothing."""
-        self._lookout, self._history = lookout, lookout.history
+        self._observer, self._history = observer, observer.history
         self._withholds, self._correlator = withholds, correlator
-        self._held: deque[_Held] = deque()
+        self._held: deque[Input] = deque()
         self._asking: dict[str, Turn | None] = {}
         """By inbox: the turn that waits for a reply there."""
         self._answered: set[str] = set()
         self._latest: dict[str, Turn] = {}
         self._active: Turn | None = None
-        self._rows = lookout.rows()
+        self._rows = observer.rows()
         self._messages, self._calls = len(self._history.published), len(self._history.calls)
 
     def play(self, signal: str, pace: Pace) -> None:
-        lookout, first = self._lookout, len(self._history.delivered)
-        assert isinstance(lookout.world, Holding)
-        lookout.world.hold(self._hold)
-        lookout.fleet.interpreter.begin(SendSignal(signal))
+        observer, first = self._observer, len(self._history.delivered)
+        observer.fleet.deployment.chain.add(self)
+        carry_out(observer.fleet.deployment, SendSignal(signal))
         sent = self._history.signals[-1]
         self._answered.add(sent.reply)  # the harness is in no hurry
         if direct := [d for d in self._history.delivered[first:] if d.cause == sent.id]:
             self._begin(direct)
         else:
-            lookout.fleet.wait(lambda: self._held, pace.end)
+            observer.fleet.wait(lambda: self._held, pace.end)
         while True:
             self._finish_turn(pace)
             if not self._held:
-                lookout.fleet.wait(lambda: self._held or not lookout.fleet.deployment.signals.is_answer_due(None))
-                lookout.rest(lambda: pace.end, unless=lambda: self._held)
+                observer.fleet.wait(lambda: self._held or not observer.fleet.deployment.signals.is_answer_due(None))
+                observer.rest(lambda: pace.end, unless=lambda: self._held)
                 self.collect()
             if not self._held:
                 return
             self._let_through(self._next())
 
-    def _hold(self, arrival: Arrival) -> None:
-        seen, release = arrival.seen, arrival.let_through
-        subject = seen.subject
-        is_background = subjects.any_covers(self._lookout.background.subjects, subject)
+    def on_input(self, coming: Input) -> None:
+        seen, subject = coming.seen, coming.seen.subject
+        is_background = subjects.any_covers(self._observer.background.subjects, subject)
         is_plumbing = self._history.traffic.kind(subject) is Kind.PLUMBING
         if subject in self._asking and self._is_asker(seen):
-            self._held.append(_Held(seen, release))
+            self._held.append(coming)
         elif is_background or is_plumbing:
             self._answered.add(subject)
-            release()
+            coming.pass_on()
         elif not self._withholds(agent_of(seen.instance), subject):
-            self._held.append(_Held(seen, release))
+            self._held.append(coming)
 
     def _is_asker(self, seen: Sighting) -> bool:
         asking = self._asking[seen.subject]
         return asking is not None and asking.agent == agent_of(seen.instance)
 
-    def _urgent(self) -> list[_Held]:
+    def _urgent(self) -> list[Input]:
         """Requests and replies, for which somebody waits. What went into a stream has had its reply."""
         return [
             held
             for held in list(self._held)
-            if held.seen.subject in self._asking
-            or (held.seen.reply and not held.seen.reply.startswith("$JS.") and held.seen.reply not in self._answered)
+            if held.seen.subject in self._asking or (held.is_request and held.seen.reply not in self._answered)
         ]
 
     def _finish_turn(self, pace: Pace) -> None:
@@ -125,22 +119,22 @@ class Stepper:
             return pace.calm(self._active) if self._active else _BRIEF
 
         while True:
-            changed = self._lookout.rest(calm, unless=self._urgent)
+            changed = self._observer.rest(calm, unless=self._urgent)
             if not self._urgent():
                 break
-            self._lookout.idle(_BRIEF)
+            self._observer.idle(_BRIEF)
             if self._urgent():
                 break
         self.collect()
         if self._active:
             self._active.took = changed - self._active.inputs[0].time
 
-    def _next(self) -> list[_Held]:
+    def _next(self) -> list[Input]:
         held = list(self._held)
         others = [each for each in held if agent_of(each.seen.instance) != self._correlator]
         return self._urgent()[:1] or others[:1] or held
 
-    def _let_through(self, chosen: list[_Held]) -> None:
+    def _let_through(self, chosen: list[Input]) -> None:
         history, first, seen = self._history, len(self._history.delivered), chosen[0].seen
         is_reply = seen.subject in self._asking
         if not is_reply and chosen[0] in self._urgent():
@@ -148,7 +142,7 @@ class Stepper:
             self._asking[seen.reply] = sender
         for held in chosen:
             self._held.remove(held)
-            held.release()
+            held.pass_on()
         if is_reply:
             self._resume(self._asking[seen.subject])
             return
@@ -157,7 +151,7 @@ class Stepper:
         def arrived() -> list[Delivery]:
             return [d for d in history.delivered[first:] if (d.instance, d.subject) in wanted]
 
-        if self._lookout.fleet.wait(lambda: len(arrived()) >= len(chosen)):
+        if self._observer.fleet.wait(lambda: len(arrived()) >= len(chosen)):
             self._begin(arrived())
 
     def _begin(self, inputs: list[Delivery]) -> None:
@@ -172,16 +166,16 @@ class Stepper:
     def collect(self) -> None:
         """Messages and calls go to the latest turn of their sender, and rows to the one agent that is at work."""
         history = self._history
-        for message in self._lookout.sent(self._messages):
+        for message in self._observer.sent(self._messages):
             if turn := self._latest.get(agent_of(message.instance)):
                 turn.sent.append(message)
             else:
                 self.uncaused.append(message)
         replies = {(message.instance, message.subject) for message in history.published[self._messages :]}
-        acknowledged = {m.subject for m in history.published[self._messages :] if _is_final(m.payload)}
+        acknowledged = {m.subject for m in history.published[self._messages :] if acks.ends_delivery(m.payload)}
         for turn in self.turns:
             asked = turn.inputs[0]
-            turn.is_acknowledged |= asked.reply.startswith("$JS.") and asked.reply in acknowledged
+            turn.is_acknowledged |= acks.is_ack_subject(asked.reply) and asked.reply in acknowledged
             turn.is_request |= asked.reply in self._asking and (asked.instance, asked.reply) in replies
         for call in history.calls[self._calls :]:
             if turn := self._latest.get(agent_of(call.instance)):
@@ -190,9 +184,5 @@ class Stepper:
                 self.uncaused.append(call)
         self._messages, self._calls = len(history.published), len(history.calls)
         if self._active:
-            before, self._rows = self._rows, self._lookout.rows()
+            before, self._rows = self._rows, self._observer.rows()
             self._active.changes += changes(before, self._rows)
-
-
-def _is_final(acknowledgement: bytes) -> bool:
-    return not acknowledgement or acknowledgement.startswith((b"+ACK", b"+TERM", b"+NXT"))

@@ -1,1 +1,1 @@
-"""Carrying out the troubles of `survives`."""
+"""The troubles that claims are made of. Each happens at one point, and then the fleet is whole again."""

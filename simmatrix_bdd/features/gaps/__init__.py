@@ -7,7 +7,7 @@ from ...contract import Contract
 from ...contract.keys.signal import is_direct
 from ...contract.keys.stores import JOINED
 from ...errors import CannotTell
-from ...faults import FAULTS
+from ...faults.catalog import CHAOS_FAULTS
 from ...predict.flow import flow_of
 from ...stores.columns import store_has_column
 from ..chaos import struck_by
@@ -79,12 +79,12 @@ def _unused_faults(contract: Contract) -> Iterator[str]:
         yield f"these listed faults gave no scenario, since no agent can be struck by them: {', '.join(unused)}"
     taker = contract.signal.agent
     if taker and contract.agents[taker].can_fail:
-        mid_signal = [fault for fault in dict.fromkeys(contract.faults) if FAULTS[fault].sends_signal]
-        if untried := [fault for fault in mid_signal if not FAULTS[fault].suits(contract, taker)]:
+        mid_signal = [fault for fault in dict.fromkeys(contract.faults) if CHAOS_FAULTS[fault].sends_signal]
+        if untried := [fault for fault in mid_signal if not CHAOS_FAULTS[fault].suits(contract, taker)]:
             yield f"no scenario tries {' or '.join(untried)} on {taker}: off the bus, we cannot see it begin a signal"
     durable = [name for name, agent in contract.agents.items() if agent.durable and agent.can_fail]
     for fault in dict.fromkeys(contract.faults):
-        claim = FAULTS[fault].claim_for_durable
+        claim = CHAOS_FAULTS[fault].claim_for_durable
         if claim and (spared := [name for name in durable if claim not in contract.claims_of(name)]):
             yield f"no scenario tries {fault} on a durable agent: {listed(spared)}. `survives: [{claim}]` would"
 

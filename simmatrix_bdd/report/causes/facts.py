@@ -7,8 +7,9 @@ from itertools import combinations
 from operator import or_
 from typing import Any
 
-from ...scenario.events import Chaos, Cut, Kill, SendSignal, SetStub, Stop, Strike
-from ...scenario.stored_events import read_event
+from ...faults.base import ChaosFault
+from ...faults.catalog import read_event
+from ...scenario.events import Chaos, Cut, Kill, SendSignal, SetStub, Stop
 from ..results import Result
 
 Key = tuple[Any, ...]
@@ -125,7 +126,7 @@ def keys_of(result: Result) -> Iterator[Key]:
             yield "signal", event.name
         elif isinstance(event, SetStub):
             yield "stub", event.stub, event.mode
-        elif isinstance(event, Stop | Kill | Cut | Strike | Chaos):
+        elif isinstance(event, Stop | Kill | Cut | ChaosFault | Chaos):
             yield from (("event", kind, target), ("kind", kind))
 
 

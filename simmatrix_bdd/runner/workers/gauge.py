@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import NamedTuple
 
-from ...fleet.load.lost_time import CROWDED, threads_for_each_core
+from ...deployment.load.lost_time import CROWDED, threads_for_each_core
 
 _STEP = 0.05
 _SAMPLES_A_SECOND = round(1 / _STEP)

@@ -1,6 +1,5 @@
 """From a behave scenario that has run to its lines of results.jsonl."""
 
-import re
 from typing import Any
 
 from ...errors import Verdict
@@ -90,7 +89,7 @@ def _step_result(step: Any) -> StepResult:
 
 
 def _with_message(result: Result, message: str, rerun: str) -> Result:
-    message = re.sub(r"(?m)\nrerun: behave .*$", "", printable(message)).strip()
+    message = printable(message).strip()
     if len(message) > _LONGEST_MESSAGE:
         message = f"{message[: _LONGEST_MESSAGE // 2]}\n[...]\n{message[-_LONGEST_MESSAGE // 2 :]}"
     if went_wrong(result):

@@ -21,9 +21,9 @@ from behave.exception import ConfigError
 from behave.runner import Context, Runner
 
 from ...contract import ContractError
+from ...deployment.backend_pool import close_backends, versions_in_use
+from ...deployment.load.pacing import Pacer
 from ...errors import CannotTell
-from ...fleet.backend_pool import close_backends, versions_in_use
-from ...fleet.load.pacing import Pacer
 from ...gc_tuning import freeze_imports
 from ...load import load_contract
 from ..settings import Settings

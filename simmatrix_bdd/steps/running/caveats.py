@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 
-from ...faults import say_event
+from ...faults.base import Fault
+from ...faults.troubles.preemption import chooser_of
 from ...fleet.simfleet import SimFleet
 from ...history.output.capture import LEFT_OUT
 from ...history.output.tracebacks import tracebacks_in
 from ...report.unchecked import LoggedTraceback
 from ...scenario.case import agent_of
-from ...scenario.events import Strike
-from ...scenario.troubles import StartInOutage, Trouble
 
 _MOST_TRACEBACKS = 5
 
@@ -18,9 +17,9 @@ def notes_on(fleet: SimFleet) -> Iterator[str]:
     deployment = fleet.deployment
     yield from deployment.remarks
     yield from fleet.history.doubts
-    chooser = fleet.history.chooser
-    for departure in chooser.departures - {choice.departure for choice in chooser.choices}:
-        yield f'"{say_event(departure)}" did not happen, since it made no such step'
+    chooser = chooser_of(deployment)
+    for preemption in chooser.preemptions - {choice.preemption for choice in chooser.choices}:
+        yield f'"{preemption.sentence()}" did not happen, since it made no such step'
     if played := [name for name in fleet.contract.agents if name in deployment.stand_ins]:
         yield f"stand-ins played {', '.join(played)} on {fleet.backend}, so none of that code ran"
     if types := sorted(fleet.history.flow.types_stored_by(played)):
@@ -31,7 +30,7 @@ def notes_on(fleet: SimFleet) -> Iterator[str]:
 
 
 def logged_tracebacks(fleet: SimFleet) -> list[LoggedTraceback]:
-    after_fault = any(isinstance(action.event, Strike | Trouble | StartInOutage) for action in fleet.history.actions)
+    after_fault = any(isinstance(action.event, Fault) for action in fleet.history.actions)
     found: dict[tuple[str, str], LoggedTraceback] = {}
     for instance, output in fleet.deployment.outputs().items():
         for each in tracebacks_in(output):

@@ -6,6 +6,7 @@ from functools import wraps
 from typing import Any, TypeVar
 
 from ...errors import CannotTell, FleetFailure, Skip
+from ...faults.base import ChaosFault, Fault
 from ...scenario.case import CaseBuilder
 from ...scenario.phrase import Phrase
 from .behave_internals import Arguments, register_step
@@ -38,6 +39,20 @@ expects = _declaring(Role.EXPECTATION, "then")
 side_step = _declaring(Role.SIDE_STEP, "when", "given")
 
 
+def declare_fault(fault: type[Fault], module: str) -> None:
+    """Gives a fault its steps. The manual lists them with those of that module."""
+    notes = {fault.phrase: fault.__doc__}
+    if issubclass(fault, ChaosFault) and fault.named_phrase:
+        notes[fault.named_phrase] = "The same, with one of the contract's `signals`."
+    for phrase, note in notes.items():
+
+        def action(**arguments: Any) -> Fault:
+            return fault.of_step(**arguments)
+
+        action.__doc__, action.__module__ = note, module
+        happens(phrase)(action)
+
+
 def _register(definition: Definition) -> None:
     def read(text: str) -> Arguments | None:
         found = find_definition(definition.keyword, text)
@@ -66,10 +81,11 @@ def _perform(context: Any, definition: Definition, arguments: dict[str, Any]) ->
     except FleetFailure as failure:
         session.report(failure)
         session.shrink(failure)
-        raise FleetFailure(session.record.message) from None
+        raise FleetFailure(session.record.message, session.rerun()) from None
     except CannotTell as error:
         sys.tracebacklimit = 0  # behave prints a traceback for all but assertions; this one would only show behave
-        raise CannotTell(session.report(error)) from None
+        session.report(error)
+        raise CannotTell(session.record.message, session.rerun()) from None
 
 
 def _act(session: Session, definition: Definition, arguments: dict[str, Any]) -> None:

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 from ...contract import Contract
 from ...errors import CannotTell
-from ...faults import FAULTS
+from ...faults.base import ChaosFault
 from ...features.files import is_generated
 from ...scenario.case import Case, CaseBuilder, agent_of
-from ...scenario.events import Event, Strike
+from ...scenario.events import Event
 from ...scenario.phrase import Phrase, Reading
 from ...scenario.phrases import SURVIVES
 from .behave_internals import project_has_step
@@ -44,7 +44,7 @@ class Definition:
 
     def events(self, arguments: dict[str, Any], doc_string: str | None) -> tuple[Event, ...]:
         event: Event | tuple[Event, ...] = self.action(**arguments)
-        if doc_string and isinstance(event, Strike) and FAULTS[event.fault].detail_is_doc_string:
+        if doc_string and isinstance(event, ChaosFault) and event.detail_is_doc_string:
             return (replace(event, detail=str(doc_string)),)
         return event if isinstance(event, tuple) else (event,)
 

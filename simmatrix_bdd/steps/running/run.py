@@ -7,9 +7,9 @@ from typing import Any
 
 from ...checks.validators.loading import contract_validators
 from ...contract import BackendName, ContractError
+from ...deployment.backend_pool import close_backends
 from ...errors import CannotTell, FleetFailure
 from ...features.gaps import gaps
-from ...fleet.backend_pool import close_backends
 from ...load import find_contract, load_contract
 from ...report.record import Record
 from ...report.unchecked import Unchecked
@@ -125,7 +125,7 @@ class BehaveRun:
             session.note(*notes_on(session.started))
             session.record.warm = sorted(session.started.deployment.started_warm)
             session.record.was_held_up = session.started.deployment.blame.was_held_up
-            session.record.values.add_promises(session.started.interpreter.promised)
+            session.record.values.add_promises(session.started.player.snapshots.promised)
             if session.scenario.status.name == "passed":
                 session.record.tracebacks = logged_tracebacks(session.started)
         red = [result for result in session.record.validators if result.outcome in ("failed", "error")]

@@ -5,8 +5,8 @@ from itertools import combinations
 from typing import Any
 
 from ...contract import BACKENDS, BackendName, Contract
+from ...deployment.backend_pool import backend_named
 from ...errors import CannotTell
-from ...fleet.backend_pool import backend_named
 from .behave_internals import keep_features
 
 COPY_TAG = "backend-copy"

@@ -8,18 +8,18 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from ...checks import counts as checks
+from ...checks import counts
 from ...checks.promises import BrokenPromise
 from ...checks.validators.loading import Validator, contract_validators, make_validator
 from ...checks.verdicts import check, check_counts, check_outcome
 from ...contract import BackendName, Contract
 from ...contract.keys.values import NAME
-from ...errors import CannotTell, FleetFailure, LoadMayExplain
+from ...deployment import Comparable
+from ...deployment.load.blame import circumstances_of
+from ...errors import CannotTell, FleetFailure, LoadMayExplain, MaskedError
 from ...explore.references import forget_starved_runs
 from ...features.outcome_table import Totals, totals_of
-from ...fleet.chaos_report import Setting, Shrinker, SideStep
-from ...fleet.deployment import Comparable
-from ...fleet.load.blame import circumstances_of
+from ...fleet.chaos_report import ChaosReport, SideStep
 from ...fleet.simfleet import SimFleet
 from ...history.output.text import printable
 from ...history.snapshot import Snapshot
@@ -29,6 +29,7 @@ from ...report.record import Evidence, Record, ValidatorResult
 from ...scenario import phrases
 from ...scenario.case import CaseBuilder
 from ...scenario.events import Event
+from ...scenario.gherkin import Step
 from .registry import Role, has_step, our_steps
 
 HOOKS_MISSING = (
@@ -121,7 +122,7 @@ class Session:
 
     def take_side_step(self, text: str, action: Callable[[SimFleet], None]) -> None:
         """Before the fleet has started, it waits until the case is known."""
-        self._side_steps.append(SideStep(text, action, len(self.started.interpreter.played) if self.started else None))
+        self._side_steps.append(SideStep(text, action, len(self.started.player.played) if self.started else None))
         if self.started:
             action(self.started)
 
@@ -131,7 +132,7 @@ class Session:
 
     def check_prediction(self) -> None:
         """Of the fleet as it has settled. Watching it would let time pass that the scenario does not mention."""
-        settled, expected = self.fleet.interpreter.settled, self.fleet.expected
+        settled, expected = self.fleet.player.snapshots.settled, self.fleet.expected
         assert settled
         with self.fleet.deployment.weighing():
             if expected.exception:  # its steps may need behave
@@ -161,7 +162,7 @@ class Session:
             if outcome == "failed" and self._load_may_explain(name):
                 outcome, message = "error", str(LoadMayExplain(message))
             if outcome in ("failed", "error"):
-                message = f"{self.heading()}\n{message}\n{self.rerun()}"
+                message = f"{self.heading()}\n{message}"
             self.record.validators.append(ValidatorResult(name, outcome, printable(message)))
 
     def _load_may_explain(self, validator: str) -> bool:
@@ -185,31 +186,30 @@ class Session:
             ["behave", *self._rerun_options, f"{self.scenario.filename}:{self.scenario.line}"]
         )
 
-    def report(self, failure: Exception) -> str:
+    def report(self, failure: MaskedError) -> None:
         self.failure, self.record.circumstances = failure, circumstances_of(failure)
         self.note_broken_promise(failure)
-        text = self.started.explain(failure) if self.started else str(failure)
-        self.record.message = printable(text if text.endswith(self.rerun()) else f"{text}\n{self.rerun()}")
-        return self.record.message
+        if self.started:
+            self.started.explain(failure)
+        self.record.message = printable(str(failure))
 
     def shrink(self, failure: FleetFailure) -> None:
         """Add to a chaos failure the fewest faults that still fail. That ends the fleet, so validators look first."""
         fleet = self.started
         if not fleet or not self._undergoing or self.record.pending:
             return
-        if any(played.drawn for played in fleet.interpreter.played):
+        if any(played.drawn for played in fleet.player.played):
             self.judge_validators()
             self.keep_evidence()
             self._cleanup.close()
-            setting = Setting(self.arranged, list(_opening(self.scenario)), self._side_steps)
-            shrunk = Shrinker(fleet, failure, setting).report()
-            self.record.message = f"{self.record.message.removesuffix(self.rerun())}{shrunk}\n{self.rerun()}"
+            shrunk = ChaosReport(fleet, failure, self.arranged, list(_opening(self.scenario)), self._side_steps)
+            self.record.message += f"\n{shrunk.text()}"
 
     def keep_evidence(self, fleet: SimFleet | None = None) -> None:
         if (fleet := fleet or self.started) and hasattr(fleet.deployment, "world") and not self.record.evidence:
             outputs = {instance: printable(text)[-4000:] for instance, text in fleet.deployment.outputs().items()}
             self.record.evidence = Evidence(fleet.history, {name: text for name, text in outputs.items() if text})
-            if isinstance(self.failure, checks.Mismatch):
+            if isinstance(self.failure, counts.Mismatch):
                 self.record.evidence.title, self.record.evidence.items = self.failure.title, self.failure.items
 
     def close(self) -> None:
@@ -218,15 +218,10 @@ class Session:
         self._cleanup.close()
 
 
-def _opening(scenario: Any) -> Iterator[tuple[str, str]]:
-    """The keyword and the text of each step before the first event, with what stands below it."""
+def _opening(scenario: Any) -> Iterator[Step]:
+    """The steps before the first event."""
     for step, ours in zip(scenario.all_steps, our_steps(scenario), strict=True):
         if ours and ours.definition.role is Role.EVENT:
             return
-        lines = [step.name]
-        if step.text:
-            lines += ['"""', step.text, '"""']
-        if step.table:
-            rows = [step.table.headings, *(row.cells for row in step.table.rows)]
-            lines += ["| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |" for cells in rows]
-        yield step.step_type.title(), "\n".join(lines)
+        table = [step.table.headings, *(row.cells for row in step.table.rows)] if step.table else []
+        yield Step(step.step_type.title(), step.name, step.text or "", table)

@@ -45,7 +45,7 @@ async def _serve(model: ServedModel, http: web.BaseRequest) -> web.StreamRespons
     try:
         body = read_body(raw, needs_messages=not isinstance(dialect, Ollama))
     except ValueError as error:
-        model.fail(FleetFailure(f"The model got a bad request on {http.path}: {error}"))
+        model.fail(FleetFailure(f"The model got a bad request on {http.path}: {error}", symptom="a bad request"))
         return _error(dialect, 400, str(error))
     if isinstance(dialect, Ollama) and not body.get("messages"):
         return web.json_response(dialect.loaded(body))
@@ -53,7 +53,9 @@ async def _serve(model: ServedModel, http: web.BaseRequest) -> web.StreamRespons
         try:
             reply = model.script.take(request)
         except Unscripted as error:
-            model.fail(FleetFailure(f"The model got a request that is not in its script: {error}"))
+            model.fail(
+                FleetFailure(f"The model got a request that is not in its script: {error}", symptom="unscripted")
+            )
             return _error(dialect, 500, str(error))
         if reply.delay:
             await asyncio.sleep(reply.delay)

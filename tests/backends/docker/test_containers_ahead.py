@@ -4,7 +4,7 @@ import pytest
 
 from simmatrix_bdd import SimFleet
 from simmatrix_bdd.backends.docker.engine.client import LABEL
-from simmatrix_bdd.fleet.backend_pool import backend_for, close_backends
+from simmatrix_bdd.deployment.backend_pool import backend_for, close_backends
 from simmatrix_bdd.scenario.case import CaseBuilder
 from simmatrix_bdd.scenario.events import SIGNAL
 from tests.fleets.planted import until

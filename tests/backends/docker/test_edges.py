@@ -8,7 +8,7 @@ import pytest
 
 from simmatrix_bdd import CannotTell, FleetFailure, SimFleet
 from simmatrix_bdd.backends.docker.engine.client import LABEL
-from simmatrix_bdd.fleet.backend_pool import close_backends
+from simmatrix_bdd.deployment.backend_pool import close_backends
 from simmatrix_bdd.scenario.case import CaseBuilder
 from tests.fleets.kiosks import BANK, ORDER, answer_to, assert_all_hold, described, door, prices, till, troubles
 from tests.support.needs import need

@@ -5,8 +5,9 @@ import json
 import pytest
 
 from simmatrix_bdd import FleetFailure, SimFleet
-from simmatrix_bdd.fleet.backend_pool import close_backends
-from simmatrix_bdd.scenario.case import HOST_EACH, CaseBuilder
+from simmatrix_bdd.deployment.backend_pool import close_backends
+from simmatrix_bdd.scenario.case import CaseBuilder
+from simmatrix_bdd.scenario.placement import HOST_EACH
 from tests.fleets.kiosks import assert_all_hold, troubles
 from tests.support.projects import Project
 from tests.support.rig import DOCKER, need_backend

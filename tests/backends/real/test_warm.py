@@ -12,7 +12,7 @@ import pytest
 
 from simmatrix_bdd import CannotTell, FleetFailure, SimFleet
 from simmatrix_bdd.backends.real.warm import starts
-from simmatrix_bdd.fleet.backend_pool import close_backends
+from simmatrix_bdd.deployment.backend_pool import close_backends
 from tests.fleets.planted import until
 from tests.support.needs import need
 from tests.support.probes import probe_project

@@ -1,7 +1,7 @@
 """A probe that has a PostgreSQL database, and what the harness sees of it."""
 
 from simmatrix_bdd import SimFleet
-from simmatrix_bdd.history.witness import Witness
+from simmatrix_bdd.rule_chain import Rule
 from tests.support.probes import probe_project
 
 SCHEMA = """
@@ -19,11 +19,11 @@ def postgres_probe(folder, url, handle, *, top="", env=None, schema=SCHEMA, quer
     return project.write("tally.sql", schema).edit("simmatrix.yaml", '"DB": "{{ db_path }}",', "")
 
 
-class Effects(Witness):
+class Effects(Rule):
     def __init__(self):
         self.kinds = []
 
-    def allows(self, instance, kind, subject=""):
+    def allows(self, instance, kind, subject):
         self.kinds.append(kind)
         return True
 
@@ -32,7 +32,7 @@ def commits_before_each_message(project):
     """By what the probe said."""
     effects = Effects()
     with SimFleet(project.contract) as fleet:
-        fleet.world.report_to(effects)
+        fleet.deployment.chain.add(effects)
         said = [message.json() for message in fleet.run().messages]
     counts = [part.count("commit") for part in " ".join(effects.kinds).split("publish")]
     return dict(zip(said, counts, strict=False))

@@ -3,7 +3,7 @@
 import pytest
 
 from simmatrix_bdd import CannotTell, SimFleet
-from simmatrix_bdd.scenario.events import Strike
+from simmatrix_bdd.faults.chaos.broker import BrokerRestart
 from tests.support.probes import probe_project
 
 CONSUMER = """
@@ -16,7 +16,7 @@ def restart_the_broker(folder, *, in_memory):
     bus = {"jetstream": True, "streams": {"JOBS": ["jobs"]}}
     with SimFleet(probe_project(folder, CONSUMER.format(in_memory=in_memory), bus=bus).contract) as fleet:
         fleet.signal()
-        fleet.apply(Strike("broker", "a", ""))
+        fleet.apply(BrokerRestart("a", ""))
         return len(fleet.snapshot.messages)
 
 

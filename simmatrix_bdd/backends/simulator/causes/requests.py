@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+from ....bus.nats.protocol import words
 from ....history.entries import Delivery
 
 
@@ -20,7 +21,7 @@ class Requests:
 
     def sent(self, subject: str, reply: str, handling: int | None) -> int | None:
         """A reply is caused by its request, whatever the code that sends it is working on."""
-        if reply.startswith("_INBOX."):
+        if words.is_inbox(reply):
             self._made[reply] = handling if self._made.get(reply, handling) == handling else None
         requests = self._received.get(subject, [])
         return requests[0] if len(requests) == 1 else handling

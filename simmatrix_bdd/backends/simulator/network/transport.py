@@ -9,10 +9,10 @@ from typing import Any
 from ....bus.nats.memory.brokers import PORT, Brokers, Client, broker_name
 from ....bus.nats.protocol import acks
 from ....bus.nats.protocol.wire import Frame, Parser, ProtocolError, Publish
-from ....history.choices import HOLD_UP, Move
 from ....history.entries import Delivery
+from ....rule_chain import Step
 from ..causes.requests import Requests
-from ..processes.steps import turn_to_a_store
+from ..processes.steps import take_step
 from ..processes.virtual_process import VirtualProcess
 
 
@@ -61,7 +61,7 @@ class BrokerTransport(asyncio.Transport):
         """They leave in one system call, so no signal comes between them."""
         for data in list_of_data:
             self._write(data)
-        self._process.case.witness.has_had_effect(self._process.name)
+        self._process.case.chain.after_effect(self._process.name)
 
     def write(self, data: Any) -> None:
         self.writelines([data])
@@ -83,24 +83,24 @@ class BrokerTransport(asyncio.Transport):
         if isinstance(data, CausedBytes):
             handling = self._requests.sent(frame.subject, frame.reply, data.handling)
         if effect := acks.effect_of(frame.subject, frame.payload):
-            if effect == "commit":  # to a bucket
-                turn_to_a_store(self._process)
+            if effect == "commit":
+                take_step(self._process, "bucket", "")
             self._process.have_effect(effect, frame.subject, partial(self._send, frame, handling))
         else:
             self._send(frame, handling)
 
     def _send(self, frame: Frame, handling: int | None) -> None:
-        if isinstance(frame, Publish) and self._is_held_up(frame.subject):
+        if isinstance(frame, Publish) and (seconds := self._delay_of(frame.subject)):
             self._on_its_way.append(lambda: None)
-            self._clock.later(HOLD_UP, self._catch_up)
+            self._clock.later(seconds, self._catch_up)
         self._in_order(partial(self.client.take, frame, handling))
 
-    def _is_held_up(self, subject: str) -> bool:
-        chooser = self._process.case.chooser
-        if not chooser.is_on:
-            return False
-        step = Move(self._clock.now, self._brokers.places_of(subject), True, subject)
-        return chooser.departs(self._process.name, "publish", step)
+    def _delay_of(self, subject: str) -> float:
+        chain = self._process.case.chain
+        if not chain.takes_steps:
+            return 0.0
+        places = self._brokers.places_of(subject)
+        return chain.delay_before(Step(self._process.name, "publish", self._clock.now, places, detail=subject))
 
     def _in_order(self, action: Callable[[], None]) -> None:
         self._on_its_way.append(action) if self._on_its_way else action()

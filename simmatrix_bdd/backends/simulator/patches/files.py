@@ -16,7 +16,7 @@ _flock = fcntl.flock
 
 def note_opening(process: VirtualProcess, file: object, mode: str) -> None:
     """Only the case's own files count. What a library opens once for a run would shift the numbers."""
-    if process.case.chooser.is_on and isinstance(file, str | os.PathLike):
+    if process.case.chain.takes_steps and isinstance(file, str | os.PathLike):
         path = Path(os.fsdecode(file)).resolve()
         if path.is_relative_to(process.case.folder):
             take_step(process, "file", str(path), writes=not set(mode).isdisjoint("wax+"), detail=path.name)

@@ -56,7 +56,7 @@ substitute(_thread, "interrupt_main")(lambda _, process, *__: process.exit(-sign
 @substitute(os, "urandom", (random, "_urandom"))
 def _urandom(state: TurnState, process: VirtualProcess, original: Any, size: int) -> Any:
     # A library is imported once for a run, so what it draws must not shift what agents draw.
-    return original(size) if state.importing_library() else state.random.randbytes(size)
+    return original(size) if state.importing_library() else state.draws.of("bytes", process.name).randbytes(size)
 
 
 @substitute(random.Random, "seed")

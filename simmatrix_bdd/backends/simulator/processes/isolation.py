@@ -32,13 +32,13 @@ from .watchdog import Watchdog
 
 
 class Isolation:
-    def __init__(self, state: TurnState, case: SharedByProcesses, seed: str, timeout: float) -> None:
+    def __init__(self, state: TurnState, case: SharedByProcesses, timeout: float) -> None:
         self.watchdog = Watchdog(state, timeout)
         self._state, self._main = state, sys.modules["__main__"]
         self._case = case
         self._folder: str | None = None
         """The working directory, once a process has had its turn."""
-        self._random_state = random.Random(seed).getstate()
+        self._random_state = state.draws.of("the random module").getstate()
 
     @contextlib.contextmanager
     def set(self) -> Iterator[None]:

@@ -1,11 +1,11 @@
 """Whose turn it is, and the functions that act otherwise during a turn."""
 
 import contextlib
-import random
 from collections.abc import Callable, Iterator
 from types import FrameType
 from typing import Any
 
+from ....scenario.draws import Draws
 from ..native.variables import NativeVariables
 from ..scheduler.actors import current_actor
 from ..scheduler.clock import Clock
@@ -22,10 +22,10 @@ class TurnState:
 
     active: "TurnState | None" = None
 
-    def __init__(self, clock: Clock, modules: OwnModules, seed: str, varying: set[str]) -> None:
+    def __init__(self, clock: Clock, modules: OwnModules, draws: Draws, varying: set[str]) -> None:
         """`varying` names the variables that differ between instances or cases."""
         self.clock, self.modules, self.varying = clock, modules, varying
-        self.random = random.Random(f"bytes {seed}")
+        self.draws = draws
         self.variables = NativeVariables()
         self.current: VirtualProcess | None = None
 

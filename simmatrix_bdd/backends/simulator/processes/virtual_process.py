@@ -12,9 +12,8 @@ from types import ModuleType
 from typing import Any, NoReturn
 
 from ....errors import CannotTell
-from ....history.choices import Chooser
 from ....history.output.capture import Output
-from ....history.witness import EffectKind, Witness
+from ....rule_chain import EffectKind, RuleChain
 from ..native.variables import Overrides
 from ..network.ports import Network
 from ..scheduler.actors import Actor, Scheduler, current_actor
@@ -31,7 +30,7 @@ class SharedByProcesses:
 
     scheduler: Scheduler
     network: Network
-    chooser: Chooser
+    chain: RuleChain
     doubts: list[str]
     """The history's."""
     folder: Path
@@ -42,7 +41,6 @@ class SharedByProcesses:
     sqlite_clocks: dict[str, Any] = field(default_factory=dict)
     """For each file, how the agents use SQLite's clock in it."""
     refusals: list[CannotTell] = field(default_factory=list)
-    witness: Witness = field(default_factory=Witness)
 
     def give_up(self, message: str) -> None:
         """The case ends without a verdict, for the first reason that is given."""
@@ -138,16 +136,16 @@ class VirtualProcess(ABC):
 
     def have_effect(self, kind: EffectKind, subject: str = "", action: Callable[[], None] = lambda: None) -> None:
         """Do `action`, unless the harness has it crash before. It may also crash right after."""
-        witness = self.case.witness
+        chain = self.case.chain
         if self.is_over:
             return
-        if not witness.has_crashed(self.name) and witness.allows(self.name, kind, subject):
+        if chain.allows(self.name, kind, subject):
             action()
-        if witness.has_crashed(self.name):
+        if self.name in chain.crashed:
             self.has_crashed = True
             self._die(-signal.SIGKILL)
         if not subject:  # a transport says so itself, when all has left that was written at once
-            witness.has_had_effect(self.name)
+            chain.after_effect(self.name)
 
     def _die(self, status: int) -> None:
         if (actor := current_actor()) and actor.owner is self:

@@ -5,7 +5,6 @@ Left out: accounts, TLS, slow consumers and the server's own pings.
 """
 
 import json
-import random
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,9 +12,10 @@ from typing import Any, Protocol
 
 from ....history.entries import HARNESS, Delivery, Injection, Message, Sighting
 from ....history.record import History
+from ....rule_chain import Arrival, RuleChain, Step
 from ....scenario.case import agent_of
-from ...tampering import Arrival, Holder, Interception, Tamperer
-from ..protocol import acks
+from ....scenario.draws import Draws
+from ..protocol import acks, words
 from ..protocol.server_rules import can_subscribe, is_literal, matches, violation
 from ..protocol.wire import MAX_PAYLOAD, Control, Deliver, Frame, ProtocolError, Publish, Subscribe, Unsubscribe
 from .jetstream.service import JetStream
@@ -24,7 +24,6 @@ PORT = 4222
 VERSION = "2.10.27"
 """Of the nats-server that is modelled."""
 _LATENCY = (0.001, 0.004)
-_NO_RESPONDERS = b"NATS/1.0 503\r\n\r\n"
 
 
 def broker_name(host: int) -> str:
@@ -50,13 +49,13 @@ class Time(Protocol):
 
 
 class Brokers:
-    def __init__(self, history: History, chance: random.Random, clock: Time, max_payload: int = MAX_PAYLOAD) -> None:
+    def __init__(
+        self, history: History, chain: RuleChain, draws: Draws, clock: Time, max_payload: int = MAX_PAYLOAD
+    ) -> None:
         self.max_payload = max_payload
-        self.history, self.random, self.clock = history, chance, clock
+        self.history, self.chain, self.clock, self._draws = history, chain, clock, draws
         self.clients: list[Client] = []
         self.cut: set[int] = set()
-        self.tamperers: dict[str, Tamperer] = {}
-        self.holder: Holder | None = None
         self.away_for: set[str] = set()
         """The instances whose connections are refused."""
         self.jetstream: JetStream | None = None
@@ -84,7 +83,8 @@ class Brokers:
         return is_stored or bool(takers)
 
     def _arrival(self, sender: int, receiver: int) -> float:
-        when = max(self._links.get((sender, receiver), 0), self.clock.now + self.random.uniform(*_LATENCY))
+        latency = self._draws.of("latency", sender, receiver).uniform(*_LATENCY)
+        when = max(self._links.get((sender, receiver), 0), self.clock.now + latency)
         self._links[sender, receiver] = when
         return when
 
@@ -98,15 +98,11 @@ class Brokers:
         return plain + [self._member(members, subject) for members in groups.values()]
 
     def _member(self, members: list[Interest], subject: str) -> Interest:
-        """A holder may deal the message to whom it likes, so then there is nothing to choose."""
-        drawn, chooser = self.random.choice(members), self.history.chooser
-        others = [each for each in members if each.client.instance != drawn.client.instance]
-        if (
-            others
-            and chooser.is_on
-            and not self.holder
-            and chooser.diverts(drawn.client.instance, self.clock.now, subject)
-        ):
+        """The member of a queue group that gets the message."""
+        drawn = self._draws.of("queue", members[0].queue).choice(members)
+        instance = drawn.client.instance
+        others = [each for each in members if each.client.instance != instance]
+        if others and self.chain.diverts(Step(instance, "share", self.clock.now, detail=subject)):
             return others[0]
         return drawn
 
@@ -136,7 +132,7 @@ class Brokers:
         places = {f"input of {agent_of(client.instance)}" for client in self.clients if client.matching(subject)}
         if self.jetstream and (stream := self.jetstream.stream_touched_by(subject)):
             places.add(f"stream {stream}")
-        return frozenset(() if subject.startswith("_INBOX.") else places)
+        return frozenset(() if words.is_inbox(subject) else places)
 
 
 class Client:
@@ -153,7 +149,7 @@ class Client:
     ) -> None:
         self.instance, self.host = instance, host
         self.interests: dict[str, Interest] = {}
-        self.random, self.later = brokers.random, brokers.later
+        self.later = brokers.later
         self._brokers, self._write, self._hang_up = brokers, write, hang_up
         self._on_delivery = on_delivery
         self._options: dict[str, object] = {"verbose": True}
@@ -233,11 +229,11 @@ class Client:
         return self._write(b"+OK\r\n") if self._options["verbose"] else None
 
     def _publish(self, frame: Publish, handling: int | None) -> None:
-        history = self._brokers.history
-        if tamperer := self._brokers.tamperers.get(self.instance):
+        history, chain = self._brokers.history, self._brokers.chain
+        if chain.takes_messages_of(self.instance):
             number = history.new_id()
             history.record_intercepted(self._sighting(frame), number, handling)
-            tamperer(frame, Interception(self, frame, number))
+            chain.publish(self.instance, frame, self, number)
         else:
             self._route(history.record_published(self._sighting(frame), handling))
 
@@ -250,7 +246,7 @@ class Client:
         if not heard and message.reply and self._options.get("no_responders"):
             inboxes = (i for i in self.interests.values() if not i.queue and matches(i.subject, message.reply))
             if inbox := next(inboxes, None):
-                self.hand_over(inbox, Publish(message.reply, "", _NO_RESPONDERS, b""), message.id)
+                self.hand_over(inbox, Publish(message.reply, "", words.NO_RESPONDERS, b""), message.id)
 
     def matching(self, subject: str) -> Interest | None:
         return next((i for i in self.interests.values() if matches(i.subject, subject)), None)
@@ -268,9 +264,10 @@ class Client:
         if interest.delivered == interest.limit:
             del self.interests[interest.sid]
             self._follow_interest()
-        if holder := self._brokers.holder:
+        if self._brokers.chain.takes_inputs:
             let_through = partial(self._let_through, interest.sid, message, cause)
-            holder(Arrival(self._sighting(message), let_through, partial(self._hand_to, interest, message, cause)))
+            hand_to = partial(self._hand_to, interest, message, cause)
+            self._brokers.chain.deliver(Arrival(self._sighting(message), let_through, hand_to))
         else:
             self._let_through(interest.sid, message, cause)
 

@@ -1,6 +1,8 @@
 """JetStream's acknowledgements: the reply subject of a delivery says which message of which consumer it is."""
 
-from ....history.witness import EffectKind
+from typing import Literal
+
+from . import words
 
 AGAIN, IN_PROGRESS = b"-NAK", b"+WPI"
 _PREFIX = "$JS.ACK."
@@ -37,10 +39,15 @@ def as_redelivery(reply: str) -> str:
     return ".".join(tokens)
 
 
-def effect_of(subject: str, payload: bytes) -> EffectKind | None:
-    """Of a publish. Other talk with the broker itself has none."""
+def ends_delivery(payload: bytes) -> bool:
+    """Whether this answer tells JetStream not to deliver the message again."""
+    return not payload or payload.startswith((b"+ACK", b"+TERM", b"+NXT"))
+
+
+def effect_of(subject: str, payload: bytes) -> Literal["ack", "commit", "publish"] | None:
+    """The kind of effect that publishing this has. Other talk with the broker itself has none."""
     if is_ack_subject(subject):
         return None if payload.startswith((AGAIN, IN_PROGRESS)) else "ack"
-    if subject.startswith(("$KV.", "$O.")):
+    if words.is_for_a_bucket(subject):
         return "commit"
-    return None if subject.startswith("$") else "publish"
+    return None if words.is_for_the_server(subject) else "publish"

@@ -6,7 +6,6 @@ subscribes, a proxy changes nothing that the broker does: a request that nobody 
 
 import asyncio
 import json
-import random
 from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -15,7 +14,7 @@ from functools import partial
 
 from ....history.entries import Injection, Message, Sighting
 from ....network.switchboard import Stream, Switchboard
-from ...tampering import Arrival, Holder, Interception, Tamperer
+from ....rule_chain import Arrival, RuleChain
 from ..protocol import acks
 from ..protocol.server_rules import matches
 from ..protocol.wire import ANY_SIZE, Control, Deliver, Frame, Parser, ProtocolError, Publish, Subscribe, Unsubscribe
@@ -33,7 +32,7 @@ class Proxy:
         broker: RealBroker,
         switchboard: Switchboard,
         recorder: Recorder,
-        seed: str,
+        chain: RuleChain,
         peers: Mapping[str, "Proxy"],
     ) -> None:
         """`peers` are all the proxies of the case, by instance."""
@@ -41,9 +40,7 @@ class Proxy:
         self.instance = instance
         self.broker = broker
         self.recorder = recorder
-        self.random = random.Random(f"{seed} {instance}")
-        self.tamperer: Tamperer | None = None
-        self.holder: Holder | None = None
+        self.chain = chain
         self.lines: dict[int, ClientLine] = {}
         """By their local port."""
         self.port = switchboard.forward(lambda: broker.client_port, self._serve)
@@ -98,10 +95,9 @@ class ClientLine:
         self.open = True
         self.client_id: int | None = None
         """What the broker calls it. Its port would not do: a container's broker sees that of the engine's relay."""
-        self.random = proxy.random
         self.subscriptions: dict[str, str] = {}
         self._proxy = proxy
-        self._recorder = proxy.recorder
+        self._instance, self._recorder, self._chain = proxy.instance, proxy.recorder, proxy.chain
         self._agent = agent
         self._broker = broker
         self._loop = asyncio.get_running_loop()
@@ -129,7 +125,7 @@ class ClientLine:
         self._broker.transport.abort()
 
     def _has_crashed(self) -> bool:
-        return self._recorder.witness.has_crashed(self._proxy.instance)
+        return self._instance in self._chain.crashed
 
     async def carry_down(self, broker: asyncio.StreamReader) -> None:
         parser = Parser(ANY_SIZE)
@@ -143,11 +139,11 @@ class ClientLine:
                     self._from_broker(frame)
 
     def _from_broker(self, frame: Frame) -> None:
-        if (holder := self._proxy.holder) and isinstance(frame, Deliver):
+        if self._chain.takes_inputs and isinstance(frame, Deliver):
             hand_to = partial(self._hand_to, frame, self.subscriptions.get(frame.sid, ""))
-            holder(Arrival(self._sighting(frame), partial(self._let_through, frame), hand_to))
+            self._chain.deliver(Arrival(self._sighting(frame), partial(self._let_through, frame), hand_to))
             self._recorder.news.set()
-        elif frame == _PONG and self._has_connected and self._recorder.witness.is_to_crash(self._proxy.instance):
+        elif frame == _PONG and self._has_connected and self._instance in self._chain.about_to_crash:
             self._hold_pong()
         else:
             self._has_connected |= frame == _PONG
@@ -180,10 +176,10 @@ class ClientLine:
             return
         if isinstance(frame, Publish):
             effect = acks.effect_of(frame.subject, frame.payload)
-            if effect and not self._recorder.witness.allows(self._proxy.instance, effect, frame.subject):
+            if effect and not self._chain.allows(self._instance, effect, frame.subject):
                 self._recorder.news.set()
-            elif tamperer := self._proxy.tamperer:
-                tamperer(frame, Interception(self, frame, self._recorder.intercepted(self._sighting(frame))))
+            elif self._chain.takes_messages_of(self._instance):
+                self._chain.publish(self._instance, frame, self, self._recorder.intercepted(self._sighting(frame)))
             elif self._is_connected():
                 self._recorder.published(self._sighting(frame))
                 self._broker.write(frame.encode())
@@ -227,6 +223,4 @@ class ClientLine:
             return self.open
 
     def _sighting(self, frame: Publish | Deliver) -> Sighting:
-        return Sighting(
-            self._recorder.now(), self._proxy.instance, frame.subject, frame.payload, frame.reply, frame.headers
-        )
+        return Sighting(self._recorder.now(), self._instance, frame.subject, frame.payload, frame.reply, frame.headers)

@@ -9,9 +9,7 @@ from functools import partial
 from ....errors import CannotTell
 from ....history.entries import Exchange, Injection, Sighting
 from ....history.record import History
-from ....history.witness import Witness
-
-_PULL = "$JS.API.CONSUMER.MSG.NEXT."
+from ..protocol import words
 
 
 class Recorder:
@@ -21,7 +19,6 @@ class Recorder:
         self.failure: CannotTell | None = None
         self.pulls: dict[tuple[str, str], str] = {}
         """For an instance and a "stream.consumer": the inbox of its latest request for messages."""
-        self.witness = Witness()
         self._history = history
         self._waiting: deque[Callable[[], object]] = deque()
 
@@ -49,8 +46,8 @@ class Recorder:
         self._queue(partial(self._history.record_call, seen, exchange))
 
     def _note_pull(self, message: Sighting) -> None:
-        if message.subject.startswith(_PULL):
-            self.pulls[message.instance, message.subject.removeprefix(_PULL)] = message.reply
+        if consumer := words.pulled_consumer(message.subject):
+            self.pulls[message.instance, consumer] = message.reply
 
     def _queue(self, recording: Callable[[], object]) -> None:
         self._waiting.append(recording)

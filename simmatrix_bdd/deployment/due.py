@@ -1,0 +1,89 @@
+"""What is worth waiting for: what the oracle predicts, and what agents owe for the messages that reached them."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from ..history.debts import open_calls, owes_messages, records_due
+from ..history.entries import Effect
+from ..history.tables import Table, Tables, size
+from ..predict.oracle import Outcome
+from ..scenario.case import agent_of
+from .deployment import Deployment
+from .settling import Due
+
+_PATIENCE_UNDER_FAULTS = 2.0
+
+
+@dataclass(frozen=True)
+class Mark:
+    """A moment in a case, from which effects are awaited."""
+
+    id: int
+    """Later entries of the history have higher ones."""
+    predicted: Outcome
+    """The oracle's total."""
+    tables: Tables | None
+    """`None` before the first signal."""
+
+
+def predicted(deployment: Deployment, since: Mark, *, is_sure: bool = True) -> Due:
+    """Rows count too, because agents often publish first and save afterwards, and a sink only saves."""
+    history, total = deployment.history, deployment.oracle.total
+    messages = total.subjects - since.predicted.subjects
+    calls = total.calls - since.predicted.calls
+    calls = Counter({name: n for name, n in calls.items() if deployment.contract.stubs[name].is_counted})
+    deliveries = total.delivered - since.predicted.delivered
+    records = without_stand_ins(deployment, total.stored - since.predicted.stored).total()
+    rows = {"entities": total.entities - since.predicted.entities, "records": records}
+    before = since.tables or deployment.baseline
+    has_own_signal = bool(history.signals) and history.signals[-1].id > since.id
+
+    def is_new(effect: Effect) -> bool:
+        return ((effect.signal or 0) if has_own_signal else effect.id) > since.id
+
+    def published() -> bool:
+        if has_own_signal and deployment.signals.is_answer_due(total.accepted):
+            return False
+        if calls - Counter(call.exchange.stub for call in history.taken_calls() if is_new(call)):
+            return False
+        if messages - Counter(message.channel for message in history.counted if is_new(message)):
+            return False
+        reached = ((agent_of(d.instance), d.channel) for d in history.delivered if is_new(d))
+        return not deliveries or not deliveries - history.flow.count_at_sinks(reached)
+
+    def stored() -> bool:
+        due = [(query, count) for query, count in rows.items() if count]
+        now = deployment.read() if due else {}
+        return all(size(now, query) >= size(before, query) + count for query, count in due)
+
+    return Due(published, stored, None if is_sure else _PATIENCE_UNDER_FAULTS)
+
+
+def debts(deployment: Deployment, *, needs_are_met: bool = False) -> Due:
+    """After a fault, each agent still has to act on what did reach it, however slow it is."""
+    history = deployment.history
+
+    def published() -> bool:
+        return not owes_messages(history, deployment.working, needs_are_met=needs_are_met)
+
+    def stored() -> bool:
+        due = without_stand_ins(deployment, records_due(history, deployment.working, needs_are_met=needs_are_met))
+        return not due or not due - (_record_types(deployment.read()) - _record_types(deployment.baseline))
+
+    return Due(published, stored)
+
+
+def first_calls(deployment: Deployment) -> Due:
+    """Before a repair. A slow handler that has yet to ask would find an agent up that the case had down for it."""
+    history = deployment.history
+    return Due(lambda: all(map(history.inputs.answers, open_calls(history, deployment.working))))
+
+
+def without_stand_ins(deployment: Deployment, records: Counter[str]) -> Counter[str]:
+    played = deployment.history.flow.types_stored_by(deployment.stand_ins)
+    return Counter({name: count for name, count in records.items() if name not in played})
+
+
+def _record_types(tables: Tables) -> Counter[str]:
+    records = tables.get("records")
+    return Counter(str(row.get("type")) for row in records.dicts()) if isinstance(records, Table) else Counter()

@@ -1,0 +1,58 @@
+"""When an instance is ready: its broker shows subscriptions that cover what the contract says it consumes.
+
+One that others connect to has to listen on its port too.
+"""
+
+import re
+from collections.abc import Collection
+
+from ..backends.base import World
+from ..bus.nats.protocol import subjects, words
+from ..bus.nats.protocol.subscription import Subscription
+from ..bus.nats.stand_in_terms import PLAYING
+from ..contract import Contract
+from ..history.output.watched_lines import ReadyLines, watch_for
+from ..history.record import History
+from ..predict.flow import flow_of
+from ..scenario.case import agent_of
+
+
+def watch_ready_logs(contract: Contract) -> None:
+    """So that such a line is seen wherever in a long output it stands."""
+    for agent in contract.agents.values():
+        if agent.ready_log:
+            watch_for(ReadyLines(agent.ready_log))
+
+
+def unready(contract: Contract, world: World, instance: str) -> str | None:
+    """What is still awaited of this instance."""
+    name = agent_of(instance)
+    agent, shown = contract.agents[name], world.subscriptions(instance)
+    usable = [subscription.subject for subscription in shown if subscription.durable or not agent.durable]
+    missing = [subject for subject in flow_of(contract).inputs_of[name] if not subjects.any_covers(usable, subject)]
+    if missing:
+        kind = "a JetStream consumer for" if agent.durable else "a subscription to"
+        return f"{kind} {', '.join(missing)}{_instead(shown)}"
+    for pattern in agent.consumes if agent.bystander else agent.served:
+        if not any(subjects.overlap(s.subject, pattern) for s in shown):
+            return f"a subscription to {pattern}{_instead(shown)}"
+    if name in contract.listeners and not world.is_listening(instance):
+        return f"its port {world.own_port(instance)}, which has to answer on 127.0.0.1 or, in a container, on 0.0.0.0"
+    if agent.ready_log:
+        output = world.latest_output(instance)
+        if PLAYING not in output and not re.search(agent.ready_log, output, re.MULTILINE):
+            return f"output that matches /{agent.ready_log}/"
+    return None
+
+
+def may_be_starting(contract: Contract, world: World, history: History, instance: str) -> bool:
+    """Of a bystander that has not shown itself yet, and of which the contract does not say how it would."""
+    agent = contract.agents[agent_of(instance)]
+    if not agent.bystander or agent.consumes or agent.ready_log or PLAYING in world.latest_output(instance):
+        return False
+    return not world.subscriptions(instance) and all(message.instance != instance for message in history.published)
+
+
+def _instead(shown: Collection[Subscription]) -> str:
+    own = sorted({s.subject for s in shown if not words.is_inbox(s.subject)})
+    return f", which the contract gives it; it subscribes to {', '.join(own) or 'nothing'}"

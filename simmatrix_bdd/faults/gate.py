@@ -1,0 +1,278 @@
+"""Troubles that wait for an input, and the gate at which each keeps inputs waiting until its moment has come.
+
+Such a trouble's step stands before the signal. It names an input by its subject, as the contract spells it, and by its
+number among those that reach the agent there from that step on. Any number may wait at once. While one of them waits
+for the fleet, those whose moment comes strike too.
+"""
+
+from abc import abstractmethod
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar
+
+from ..bus.nats.protocol import acks
+from ..contract import did_you_mean
+from ..deployment import Deployment, due
+from ..deployment.changes import redeliver
+from ..deployment.deployment import LONGEST_STEP, Condition, never
+from ..deployment.settling import Due, settle
+from ..errors import CannotTell, PointMissed
+from ..history.input_names import input_subjects
+from ..rule_chain import Input, Rule
+from ..scenario.case import known_agent
+from .base import Trouble
+
+_REMINDER = 0.25
+"""How often JetStream hears that a waiting message is in hand, so that it does not send it again."""
+
+
+@dataclass(frozen=True)
+class GatedTrouble(Trouble):
+    strikes_at_once = False
+    hurries: ClassVar[bool] = False
+    """Until it has struck, a signal does not wait for the fleet to settle after the one before."""
+    needs_the_agent_alone: ClassVar[bool] = False
+    """Inputs after its own wait until it is over, and so do other such troubles of that agent."""
+
+    def begin(self, fleet: Deployment) -> None:
+        Gate(fleet, self, "")
+
+    def holds(self, gate: "Gate", coming: Input) -> bool:
+        return False
+
+    def is_ready(self, gate: "Gate") -> bool:
+        return False
+
+    def await_moment(self, gate: "Gate") -> bool:
+        """After each signal. False if it has to wait for a further one."""
+        return gate.wait_for(lambda: gate.is_over or self.is_ready(gate))
+
+    def strike(self, gate: "Gate") -> None:
+        """Afterwards, the gate lets through all that it still holds."""
+
+
+@dataclass(frozen=True)
+class OnSubject(GatedTrouble):
+    agent: str
+    n: int
+    subject: str
+
+    def begin(self, fleet: Deployment) -> None:
+        self.require_input(fleet, self.subject)
+        Gate(fleet, self, self.agent)
+
+    def require_input(self, fleet: Deployment, subject: str) -> None:
+        known = input_subjects(fleet.history.flow, known_agent(fleet.contract, self.agent))
+        if subject not in known:
+            raise CannotTell(f'{self.agent} has no input on "{subject}"; {did_you_mean(subject, known)}')
+
+
+class AtInput(OnSubject):
+    """Strikes when the agent's input `n` on `subject` has come."""
+
+    def point(self, gate: "Gate") -> Input | None:
+        return gate.find(self.subject, self.n)
+
+    def holds(self, gate: "Gate", coming: Input) -> bool:
+        point = self.point(gate)
+        return coming is point or (self.needs_the_agent_alone and point is not None)
+
+    def is_ready(self, gate: "Gate") -> bool:
+        return self.point(gate) is not None
+
+    def strike(self, gate: "Gate") -> None:
+        point = self.point(gate)
+        assert point
+        self.strike_at(gate, point)
+
+    @abstractmethod
+    def strike_at(self, gate: "Gate", point: Input) -> None: ...
+
+
+class Gate(Rule):
+    """The rule of one trouble. Inputs come in on any thread, and are dealt with whenever the harness looks."""
+
+    def __init__(self, fleet: Deployment, trouble: GatedTrouble, agent: str) -> None:
+        self.fleet, self.trouble, self.agent = fleet, trouble, agent
+        self.instances = list(fleet.state.instances.get(agent, ()))
+        self.held: list[Input] = []
+        self.signals = 0
+        """How many have been sent since the trouble's step."""
+        self.has_last_signal = False
+        self.is_striking = self.is_over = False
+        self.predicted = Due()
+        """Of the latest signal."""
+        self.longest_wait: tuple[float, Input] | None = None
+        """For how many seconds the trouble delayed an input, and which."""
+        self.advice = ""
+        """For a failure after this trouble."""
+        self.objection: Callable[[], str] = str
+        """Says why such a failure may be the harness's own doing, if it may."""
+        self._serials_before = fleet.chain.serials.copy()
+        self._incoming: deque[Input] = deque()
+        self._seen: dict[tuple[str, int], Input] = {}
+        self._reminded = 0.0
+        fleet.resources.append(self)
+        # One that only reorders or repeats inputs goes first, so that one which needs the agent alone sees the result.
+        fleet.chain.add(self, first=not trouble.needs_the_agent_alone)
+
+    def on_input(self, coming: Input) -> None:
+        if coming.subject and not self.is_over:
+            self._incoming.append(coming)
+        else:
+            coming.pass_on()
+
+    def check(self) -> None:
+        while self._incoming:
+            coming = self._incoming.popleft()
+            self._seen.setdefault((coming.subject, self.number_of(coming)), coming)
+            if not self.is_over and self.trouble.holds(self, coming):
+                self.held.append(coming)
+            else:
+                coming.pass_on()
+        self._remind_jetstream()
+
+    def _remind_jetstream(self) -> None:
+        fleet, world = self.fleet, self.fleet.world
+        is_needed = any(each.is_durable for each in _all_held(fleet))
+        fleet.longest_step = _REMINDER / 2 if is_needed else LONGEST_STEP
+        if world.now() > self._reminded + _REMINDER:
+            self._reminded = world.now()
+            for waiting in self.held:
+                if waiting.is_durable:
+                    world.acknowledge(waiting.seen.reply, acks.IN_PROGRESS)
+
+    def activity(self) -> object:
+        return sum(not each.is_request for each in self.held)
+
+    def close(self) -> None:
+        """Lets everything through, in its order."""
+        self.check()
+        while self.held:
+            self.release(self.held[0])
+        self.is_over = True
+        self.fleet.chain.remove(self)
+        self.check()
+
+    def number_of(self, coming: Input) -> int:
+        return coming.serial - self._serials_before[self.agent, coming.subject]
+
+    def find(self, subject: str, n: int) -> Input | None:
+        """That input, once it has come."""
+        return self._seen.get((subject, n))
+
+    def release(self, waiting: Input, instance: str | None = None) -> None:
+        self.held.remove(waiting)
+        self.note_wait(self.fleet.world.now() - waiting.seen.time, waiting)
+        waiting.hand_to(instance or waiting.instance)
+
+    def note_wait(self, seconds: float, waiting: Input) -> None:
+        if not self.longest_wait or seconds > self.longest_wait[0]:
+            self.longest_wait = seconds, waiting
+
+    def note_strike(self) -> None:
+        """A signal that is still waiting for its answer may now get another, or none."""
+        self.fleet.history.strikes.append(self.fleet.world.now())
+
+    def strike(self) -> None:
+        self.is_striking = True
+        self.trouble.strike(self)
+        self.close()
+        self.is_striking = False
+
+    def wait_for(self, condition: Condition) -> bool:
+        """False if the fleet comes to rest first."""
+        self.await_predicted(unless=condition)
+        self.rest(unless=condition)
+        return bool(condition())
+
+    def await_predicted(self, unless: Condition = never) -> None:
+        """Nothing is predicted while an input is kept waiting."""
+        self._settle(self.predicted, unless=unless, is_in_vain=lambda: _all_held(self.fleet))
+
+    def rest(self, unless: Condition = never, *, needs_are_met: bool = True) -> None:
+        """Until the agents have done what they can with the inputs that have reached them."""
+        debts = due.debts(self.fleet, needs_are_met=needs_are_met)
+        self._settle(debts, unless=unless, is_in_vain=lambda: any(each.is_request for each in _all_held(self.fleet)))
+        self.await_calm(self.fleet.contract.bus.quiet, unless)
+
+    def await_calm(self, seconds: float, unless: Condition = never) -> None:
+        self._settle(calm=seconds, unless=unless)
+
+    def idle(self, seconds: float) -> None:
+        until = self.fleet.world.now() + seconds
+        while self.fleet.wait(self._other_to_strike, until - self.fleet.world.now()):
+            if other := self._other_to_strike():
+                other.strike()
+
+    def finish_earlier_inputs(self, point: Input) -> None:
+        if self.number_of(point) > 1 or self.fleet.history.inputs.of(point.instance):
+            self.rest(unless=lambda: point.is_request)
+
+    def _settle(
+        self, *awaited: Due, calm: float | None = None, unless: Condition, is_in_vain: Condition = never
+    ) -> None:
+        """Whenever the moment of another trouble comes meanwhile, that one strikes first."""
+        while True:
+            settle(self.fleet, *awaited, calm=calm, unless=lambda: unless() or is_in_vain() or self._other_to_strike())
+            if unless() or not (other := self._other_to_strike()):
+                return
+            other.strike()
+
+    def _other_to_strike(self) -> "Gate | None":
+        gates = open_gates(self.fleet)
+        taken = {gate.agent for gate in gates if gate.is_striking and gate.trouble.needs_the_agent_alone}
+        others = [gate for gate in gates if gate is not self and not gate.is_striking and gate.agent not in taken]
+        return next((gate for gate in others if gate.trouble.is_ready(gate)), None)
+
+    def restart(self) -> None:
+        """SIGTERM for all of the agent's instances, and a start."""
+        self.note_strike()
+        instances = self.fleet.state.up(self.agent)
+        self.fleet.state.running -= set(instances)
+        self.fleet.stop(instances)
+        self.start_again(instances)
+
+    def start_again(self, instances: list[str]) -> None:
+        self.fleet.kill(instances)
+        self.fleet.state.running |= set(instances)
+        self.fleet.start(instances)
+        redeliver(self.fleet, self.agent)
+
+
+def all_gates(fleet: Deployment) -> list[Gate]:
+    """In the order of their steps."""
+    return [resource for resource in fleet.resources if isinstance(resource, Gate)]
+
+
+def open_gates(fleet: Deployment) -> list[Gate]:
+    """Those whose trouble is not over."""
+    return [gate for gate in all_gates(fleet) if not gate.is_over]
+
+
+def _all_held(fleet: Deployment) -> list[Input]:
+    return [waiting for gate in all_gates(fleet) for waiting in gate.held]
+
+
+def follow_signal(fleet: Deployment, predicted: Due, *, is_last: bool) -> None:
+    """Lets each trouble strike whose moment the latest signal brings. After the last signal, none may be left."""
+    for gate in open_gates(fleet):
+        gate.predicted, gate.has_last_signal = predicted, is_last
+        gate.signals += 1
+    for gate in open_gates(fleet):
+        if gate.trouble.hurries:
+            _strike_at_its_moment(gate)
+    is_hurried = any(gate.trouble.hurries for gate in open_gates(fleet))
+    while not is_hurried and any(map(_strike_at_its_moment, open_gates(fleet))):
+        pass  # each strike may have brought the moment of another
+    if is_last and (missed := open_gates(fleet)):
+        for gate in missed:
+            gate.close()
+        raise PointMissed(f"the signals never brought the fleet to this point: {missed[0].trouble.sentence()}")
+
+
+def _strike_at_its_moment(gate: Gate) -> bool:
+    if not gate.is_over and gate.trouble.await_moment(gate) and not gate.is_over:
+        gate.strike()
+    return gate.is_over
