@@ -52,7 +52,9 @@ def _withhold_parts(folder):
     """An unmarked test that asks `need` for a part is skipped. One that just uses it fails, on any machine."""
     for name in PROGRAMS:
         program = folder / name
-        program.write_text(f"#!/bin/sh\necho '--quick does without {name}: call tests.needs.need' >&2\nexit 1\n")
+        program.write_text(
+            f"#!/bin/sh\necho '--quick does without {name}: call tests.support.needs.need' >&2\nexit 1\n"
+        )
         program.chmod(0o755)
     os.environ["PATH"] = str(folder) + os.pathsep + os.environ["PATH"]
     os.environ["PIP_NO_INDEX"] = os.environ[QUICK] = "1"

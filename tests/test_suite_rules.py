@@ -10,7 +10,7 @@ from tests.support.projects import ROOT, Project
 PARTS = """
     import subprocess
     import pytest
-    from tests.needs import need
+    from tests.support.needs import need
 
     @pytest.mark.parametrize("backend", ["in-process", "docker"])
     def test_on(backend):
@@ -44,8 +44,13 @@ HANGS = """
 def suite(tmp_path):
     project = Project(tmp_path).write("tests/slow.txt", "tests/test_it.py::test_listed\n")
     project.write("tests/long.txt", "# why\n\ntests/test_it.py::*[doc*]\n")
-    for name in ("pyproject.toml", "tests/__init__.py", "tests/conftest.py", "tests/needs.py"):
+    for name in (
+        "pyproject.toml",
+        "tests/__init__.py",
+        "tests/conftest.py",
+    ):
         shutil.copy(ROOT / name, tmp_path / name)
+    shutil.copytree(ROOT / "tests/support", tmp_path / "tests/support")
     return project
 
 

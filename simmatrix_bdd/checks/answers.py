@@ -97,7 +97,7 @@ def stub_calls(snapshot: Snapshot, stub: str, count: int, or_fewer: bool) -> Non
     calls = _calls_of(snapshot, stub)
     if len(calls) > count or (len(calls) < count and not or_fewer):
         made = Counter(f"{call.instance} called {call.exchange.line}" for call in calls)
-        hint = "\n".join(text + f" {n} times" * (n > 1) + "." for text, n in made.most_common(6))
+        hint = "\n".join(f"{text} {n} times." if n > 1 else f"{text}." for text, n in made.most_common(6))
         raise Mismatch("calls, at most" if or_fewer else "calls", {stub: count}, {stub: len(calls)}, hint)
 
 

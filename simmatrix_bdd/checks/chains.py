@@ -14,13 +14,12 @@ from ..contract import Contract
 from ..contract.payloads import leaves
 from ..errors import CannotTell, FleetFailure
 from ..history.entries import Message
+from ..history.ids import as_id
 from ..history.snapshot import Snapshot
 from ..history.tables import Fields
 from ..predict.flow import Handler, flow_of
 from ..scenario.case import agent_of
 from .counts import as_cell, unchecked_types
-
-_UUID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", re.IGNORECASE)
 
 
 def records_trace_back(snapshot: Snapshot) -> None:
@@ -56,14 +55,8 @@ def _ancestors(contract: Contract) -> dict[str, set[str]]:
     return found
 
 
-def _id(value: object) -> str:
-    """An id as text. A UUID has one spelling, since some columns store it without dashes or as 16 bytes."""
-    text = value.hex() if isinstance(value, bytes) else str(value)
-    return text.replace("-", "").lower() if _UUID.fullmatch(text) else text
-
-
 def _ids(messages: tuple[Message, ...]) -> set[str]:
-    return {_id(text) for message in messages for text in _texts(message)}
+    return {as_id(text) for message in messages for text in _texts(message)}
 
 
 def _texts(message: Message) -> Iterator[str]:
@@ -94,7 +87,7 @@ class _Chains:
         constants = {leaf for name in (None, *contract.signals) for leaf in leaves(contract.signal_named(name).payload)}
         self._signal_ids = _ids(signals) - constants or _ids(signals)
         if snapshot.answer:  # a front door that stores nothing may make up the id, and hand it back
-            self._signal_ids |= set(map(_id, _words(snapshot.answer.body)))
+            self._signal_ids |= set(map(as_id, _words(snapshot.answer.body)))
         self._messages = messages
         self._handlers = flow.handlers
         self._requests = snapshot.requests
@@ -103,7 +96,7 @@ class _Chains:
         self._ancestors = _ancestors(contract)
         self._by_id: dict[str, list[Fields]] = defaultdict(list)
         for row in snapshot.latest("records") if is_own_event else snapshot.rows("records"):
-            self._by_id[_id(row["id"])].append(row)
+            self._by_id[as_id(row["id"])].append(row)
 
     def _sent_to(self, kind: str) -> set[str]:
         """The ids in what was sent on the way to this type."""
@@ -127,7 +120,7 @@ class _Chains:
 
     def fault(self, row: Fields) -> str | None:
         """What is wrong with this record's own link. Its parent answers for the next one."""
-        own, root, parent = (None if row[key] in (None, "") else _id(row[key]) for key in ("id", "root", "parent"))
+        own, root, parent = (None if row[key] in (None, "") else as_id(row[key]) for key in ("id", "root", "parent"))
         kind, stray_root = str(row["type"]), f"its root {_shown(row['root'])} is not its signal"
         is_source = kind in self._sources
         if parent is None and not is_source:
@@ -136,7 +129,7 @@ class _Chains:
             return None if root in (None, own) or root in self._signal_ids else stray_root
         parents = [p for p in self._by_id.get(parent or "", ()) if str(p["type"]) in self._ancestors[kind]]
         if parents and (parent != own or any(each is not row for each in parents)):
-            roots = {_id(p["root"] or p["id"]): _shown(p["root"] or p["id"]) for p in parents}
+            roots = {as_id(p["root"] or p["id"]): _shown(p["root"] or p["id"]) for p in parents}
             theirs = " or ".join(sorted(roots.values()))
             return None if root in roots else f"its root is {_shown(row['root'])}, but its parent's is {theirs}"
         sent = self._sent_to(kind)

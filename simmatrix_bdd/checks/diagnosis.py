@@ -7,6 +7,7 @@ from ..contract.keys.signal import is_direct
 from ..errors import CannotTell, FleetFailure
 from ..history.output.text import last_output
 from ..history.snapshot import Snapshot
+from ..plurals import counted
 from ..predict.flow import Handler, flow_of
 from ..predict.oracle import Outcome
 from ..scenario.case import agent_of
@@ -67,18 +68,18 @@ def _account(handler: Handler, snapshot: Snapshot, stored: Counter[str]) -> str:
     name = handler.agent
     got = Counter(d.channel for d in snapshot.deliveries if agent_of(d.instance) == name and handler.hears(d.channel))
     sent = Counter(m.channel for m in snapshot.messages if agent_of(m.instance) == name)
-    deeds = [f"got {got.total()} message{'s' * (got.total() != 1)} on {', '.join(got or handler.consumes)}"]
+    parts = [f"got {counted(got.total(), 'message')} on {', '.join(got or handler.consumes)}"]
     if handler.serves:
-        deeds = [f"serves {handler.serves}"]
+        parts = [f"serves {handler.serves}"]
     elif all(map(is_direct, handler.consumes)):
-        deeds = [f"got {got.total()} signal{'s' * (got.total() != 1)}"]
+        parts = [f"got {counted(got.total(), 'signal')}"]
     if handler.produces:
         apart = [(subject,) for subject in handler.produces] if handler.has_branches else [handler.produces]
         counts = [f"{sum(sent[s] for s in some) or 'none'} on {', '.join(some)}" for some in apart]
-        deeds.append(f"published {', '.join(counts)}")
+        parts.append(f"published {', '.join(counts)}")
     if handler.stores:
-        deeds.append(f"stored {stored[handler.type] or 'none'}")
-    return f"{name} {', '.join(deeds[:-1])} and {deeds[-1]}." if deeds[1:] else f"{name} {deeds[0]}."
+        parts.append(f"stored {stored[handler.type] or 'none'}")
+    return f"{name} {', '.join(parts[:-1])} and {parts[-1]}." if parts[1:] else f"{name} {parts[0]}."
 
 
 def _missed_window(correlator: Handler, snapshot: Snapshot) -> Iterator[str]:

@@ -12,6 +12,7 @@ from ..errors import CannotTell, FleetFailure
 from ..history.output.text import printable
 from ..history.snapshot import Snapshot
 from ..history.tables import Table
+from ..plurals import counted
 from ..stores.columns import known_columns
 from ..stores.scratch import BadQuery, Scratch
 from .counts import as_cell
@@ -26,7 +27,7 @@ _NOT_ABOUT_COLUMNS = re.compile(
 class BrokenPromise(FleetFailure):
     def __init__(self, sentence: str, found: Table) -> None:
         self.sentence = sentence
-        count = f"{len(found.rows):,}{' or more' * (len(found.rows) == _MOST_ROWS)} row{'s' * (len(found.rows) > 1)}"
+        count = f"{_MOST_ROWS:,} or more rows" if len(found.rows) == _MOST_ROWS else counted(len(found.rows), "row")
         lines = [f'The promise "{sentence}" is broken by {count}:']
         for row in found.rows[:_ROWS_SHOWN]:
             cells = zip(found.columns, row, strict=True)

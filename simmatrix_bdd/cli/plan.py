@@ -6,6 +6,7 @@ import typer
 from ..contract import BACKENDS
 from ..features.gaps.branches import branch_gaps
 from ..load import load_contract
+from ..plurals import counted
 from ..predict.frontier import frontier_probes
 from ..predict.rows import Rows
 from ..report import fleet_drawing
@@ -34,7 +35,7 @@ def plan(
     print(*fleet_drawing.tree(contract), sep="\n")
     print(f"\n{rows.total:,} rows in the matrix, {cases} cases on the frontier.")
     if claims:
-        print(f"{claims} claim row{'s' * (claims > 1)} in survives.feature, each tried at all of its points.")
+        print(f"{counted(claims, 'claim row')} in survives.feature, each tried at all of its points.")
     if rows.total > contract.matrix.max_rows:
         print(f"That is above matrix.max_rows ({contract.matrix.max_rows:,}), so the features hold a covering sample.")
     for gap in branch_gaps(contract):

@@ -8,8 +8,6 @@ INSTANCES = 500  # of one agent
 HOSTS = 200
 MESSAGES = 100_000  # that follow from one event
 
-# Filling in one text or one payload. Work is counted in characters read or made.
-PLACEHOLDER_WORK = 20_000_000
-ITEM_WORK = 20  # for each item of a list or mapping
-STEP_WORK = 200  # for each call, filter or operator
+# What `*` and `**` may make in a placeholder.
+REPEATED_ITEMS = 20_000_000
 NUMBER_BITS = 16_384

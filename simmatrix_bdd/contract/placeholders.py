@@ -7,7 +7,7 @@ from typing import Any
 
 from jinja2 import TemplateError, Undefined, meta, nodes
 
-from .sandbox import JINJA, Budget, TooCostly, read, try_constants
+from .sandbox import JINJA
 
 PLACES = ("python", "contract_dir", "env", "window", "case_dir", "db_path", "db_url", "db")
 AGENT = (*PLACES, "nats_url", "llm_url", "agent", "instance", "host", "port", "address", "stub")
@@ -76,12 +76,15 @@ def _paths(node: nodes.Node, after: tuple[str, ...] | None) -> Iterator[tuple[st
 
 @lru_cache(maxsize=4096)
 def check_cost(text: str) -> None:
-    """Refuse a valid template of which a part is too costly whatever the values are."""
-    try:
-        if "{" in text:
-            try_constants(text)
-    except (TooCostly, RecursionError) as error:
-        raise _unfilled(text, error) from None
+    """Refuses a valid template with an absurd power, repeat or range that needs no value. Other mistakes can wait."""
+    for part in JINJA.parse(text).find_all((nodes.Pow, nodes.Mul, nodes.Call)) if "{" in text else ():
+        if all(name.name == "range" for name in part.find_all(nodes.Name)):
+            try:
+                JINJA.from_string(nodes.Template([nodes.ExprStmt(part)])).render()
+            except OverflowError as error:
+                raise _unfilled(text, error) from None
+            except Exception:  # the filling may never come to this part
+                continue
 
 
 @lru_cache(maxsize=4096)
@@ -92,8 +95,7 @@ def _compiled(text: str, typed: bool) -> Callable[[Mapping[str, Any]], Any]:
     if lone and (name := lone[1].strip()) in STAND_IN:
         return (lambda values: values[name]) if typed else (lambda values: str(values[name]))
     if lone and typed:
-        expression = JINJA.compile_expression(lone[1].strip("-+"), undefined_to_none=False)
-        return lambda values: read(expression(values), "the value")
+        return JINJA.compile_expression(lone[1].strip("-+"), undefined_to_none=False)
     return JINJA.from_string(text).render
 
 
@@ -115,19 +117,13 @@ def _unfilled(text: str, error: Exception) -> PlaceholderError:
 
 
 def fill_text(text: str, values: Mapping[str, Any]) -> str:
-    with Budget():
-        return str(_evaluate(text, values, typed=False))
+    return str(_evaluate(text, values, typed=False))
 
 
 def fill_json(template: Any, values: Mapping[str, Any]) -> Any:
     """Fill in every string of a payload. A string that is one expression keeps that expression's type."""
-    with Budget():
-        return _filled(template, values)
-
-
-def _filled(template: Any, values: Mapping[str, Any]) -> Any:
     if isinstance(template, dict):
-        return {key: _filled(value, values) for key, value in template.items()}
+        return {key: fill_json(value, values) for key, value in template.items()}
     if isinstance(template, list):
-        return [_filled(item, values) for item in template]
+        return [fill_json(item, values) for item in template]
     return _evaluate(template, values, typed=True) if isinstance(template, str) else template

@@ -54,7 +54,7 @@ class ClaimTrials:
     def _new_setup(self, with_duplicates: bool, ignore: tuple[str, ...]) -> Setup:
         """Where duplicates are claimed too, `restarts` has further points: a second copy after the restart."""
         state = {"ignore": list(ignore), "unordered": list(self._contract.state.unordered)}
-        keys = {"survives": ["duplicates"] * with_duplicates, "state": state}
+        keys = {"survives": ["duplicates"] if with_duplicates else [], "state": state}
         return Setup(self._changed(keys), self._backend, seed=0)
 
     def _verdict(self, agent: str, claim: Claim, with_duplicates: bool) -> Verdict:

@@ -22,7 +22,9 @@ class Survives:
         held: dict[str, Claims] = {}
         for verdict in self._verdicts:
             if not has_written_claims(self._contract, verdict.agent):
-                held[verdict.agent] = held.get(verdict.agent, ()) + (verdict.claim,) * (verdict.outcome == "held")
+                held.setdefault(verdict.agent, ())
+                if verdict.outcome == "held":
+                    held[verdict.agent] += (verdict.claim,)
         counts = Counter(claims for claims in held.values() if claims)
         of_fleet = max(counts, key=lambda claims: (counts[claims], len(claims)), default=())
         return of_fleet, {agent: claims for agent, claims in held.items() if claims != of_fleet}
@@ -80,7 +82,8 @@ def _grouped(verdicts: list[Verdict]) -> Iterator[str]:
         reason = verdict.reason.removeprefix(f"{verdict.claim} could not be tried on {verdict.agent}: ")
         groups.setdefault((verdict.agent, reason), []).append(verdict.claim)
     for (agent, reason), claims in groups.items():
-        yield f"{agent}, {', '.join(claims)}" + f": {reason}" * bool(reason)
+        names = ", ".join([agent, *claims])
+        yield f"{names}: {reason}" if reason else names
 
 
 def _comment(entry: str) -> Iterator[str]:

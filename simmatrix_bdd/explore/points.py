@@ -299,7 +299,7 @@ def _gap(effects: list[InputEffect], effect: InputEffect, side: str) -> str:
 
 
 def _effect_name(effect: InputEffect, effects: list[InputEffect]) -> str:
-    number = f" {effect.k}" * (sum(other.kind == effect.kind for other in effects) > 1)
+    number = f" {effect.k}" if sum(other.kind == effect.kind for other in effects) > 1 else ""
     if effect.kind == "publish":
         return f"reply{number}" if is_inbox(effect.subject) else f"publish{number} on {effect.subject}"
     return f"call{number} to {effect.subject}" if effect.kind == "call" else f"{effect.kind}{number}"

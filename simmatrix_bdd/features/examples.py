@@ -166,7 +166,7 @@ def open_questions(contract: Contract, frontier_ids: set[str]) -> Iterator[Examp
             scenario.say_down()
             scenario.say_event(SIGNAL)
             scenario.say_expectations(map(StepHolds, entry.then))
-            tags: tuple[str, ...] = ("ci",) * (scenario.case.id in frontier_ids)
+            tags: tuple[str, ...] = ("ci",) if scenario.case.id in frontier_ids else ()
             if entry.backend not in (None, contract.backend):
                 tags = (str(entry.backend),)
             yield Example(
@@ -179,7 +179,8 @@ def row_example(contract: Contract, row: Row, frontier_ids: set[str]) -> Example
     running = {name: column for name, column in count_columns(contract).items() if name not in row.down}
     counts = "".join(f", {name} x{column}" for name, column in running.items())
     counts += "".join(f", {name} {column}" for name, column in stub_columns(contract).items())
-    hosts, signal = ", on <hosts>" * contract.topology, ", signal <signal>" * bool(row.signal)
+    hosts = ", on <hosts>" if contract.topology else ""
+    signal = ", signal <signal>" if row.signal else ""
     name = f"<down> down{hosts}{counts}{signal}: {scenario.ending}"
     if scenario.case.id in frontier_ids:
         return _marked(Example(name, "On the frontier", (), scenario), None)

@@ -73,7 +73,7 @@ def _plain_rows(expectation: expect.Expectation, order: Sequence[str]) -> Iterat
         case expect.EvidenceTypes(types):
             yield "evidence", write_tally(Counter(types), order)
         case expect.EvidencePieces(pieces, sensors):
-            sources = "" if sensors is None else f", from {sensors} sensor{'s' * (sensors != 1)}"
+            sources = "" if sensors is None else f", from {sensors} {'sensor' if sensors == 1 else 'sensors'}"
             yield "pieces of evidence", f"{pieces}{sources}"
         case expect.SomeEntity(fact):
             yield from ((name + _OF_ONE, text) for name, text in _plain_rows(fact, order))

@@ -13,6 +13,7 @@ from jinja2.sandbox import SandboxedEnvironment
 
 from ..contract import BACKENDS, Contract
 from ..errors import CannotTell
+from ..plurals import counted
 from ..predict.flow import flow_of
 from ..predict.frontier import frontier_probes
 from ..predict.oracle import is_left_to_chance
@@ -52,7 +53,7 @@ class Renderer:
             trim_blocks=True,
             lstrip_blocks=True,
         )
-        self._jinja.filters["counted"] = lambda n, noun: f"{n:,} {noun}{'s' * (n != 1)}"
+        self._jinja.filters["counted"] = counted
         self._jinja.globals |= {
             "fleet": contract.fleet,
             "description": one_line(contract.description),
@@ -130,9 +131,8 @@ class Renderer:
         except (TemplateError, RecursionError, TypeError, UnicodeError) as error:
             frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename.endswith(".j2")]
             place = f"{frames[-1].filename}:{frames[-1].lineno}" if frames else template
-            hint = f'; a template extends the built-in one as "simmatrix/{template}"' * isinstance(
-                error, RecursionError
-            )
+            is_circular = isinstance(error, RecursionError)
+            hint = f'; a template extends the built-in one as "simmatrix/{template}"' if is_circular else ""
             raise CannotTell(f"{place}: {type(error).__name__}: {error}{hint}") from None
         except ParserError as error:
             raise CannotTell(f"the template {template} does not render Gherkin: {error}") from None

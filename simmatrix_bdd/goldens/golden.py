@@ -46,9 +46,10 @@ def match_golden(fleet: SimFleet, name: str, *, record: bool = False) -> bool:
         hint = f"; {did_you_mean(name, others)}" if others else ""
         raise FleetFailure(f'There is no golden "{name}" ({file}){hint}\nRecord it with {HOW_TO_RECORD}')
     diff = list(difflib.unified_diff(_lines(golden.trace), _lines(trace), "golden", "this run", n=6, lineterm=""))
-    shown = [*diff[:_DIFF_LINES], *[f"and {len(diff) - _DIFF_LINES} more lines"] * (len(diff) > _DIFF_LINES)]
+    if len(diff) > _DIFF_LINES:
+        diff[_DIFF_LINES:] = [f"and {len(diff) - _DIFF_LINES} more lines"]
     advice = "It is frozen, so it is never recorded again" if golden.frozen else f"If that is meant: {HOW_TO_RECORD}"
-    raise FleetFailure("\n".join([f'The trace differs from the golden "{name}" ({file}):', *shown, advice]))
+    raise FleetFailure(f'The trace differs from the golden "{name}" ({file}):', *diff, advice)
 
 
 def _is_same(one: list[Any], other: list[Any]) -> bool:

@@ -10,7 +10,8 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
-from .scrub import MARKED_ID, masked
+from ..checks.normaliser import MARKED
+from .scrub import masked
 
 K = TypeVar("K")
 
@@ -19,7 +20,7 @@ def in_stable_order(events: Sequence[tuple[tuple[int, ...], Any]]) -> list[Any]:
     """Each scrubbed event comes with a rank that goes before all else. Returns them with ids as <id-1>, <id-2>, ..."""
     texts = [json.dumps(event, ensure_ascii=False) for _, event in events]
     looks = _ranked({index: (rank, masked(event)) for index, (rank, event) in enumerate(events)})
-    ids = [MARKED_ID.findall(text) for text in texts]
+    ids = [MARKED.findall(text) for text in texts]
     colours = dict.fromkeys((identity for own in ids for identity in own), 0)
     while True:
         places, colours = _refined(looks, ids, colours)
@@ -31,7 +32,7 @@ def in_stable_order(events: Sequence[tuple[tuple[int, ...], Any]]) -> list[Any]:
         colours = _ranked({identity: (colour, identity != chosen) for identity, colour in colours.items()})
     numbers: dict[str, int] = {}
     return [
-        json.loads(MARKED_ID.sub(lambda found: f"<id-{numbers.setdefault(found[1], len(numbers) + 1)}>", texts[index]))
+        json.loads(MARKED.sub(lambda found: f"<id-{numbers.setdefault(found[1], len(numbers) + 1)}>", texts[index]))
         for index in sorted(places, key=places.__getitem__)
     ]
 

@@ -10,15 +10,13 @@ from collections.abc import Collection
 from typing import Any
 
 from ..bus.nats.protocol import words
+from ..checks.normaliser import DAY, TIME, Normaliser, as_seconds, blanked, marked
 from ..fleet.simfleet import SimFleet
-from ..history.ids import ID, TIME, spelled_alike
 from ..masking import name_secrets
 
-MARKED_ID = re.compile("\ue000([^\ue001]*)\ue001")
 _ADDRESS = r"(?<![\w.])(?:\d{1,3}(?:\.\d{1,3}){3}|localhost|\[::1?\]):\d{1,5}\b"
-_IDS_AND_NUMBERS = re.compile(rf"(?<![0-9A-Za-z])(?:(?P<id>{ID})|(?<!\d\.)\d+(?:\.\d+)?)(?![0-9A-Za-z])")
+_LARGEST_TIME = 1e20
 _PORT_KEY = re.compile(r"(?:.*_)?(?:port|PORT)|.+Port")
-_DAY = 86_400
 
 
 def _whole(text: str) -> str:
@@ -27,7 +25,7 @@ def _whole(text: str) -> str:
 
 def masked(value: Any) -> str:
     """A scrubbed value as text in which all ids look alike."""
-    return MARKED_ID.sub("<id>", json.dumps(value, ensure_ascii=False))
+    return blanked(json.dumps(value, ensure_ascii=False))
 
 
 class Scrubber:
@@ -70,13 +68,12 @@ class Scrubber:
             return [self(item) for item in value]
         if isinstance(value, str):
             return self._text(value)
-        return (isinstance(value, int | float) and self._number(value)) or value
+        is_number = isinstance(value, int | float) and abs(value) < _LARGEST_TIME
+        return (is_number and self._number(value)) or value
 
     def _key(self, key: str) -> str:
         """Only ids, which stay distinct: two times that both became <time> would lose one entry."""
-        return _IDS_AND_NUMBERS.sub(
-            lambda found: _marked(found[0]) if found["id"] else found[0], self._without_secrets(key)
-        )
+        return Normaliser(marked)(self._without_secrets(key))
 
     def _field(self, key: str, value: Any) -> Any:
         if key in self._ignored:
@@ -89,17 +86,11 @@ class Scrubber:
         text = self._without_secrets(text)
         for pattern, name in self._rules:
             text = pattern.sub(name, text)
-        return _IDS_AND_NUMBERS.sub(
-            lambda found: _marked(found[0]) if found["id"] else self._number(float(found[0])) or found[0], text
-        )
+        return Normaliser(marked, of_number=self._number)(text)
 
     def _number(self, number: float) -> str | None:
         if self._seqs.start <= number < self._seqs.stop and number == int(number):
-            return _marked(str(int(number)))
-        if any((self._now - _DAY) * unit < number < (self._now + _DAY) * unit for unit in (1, 1e3, 1e6, 1e9)):
+            return marked(int(number))
+        if any(abs(seconds - self._now) < DAY for seconds in as_seconds(number)):
             return "<time>"
         return None
-
-
-def _marked(identity: str) -> str:
-    return f"\ue000{spelled_alike(identity)}\ue001"

@@ -4,7 +4,6 @@ Only the in-process backend knows which message a delivery is, and which deliver
 shows bytes going in and bytes coming out.
 """
 
-import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Collection, Iterator
 from contextlib import suppress
@@ -14,24 +13,10 @@ from ..predict.flow import Flow, Handler
 from ..predict.plans import BadExpression, HandlerPlan
 from ..scenario.case import agent_of
 from .entries import Delivery, Message, Sighting
+from .ids import possible_ids_of
 from .traffic import Traffic
 
-_UUID = rb"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
-_WORD = re.compile(_UUID + rb"|[0-9a-z]{6,}")
-_BYTES_SEARCHED = 65_536
 _INPUTS_KEPT = 256
-
-
-def ids_in(data: bytes) -> set[bytes]:
-    """What may be an id, in any encoding that leaves text as it is: six or more letters and digits, with a digit."""
-    words = _WORD.findall(data[:_BYTES_SEARCHED].lower())
-    return {word.replace(b"-", b"") for word in words if not word.isalpha()}
-
-
-def ids_carried(message: Sighting, channel: str) -> set[bytes]:
-    """In its payload, in its headers or path, and in the tokens of its subject that vary."""
-    varying = message.subject.encode(errors="replace") if channel != message.subject else b""
-    return ids_in(message.payload) | ids_in(b" ".join((varying, message.headers)))
 
 
 class SentMessages:
@@ -135,7 +120,7 @@ class Inputs:
     def _sharing_most_ids(self, message: Sighting, deliveries: list[Delivery]) -> list[Delivery]:
         if len(deliveries) < 2:
             return deliveries
-        own = ids_carried(message, self._channel(message))
+        own = possible_ids_of(message, self._channel(message))
         shared = [len(own & self._ids_of(delivery)) for delivery in deliveries]
         most = max(shared)
         return [delivery for delivery, count in zip(deliveries, shared, strict=True) if count == most]
@@ -150,5 +135,5 @@ class Inputs:
 
     def _ids_of(self, delivery: Delivery) -> set[bytes]:
         if delivery.id not in self._ids:
-            self._ids[delivery.id] = ids_carried(delivery, delivery.channel)
+            self._ids[delivery.id] = possible_ids_of(delivery, delivery.channel)
         return self._ids[delivery.id]

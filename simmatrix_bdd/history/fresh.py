@@ -8,8 +8,8 @@ from dataclasses import replace
 
 from ..predict.flow import flow_of
 from ..scenario.case import agent_of
-from .causes import ids_carried, ids_in
 from .entries import Call, Message
+from .ids import possible_ids_in, possible_ids_of
 from .snapshot import Snapshot
 from .tables import Fields, Table
 
@@ -56,7 +56,7 @@ def _fresh_calls(calls: Iterable[Call], signal: Message) -> Iterator[Call]:
 
 
 def _ids(messages: Iterable[Message]) -> set[bytes]:
-    return {found for message in messages for found in ids_carried(message, message.channel)}
+    return {found for message in messages for found in possible_ids_of(message, message.channel)}
 
 
 def _without_late_rows(records: Table, old_rows: list[Fields], fresh_ids: set[bytes], old_ids: set[bytes]) -> Table:
@@ -65,7 +65,7 @@ def _without_late_rows(records: Table, old_rows: list[Fields], fresh_ids: set[by
 
     def ids_of(row: Fields) -> set[bytes]:
         links = " ".join(str(row.get(column)) for column in ("id", "root", "parent"))
-        return ids_in(links.encode(errors="replace"))
+        return possible_ids_in(links.encode(errors="replace"))
 
     def subject_of(row: Fields) -> tuple[str, frozenset[bytes]]:
         return str(row.get("type")), frozenset(ids_of(row) & only_old)

@@ -50,7 +50,7 @@ class _Axes:
 
     def __init__(self, contract: Contract) -> None:
         self.names = list(contract.agents)
-        self._counts = [(*agent.instances, *[0] * agent.can_fail) for agent in contract.agents.values()]
+        self._counts = [(*agent.instances, *([0] if agent.can_fail else [])) for agent in contract.agents.values()]
         self._signals = ("", *contract.signals)
         layouts = max(1, min(3, len(self.names))) if contract.topology else 1
         self._stubs = fallible_stubs(contract)

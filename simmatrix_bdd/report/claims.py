@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from ..contract.keys.claims import CLAIMS
-from .causes.wording import Cause, Check, counted
+from ..plurals import counted
+from .causes.wording import Cause, Check
 from .values import ClaimRecord, RunValues
 
 _FAILED = Check("", "failed")

@@ -50,7 +50,9 @@ def _message_step(message: Message) -> dict[str, Any]:
 
 def _call_step(call: Call) -> dict[str, Any]:
     exchange = call.exchange
-    text = f"{printable(exchange.line)[:200]}: {exchange.status}" + " (not counted)" * (not exchange.is_taken)
+    text = f"{printable(exchange.line)[:200]}: {exchange.status}"
+    if not exchange.is_taken:
+        text += " (not counted)"
     return _arrow(call.time, call.instance, [exchange.stub], text, call.payload)
 
 

@@ -133,7 +133,7 @@ class Findings:
             yield "Only chosen cases ran, so there is no passing one to tell a condition by."
         for term in found.terms:
             if others := self._look_alikes.get(term):
-                more = f", or from {len(others) - 1:,} more such" * (len(others) > 1)
+                more = f", or from {len(others) - 1:,} more such" if len(others) > 1 else ""
                 yield f'This run cannot tell "{term}" from "{others[0]}"{more}.'
         if found.weak and self.facts("row").bit_count() < self.manifest.fleet["rows"]:
             yield "So small a part of the matrix may fit this by chance. `simmatrix run --full` tries more rows."

@@ -20,7 +20,7 @@ def _outputs(handler: Handler) -> list[tuple[str, str]]:
     found = []
     for product in handler.products:
         when = "" if product.when is True else f", when {_plain(product.when)}"
-        found.append((product.subject, _times(product.times) + ", otherwise" * product.is_fallback + when))
+        found.append((product.subject, _times(product.times) + (", otherwise" if product.is_fallback else "") + when))
     return list(dict.fromkeys([*found, *((subject, ", on error") for subject in handler.keys.on_error)]))
 
 
@@ -32,7 +32,7 @@ def _below(flow: Flow, node: str | Handler) -> Sequence[tuple[str | Handler, str
 
 def _traits(contract: Contract, name: str, handlers: tuple[Handler, ...]) -> list[str]:
     agent = contract.agents[name]
-    traits = [f"x{'/'.join(map(str, agent.instances))}"] * (agent.instances != (1,))
+    traits = [f"x{'/'.join(map(str, agent.instances))}"] if agent.instances != (1,) else []
     traits += [word for word in ("queue", "durable", "bystander") if getattr(agent, word)]
     for handler in handlers:
         if handler.trigger != "each":
@@ -41,13 +41,16 @@ def _traits(contract: Contract, name: str, handlers: tuple[Handler, ...]) -> lis
             traits.append(f"window {handler.window:g}s")
         keys = handler.keys
         traits += [f"{key} {_plain(value)}" for key in ("after", "limit") if (value := getattr(keys, key))]
-        traits += [f"when {_plain(keys.when)}"] * (keys.when is not True)
+        if keys.when is not True:
+            traits.append(f"when {_plain(keys.when)}")
         traits += [f"links {' ~ '.join(names)}" for names in keys.links]
         if handler.stores:
             traits.append(f"stores {handler.type}{_times(keys.stores)}")
     if dropped := [signal for signal, keys in contract.signals.items() if name in keys.dropped_by]:
         traits.append(f"drops {' and '.join(dropped)}")
-    return traits + ["stand-in"] * (contract.program(name, contract.backend) == "stand_in")
+    if contract.program(name, contract.backend) == "stand_in":
+        traits.append("stand-in")
+    return traits
 
 
 def tree(contract: Contract) -> Iterator[str]:
@@ -65,7 +68,8 @@ def tree(contract: Contract) -> Iterator[str]:
             node, remark, lead, indent = waiting.pop()
             below = _below(flow, node)
             if node in drawn:
-                yield f"{lead}{node if isinstance(node, str) else f'[{node.agent}]'}{remark}{' (above)' * bool(below)}"
+                name = node if isinstance(node, str) else f"[{node.agent}]"
+                yield f"{lead}{name}{remark}{' (above)' if below else ''}"
                 continue
             drawn.add(node)
             yield lead + (node + remark if isinstance(node, str) else box(node.agent, (node,), node.needs))
@@ -107,7 +111,7 @@ def mermaid(contract: Contract) -> Iterator[str]:
         for receiver in dict.fromkeys(handler.agent for handler in takers):
             yield f"  {sender} -->|{_quoted(subject + remark)}| {box[receiver]}"
         if not takers:
-            label = f"|{_quoted(remark.strip(', '))}|" * bool(remark)
+            label = f"|{_quoted(remark.strip(', '))}|" if remark else ""
             yield f"  {sender} -->{label} s{flow.subjects.index(subject)}([{_quoted(subject)}])"
     for name in contract.agents:
         for needed in flow.needs_of[name]:

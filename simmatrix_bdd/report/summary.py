@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from textwrap import indent
 
-from .causes.wording import counted
+from ..plurals import counted
 from .findings import Findings
 from .results import Result, case_of
 
@@ -46,7 +46,7 @@ def summary(findings: Findings) -> Iterator[str]:
         yield from (f"  {doubt}" for doubt in findings.doubts(cause))
         for number, index in enumerate(cause.examples):
             result = findings.shown[index, cause.check]
-            again = ", the same when run again" * findings.repeated.get((index, cause.check), False)
+            again = ", the same when run again" if findings.repeated.get((index, cause.check)) else ""
             yield f"  {'also' if number else 'smallest'}: {title(result)}{again}"
             if not number:
                 yield from _message(result)
@@ -66,5 +66,5 @@ def summary(findings: Findings) -> Iterator[str]:
     yield from (f"Warning: {text}" for text in findings.manifest.warnings)
     yield from (text for _, text in findings.on_the_whole)
     number, shards = findings.manifest.shard
-    part = f" in shard {number}/{shards}" * (shards > 1)
+    part = f" in shard {number}/{shards}" if shards > 1 else ""
     yield f"{verdict(findings)}{part}. Scenarios: {tally(findings.scenarios)}, in {findings.manifest.seconds:,.1f}s."

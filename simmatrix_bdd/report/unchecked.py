@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TypedDict
 
-from .causes.wording import counted
+from ..plurals import counted
 from .values import RunValues
 
 HEADING = "Not checked, or worth knowing"
@@ -63,7 +63,7 @@ class Unchecked:
         shown = ranked[: _MOST_TRACEBACKS * room]
         for key in shown:
             found = self._tracebacks[key]
-            when = " after a fault" * found["after_fault"]
+            when = " after a fault" if found["after_fault"] else ""
             scenarios = counted(self._times[key], "scenario")
             text = f"{found['agent']} logged a traceback{when}, in {scenarios} that passed:"
             yield Item(text, (*found["frames"], found["error"]))

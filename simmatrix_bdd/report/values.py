@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NotRequired, TypedDict
 
+from ..plurals import first_few
+
 POINTS = "failed-points"
 """The key of behave's user data by which a run has single points of claims played again."""
 _MOST_NAMED = 12
@@ -136,5 +138,4 @@ def _explains(other: ClaimRecord, failed: ClaimRecord) -> bool:
 
 
 def _named(names: set[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
-    return ", ".join(sorted(names)[:_MOST_NAMED]) + more
+    return first_few(sorted(names), _MOST_NAMED)

@@ -55,7 +55,8 @@ def execute(
         done = Positions(result["position"] for result in folder.results())
         size = plan.size if only is None else len(only)
         positions = (p for p in (plan.positions if only is None else only) if p not in done)
-        print(f"{plan.contract.fleet}: {size:,} to run" + f", {len(done):,} already done" * bool(done), flush=True)
+        earlier_ones = f", {len(done):,} already done" if done else ""
+        print(f"{plan.contract.fleet}: {size:,} to run{earlier_ones}", flush=True)
         pool, began = WorkerPool(plan, jobs, warm), time.monotonic()
         with _noting_the_end(manifest), Meter(size, len(done)) as meter:
             _record(pool, positions, folder, RESULTS, meter)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ..contract import ContractError
 from ..errors import CannotTell
+from ..plurals import first_few
 from ..report.findings import Findings
 from ..report.results import REPEATS, RESULTS, Folder
 from .conclusion import conclude, pending_complaints
@@ -29,7 +30,7 @@ def merge_shards(shards: list[Folder], out: Folder, contract_file: Path | None, 
     problems = [f"Shard {m.shard[0]}/{count}: {problem}" for m in manifests for problem in m.problems]
     problems += [f"Shard {m.shard[0]}/{count} did not finish." for m in manifests if not m.finished]
     if missing := [f"{number}/{count}" for number in range(1, count + 1) if number not in given]:
-        problems.append(f"Missing shards: {', '.join(missing[:20])}{', ...' * (len(missing) > 20)}.")
+        problems.append(f"Missing shards: {first_few(missing, 20)}.")
     merged = replace(first, shard=(1, 1), finished=False, problems=problems, complaints=[], merged=True)
     merged.seconds = max(manifest.seconds for manifest in manifests)
     for manifest in manifests:

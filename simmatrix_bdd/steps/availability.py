@@ -32,7 +32,8 @@ def _require(session: Session, group: str, wanted: str, suffices: Callable[[int]
     members = groups[group]
     available, absences = available_members(contract, session.backend, members)
     if not suffices(len(available)):
-        raise Skip(f"needs {wanted} {group}, and this machine has {len(available)}" + f": {absences}" * bool(absences))
+        reason = f"needs {wanted} {group}, and this machine has {len(available)}"
+        raise Skip(f"{reason}: {absences}" if absences else reason)
     session.arranged.take_down([name for name in members if name not in available])
     session.aliases = {
         word: name for word, name in zip(_ORDINALS, available, strict=False) if word not in contract.agents

@@ -3,7 +3,7 @@
 After each step, every answer, delivery and advisory has to be the same, and so does the state of every stream and
 consumer. For a long run, with another seed:
 
-    SIMMATRIX_TESTS_EXAMPLES=3000 SIMMATRIX_TESTS_SEED=7 pytest -s tests/simulator/test_jetstream_parity.py
+    SIMMATRIX_TESTS_EXAMPLES=3000 SIMMATRIX_TESTS_SEED=7 pytest -s tests/bus/test_jetstream_parity.py
 """
 
 import os

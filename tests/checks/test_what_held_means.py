@@ -8,9 +8,9 @@ from simmatrix_bdd.errors import FleetFailure, Skip
 from simmatrix_bdd.explore import references
 from simmatrix_bdd.explore.claims import ClaimResult, try_point
 from simmatrix_bdd.explore.points import Point
+from simmatrix_bdd.faults.troubles.swap import Swap
 from simmatrix_bdd.scenario.case import CaseBuilder
 from simmatrix_bdd.scenario.events import SIGNAL
-from simmatrix_bdd.scenario.troubles import Swap
 from tests.fleets.value_fleets import FLEETS, TEA, Fleet, tried
 from tests.support.rig import need_backend
 

@@ -5,10 +5,8 @@ import re
 import pytest
 
 from simmatrix_bdd import SimFleet
-from simmatrix_bdd.explore.schedules import shrink
 from simmatrix_bdd.scenario.case import CaseBuilder
 from simmatrix_bdd.scenario.events import SIGNAL
-from simmatrix_bdd.scenario.troubles import HeldUp
 from tests.fleets.tollroads import results, scenario
 from tests.support.probes import probe_project
 from tests.support.projects import Project
@@ -79,11 +77,6 @@ def test_a_departure_that_cannot_be_made_is_told_of(till, step, options, code, w
     steps = f"When {step}", "And one signal is sent", "Then the published messages are exactly a"
     done = till.feature(scenario(*steps)).behave(*options)
     assert (done.code, words in done.out) == (code, True), done.out
-
-
-def test_a_schedule_is_shrunk_to_the_departures_that_it_takes():
-    first, second, third = (HeldUp("a-1", "query", k) for k in (1, 2, 3))
-    assert shrink((first, second, third), lambda schedule: {first, third} <= set(schedule)) == (first, third)
 
 
 def test_messages_from_other_hosts_come_in_an_order_that_the_seed_draws(tmp_path):

@@ -124,7 +124,7 @@ def test_an_endless_query_is_not_waited_for(tmp_path):
 def test_the_parser_is_not_imported_where_sqlite_can_tell(tmp_path):
     project = Project.toy(tmp_path, AGENTS)
     done = project.run(sys.executable, "-X", "importtime", "-m", "simmatrix_bdd", "generate")
-    assert (done.code, "database.columns" in done.out, "sqlglot" in done.out) == (0, True, False)
+    assert (done.code, "stores.columns" in done.out, "sqlglot" in done.out) == (0, True, False)
 
 
 def test_a_broken_chain_is_found_behind_quoted_names(tmp_path):

@@ -44,7 +44,7 @@ class Namespace:
         if names:
             hosts_file.write_text(f"127.0.0.1 localhost {socket.gethostname()} {' '.join(names)}\n::1 localhost\n")
         self._is_root, self._has_mounts = os.geteuid() == 0, bool(names)
-        options = ["--net", *["--mount"] * self._has_mounts]
+        options = ["--net", "--mount"] if self._has_mounts else ["--net"]
         options += [] if self._is_root else ["--user", "--map-current-user", "--keep-caps"]
         holder = [sys.executable, "-IS", str(_HOLDER), str(hosts_file) if names else "", *addresses]
         self._lock = threading.Lock()

@@ -7,7 +7,8 @@ from decimal import Decimal
 from typing import Literal
 
 from ...history.end_state import EndState, Part
-from .lines import MARKED, Line, LineReader, differing_paths, tally, values_by_path
+from ..normaliser import MARKED
+from .lines import Line, LineReader, differing_paths, tally, values_by_path
 from .links import linked
 from .rules import Field, Rules
 from .running_totals import is_running_total, numbers_at

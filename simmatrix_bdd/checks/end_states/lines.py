@@ -6,20 +6,16 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
 from ...history.end_state import ANSWERS, Cells, EndState, Part
-from ...history.ids import ID, TIME, spelled_alike
+from ..normaliser import DAY, MARKED, Normaliser, as_seconds, blanked, marked, numbers_in
 from .row_kinds import kinds_of, opened
 from .rules import Field, Rules, words_of
-from .times import DAY, Stamp, seconds_in, stamp_of
+from .times import Stamp, seconds_in, stamp_of
 
-MARKED = re.compile("\ue000([^\ue001]*)\ue001")
 _SIGNAL = re.compile("[<\ue000]signal (\\d+)[>\ue001]")
-_TOKENS = re.compile(
-    rf"(?<![0-9A-Za-z])(?:(?P<time>{TIME})|(?P<id>{ID})|(?P<day>\d{{4}}-\d\d-\d\d)"
-    r"|(?P<number>(?<!\d\.)\d{1,19}(?:\.\d+)?))(?![0-9A-Za-z])"
-)
 _ID_ENDING = re.compile(r"(?:^|_)(?:ids?|no|nr|num|number|ref|seq)$")
 _COUNTED, _BLURRED = "<number>", "<word>"
 _FARTHEST_DAYS = 36_525
@@ -45,10 +41,6 @@ class Line:
     def signals(self) -> frozenset[int]:
         """The numbers of those whose `id` or `seq` it holds."""
         return frozenset(int(number) for _, value in self.leaves for number in _SIGNAL.findall(value))
-
-
-def blanked(text: str) -> str:
-    return MARKED.sub("<id>", text)
 
 
 def tally(lines: Iterable[Line]) -> dict[str, int]:
@@ -149,7 +141,7 @@ class LineReader:
     def _text(self, field: Field, text: str) -> str:
         if self._instances:
             text = self._instances.sub(lambda found: self._state.instances[found[0]], text)
-        return _TOKENS.sub(lambda found: self._token(field, found), text)
+        return Normaliser(self._id, partial(self._written_time, field), partial(self._number, field))(text)
 
     def _blurred(self, field: Field, text: str) -> str:
         places = {place for each, place in self._rules.blurred if each == field}
@@ -157,19 +149,17 @@ class LineReader:
             return text
         return " ".join(_BLURRED if place in places else word for place, word in enumerate(blanked(text).split()))
 
-    def _token(self, field: Field, found: re.Match[str]) -> str:
-        if found["id"]:
-            identity = spelled_alike(found[0])
-            if identity in self._state.signal_ids:
-                return self._of_signal(self._state.signal_ids[identity])
-            return identity if identity in self._state.old_ids else _marked("drawn", identity)
-        if found["day"]:
-            return found[0]
-        if found["time"]:
-            is_given = any(found[0][11:19] in value and found[0][:10] in value for value in self._rules.given_values)
-            return (not is_given and self._time(field, seconds_in(found[0]))) or found[0]
-        number = float(found[0])
-        return self._seq_or_time(field, number) or (_COUNTED if number in self._rules.counted else found[0])
+    def _id(self, identity: str) -> str:
+        if identity in self._state.signal_ids:
+            return self._of_signal(self._state.signal_ids[identity])
+        return identity if identity in self._state.old_ids else _marked("drawn", identity)
+
+    def _written_time(self, field: Field, text: str) -> str | None:
+        is_given = any(text[11:19] in value and text[:10] in value for value in self._rules.given_values)
+        return None if is_given else self._time(field, seconds_in(text))
+
+    def _number(self, field: Field, number: float) -> str | None:
+        return self._seq_or_time(field, number) or (_COUNTED if number in self._rules.counted else None)
 
     def _of_signal(self, number: int) -> str:
         return _marked("signal", number) if self._rules.signals_are_alike else f"<signal {number}>"
@@ -179,7 +169,7 @@ class LineReader:
             return self._of_signal(self._state.seqs[int(number)])
         if number < 1e9 or str(number).removesuffix(".0") in self._rules.given_values:
             return None
-        return next(filter(None, (self._time(field, number / unit) for unit in (1, 10**3, 10**6, 10**9))), None)
+        return next(filter(None, (self._time(field, seconds) for seconds in as_seconds(number))), None)
 
     def _time(self, field: Field, seconds: float) -> str | None:
         days = min(abs(seconds - clock) for clock in self._state.ended) / DAY
@@ -219,12 +209,11 @@ class LineReader:
 
 
 def _marked(kind: str, value: object) -> str:
-    return f"\ue000{kind} {value}\ue001"
+    return marked(f"{kind} {value}")
 
 
 def _numbers_in(value: object, among: frozenset[int]) -> tuple[float, ...]:
-    tokens = (found[0] for found in _TOKENS.finditer(str(value)) if found["number"])
-    return tuple(number for number in map(float, tokens) if number in among)
+    return tuple(number for number in numbers_in(str(value)) if number in among)
 
 
 def _spelled(number: int | float | Decimal) -> str:

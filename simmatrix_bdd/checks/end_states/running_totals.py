@@ -7,7 +7,8 @@ from decimal import Decimal
 from itertools import permutations
 
 from ...history.end_state import Part
-from .lines import Line, blanked, values_by_path
+from ..normaliser import blanked
+from .lines import Line, values_by_path
 from .rules import Field
 
 _NUMBER = re.compile(r"(-?\d+(?:\.\d+)?)|'\D*(\d+)'|'(-?\d+\.\d+)'")

@@ -9,8 +9,8 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from ...history.end_state import Moment
+from ..normaliser import DAY
 
-DAY = 86_400
 _UNITS = (DAY, 3600, 1800, 900, 600, 300, 60, 1)
 """To which code rounds its times down."""
 _ROUNDING = 1.0

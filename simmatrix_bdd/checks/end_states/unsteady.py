@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ...history.end_state import EndState
+from ..normaliser import DAY
 from .compare import Difference, compare_two, lists_in
 from .lines import Line, LineReader, differing_paths, values_by_path
 from .row_kinds import sporadic_kinds
 from .rules import Field, Rules
-from .times import DAY
 
 _LIKE_AN_ID = re.compile(r"'(?=.*[A-Za-z])[\w-]{8,}'")
 

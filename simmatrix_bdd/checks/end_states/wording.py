@@ -6,11 +6,12 @@ from collections.abc import Iterator, Sequence
 from ...history.end_state import BusEffect, EndState
 from ...history.output.text import printable
 from ...masking import mask
+from ...plurals import counted
 from ..counts import as_cell
+from ..normaliser import DAY
 from .compare import Difference
 from .lines import Line, tally
 from .rules import Rules, entry_for
-from .times import DAY
 
 _PARTS_SHOWN, _ROWS_SHOWN, _LONGEST_CELL = 4, 3, 160
 
@@ -45,7 +46,7 @@ def _heading(difference: Difference, found: EndState, wanted: EndState) -> str:
     before, now = (sum(line.times for line in lines) for lines in (difference.wanted, difference.found))
     if part.kind == "table":
         before, now = wanted.sizes.get(part, 0), found.sizes.get(part, 0)
-    noun = {"table": "row", "calls": "call", "answers": "answer"}.get(part.kind, "message") + "s" * (before != 1)
+    noun = {"table": "row", "calls": "call", "answers": "answer"}.get(part.kind, "message")
     if difference.kind == "order":
         return f"{part.title}   the same items in {', '.join(difference.paths)}, but in another order"
     if difference.kind == "time":
@@ -54,8 +55,9 @@ def _heading(difference: Difference, found: EndState, wanted: EndState) -> str:
     if difference.kind == "links":
         return f"{part.title}   the ids in {', '.join(difference.paths)} repeat, or join other rows than undisturbed"
     if before == now:
-        return f"{part.title}   {before:,} {noun} as undisturbed, with other {', '.join(difference.paths) or 'values'}"
-    return f"{part.title}   undisturbed {before:,} {noun}, found {now:,}"
+        others = ", ".join(difference.paths) or "values"
+        return f"{part.title}   {counted(before, noun)} as undisturbed, with other {others}"
+    return f"{part.title}   undisturbed {counted(before, noun)}, found {now:,}"
 
 
 def _duration(seconds: float) -> str:
@@ -77,7 +79,8 @@ def _rows(difference: Difference) -> Iterator[str]:
     examples = {line.text: line for line in lines}
     for sign, counts in (("-", -surplus), ("+", +surplus)):
         for text, count in list(counts.items())[:_ROWS_SHOWN]:
-            yield f"  {sign} {_shown(examples[text])}" + f"   ({count:,} such)" * (count > 1)
+            row = f"  {sign} {_shown(examples[text])}"
+            yield f"{row}   ({count:,} such)" if count > 1 else row
         if len(counts) > _ROWS_SHOWN:
             yield f"  {sign} and {len(counts) - _ROWS_SHOWN:,} more"
 

@@ -7,8 +7,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from ...errors import FleetFailure, Skip
-from ...history.causes import ids_in
 from ...history.entries import Delivery, Effect, Message
+from ...history.ids import possible_ids_in
 from ...predict.flow import flow_of
 from ...scenario.case import agent_of
 from ...scenario.events import Cut
@@ -45,7 +45,7 @@ class NoDuplicates:
     def _times_sent(self, view: View, equal: list[Message]) -> int:
         """Answers to different messages are rightly equal if those were equal too, or if nothing identifies them."""
         inputs = [view.cause_of(message) for message in equal]
-        has_identity = self.key is not None or ids_in(equal[0].payload)
+        has_identity = self.key is not None or possible_ids_in(equal[0].payload)
         if has_identity and len({self._identity(delivery) if delivery else None for delivery in inputs}) > 1:
             return len(equal)
         return max(Counter(delivery and delivery.cause for delivery in inputs).values())

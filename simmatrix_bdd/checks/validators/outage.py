@@ -42,7 +42,7 @@ class Outage:
         if since is not None:  # it never came back, so all of that time counts, but for our last look at it
             watches = [(rest.began, rest.ended) for rest in view.rests if rest.is_watch]
             longest = max(longest, _length((since, view.ended), watches))
-        unhealed = ", and it was still degraded at the end" * (since is not None)
+        unhealed = ", and it was still degraded at the end" if since is not None else ""
         if longest > self.most:
             raise FleetFailure(f"the fleet was degraded for {longest:.3f}s, more than {self.most:g}s{unhealed}")
         return f"degraded for {longest:.3f}s at the longest{unhealed}"

@@ -17,7 +17,7 @@ def check_handlers(contract: Contract, name: str, agent: Agent, declared: Collec
     where: Where = ("agents", name)
     direct = [key for key in HandlerKeys.model_fields if key in agent.model_fields_set]
     if agent.bystander:
-        for key in [*direct, *["handlers"] * bool(agent.handlers)]:
+        for key in [*direct, "handlers"] if agent.handlers else direct:
             if key != "consumes":
                 yield Problem((*where, key), f'nothing that a bystander does is counted; wanted no "{key}"')
         return
@@ -62,7 +62,7 @@ def _keys_that_go_together(where: Where, keys: HandlerKeys) -> Iterator[Problem]
     if len(given) > 1:
         yield Problem((*where, given[1]), f"both {given[0]} and {given[1]} say when it triggers; wanted one of them")
     if keys.serves and not keys.consumes:
-        for key in [*given, *["window"] * bool(keys.window)]:
+        for key in [*given, "window"] if keys.window else given:
             yield Problem((*where, key), f'a handler that serves acts on each request; wanted no "{key}"')
     if keys.links and not keys.window:
         yield Problem((*where, "links"), "links go with the correlator's window", missing="window")

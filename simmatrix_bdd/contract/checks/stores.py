@@ -106,7 +106,7 @@ def store_templates(store: Store) -> Iterator[tuple[Where, Any, tuple[str, ...]]
     """Its keys that may hold placeholders, each with those that it knows."""
     keys = store.keys
     commands = {"setup": keys.setup, "start": keys.start, "read": keys.read, "env": keys.env}
-    yield store.where, commands, (*placeholders.PLACES, *["port"] * bool(keys.start))
+    yield store.where, commands, (*placeholders.PLACES, "port") if keys.start else placeholders.PLACES
     yield store.where, {"file": keys.file, "server": keys.server, "schema": keys.schema_file}, ("env", "contract_dir")
 
 

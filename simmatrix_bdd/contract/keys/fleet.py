@@ -341,7 +341,9 @@ class Contract(Section):
         if missing := [name for name in self.agents if not self.program(name, backend)]:
             wanted = {"in-process": "python", "process": "command, python", "docker": "service"}[backend]
             has_command = backend == "in-process" and any(self.agents[name].command for name in missing)
-            hint = " (a command needs @process, unless it is {{ python }} with a script or with -m)" * has_command
+            hint = (
+                " (a command needs @process, unless it is {{ python }} with a script or with -m)" if has_command else ""
+            )
             return f"no {wanted} or stand_in is given for {', '.join(missing)}{hint}"
         for name in self.agents:
             if self.program(name, backend) == "stand_in" and self._works_off_the_bus(name):

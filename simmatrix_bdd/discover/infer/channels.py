@@ -1,14 +1,12 @@
 """Which tokens of subjects vary, and so are written as `*`."""
 
-import re
 from collections.abc import Collection, Iterable
 
 from ...bus.nats.protocol import subjects
 from ...contract import Contract
 from ...contract.keys.signal import is_direct
 from ...contract.payloads import leaves
-
-_ID = re.compile(r"(?!v\d+$).*\d.*|\w{20,}")
+from ...history.ids import may_be_an_id
 
 
 class Channels:
@@ -45,7 +43,7 @@ class Channels:
 
     def _varies(self, token: str) -> bool:
         is_instance = any(instance in token for instance in self._instances)
-        return is_instance or (token not in self._steady and bool(_ID.fullmatch(token)))
+        return is_instance or (token not in self._steady and may_be_an_id(token))
 
     def _is_split(self, channel: str) -> bool:
         """Somebody subscribes to a part of it, and so tells its subjects apart."""

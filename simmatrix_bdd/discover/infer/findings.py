@@ -93,7 +93,8 @@ class FleetFindings:
                 continue
             hearing = [handler for handler in own if subjects.any_covers(handler.rule.consumes, handed)]
             for handler in hearing[:1] or own[:1] or [self._hear(name, self.survey.channels.of(handed))]:
-                handler.on_error += [output] * (output not in handler.on_error)
+                if output not in handler.on_error:
+                    handler.on_error.append(output)
             for other in filter(self.is_open, self.contract.agents):
                 is_subscribed = any(subjects.covers(s.subject, output) for s in self.survey.subscriptions[other])
                 if is_subscribed and all(output not in handler.rule.consumes for handler in self.handlers_of(other)):

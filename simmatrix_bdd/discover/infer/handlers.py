@@ -96,7 +96,9 @@ class Inference:
                 rule, {e: f.times for e, f in fits.items() if f.rule == rule}, effects, serves
             )
         ]
-        return handlers or [Found(self.agent, Rule(tuple(channels)), serves=True)] * serves
+        if serves and not handlers:
+            return [Found(self.agent, Rule(tuple(channels)), serves=True)]
+        return handlers
 
     def _by_needs(self, rule: Rule, times: dict[Effect, BySignal], every: list[Effect], serves: bool) -> list[Found]:
         """What it does whether or not it has what it needs is a handler of its own."""

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from ...history.causes import ids_in
+from ...history.ids import possible_ids_in
 from ...history.tables import Fields, Place
 from ..observe.experiments import Experiments
 from ..observe.tables import ENTITIES, RECORDS, Change, column_sql, id_column, literal
@@ -31,7 +31,7 @@ def is_word(value: Any) -> bool:
     """It may be a kind or a state, and is no id and no time."""
     if not isinstance(value, str) or value == "none":
         return False
-    return bool(re.fullmatch(r"[^\W\d][\w.-]*(?<!-1)", value)) and not ids_in(value.encode())
+    return bool(re.fullmatch(r"[^\W\d][\w.-]*(?<!-1)", value)) and not possible_ids_in(value.encode())
 
 
 class Ledger:

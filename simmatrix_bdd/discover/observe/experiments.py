@@ -122,7 +122,8 @@ class Experiments:
                 for caller in callers:
                     for channel in self._differing(healthy.turns_of(caller), without.turns_of(caller)):
                         known = self.called_at_port[caller, channel]
-                        known += [name] * (name not in known)
+                        if name not in known:
+                            known.append(name)
 
     def _may_call(self, caller: str, name: str) -> bool:
         contract, agent = self.contract, self.contract.agents[caller]

@@ -102,4 +102,4 @@ def _without(rows: list[Fields], others: list[Fields]) -> list[Fields]:
 
 def _likeness(old: Fields, new: Fields) -> int:
     same = [column for column, value in old.items() if column in new and new[column] == value]
-    return len(same) + len(old) * (id_column(old) in same)
+    return len(same) + len(old) if id_column(old) in same else len(same)

@@ -137,7 +137,9 @@ class Trials:
             known = self._sizes.get((setup.signal, turn.agent, self.channel(turn)))
             is_done = known is not None and turn.size >= known and turn.agent not in (setup.deaf, self.correlator)
             is_held_up = bool(setup.down and known)  # it may be retrying
-            return margin / 5 if is_done else max(leisure, survey.seconds * is_held_up)
+            if is_done:
+                return margin / 5
+            return max(leisure, survey.seconds) if is_held_up else leisure
 
         return Pace(calm, survey.seconds if setup.down else leisure)
 

@@ -8,10 +8,11 @@ from ...contract.keys.signal import is_direct
 from ...contract.keys.stores import JOINED
 from ...errors import CannotTell
 from ...faults.catalog import CHAOS_FAULTS
+from ...plurals import first_few
 from ...predict.flow import flow_of
 from ...stores.columns import store_has_column
 from ..chaos import struck_by
-from .branches import branch_gaps, listed
+from .branches import branch_gaps
 
 
 def gaps(contract: Contract) -> list[str]:
@@ -49,7 +50,7 @@ def _unseen_work(contract: Contract) -> Iterator[str]:
             unseen += [f"{name} (on {', '.join(handler.consumes)})" for handler in idle]
     if unseen:
         verb = "have" if unseen[1:] else "has"
-        yield f"{listed(unseen)} {verb} no effect that we can check: nothing that is published, stored or asked for"
+        yield f"{first_few(unseen)} {verb} no effect that we can check: nothing that is published, stored or asked for"
 
 
 def _open_answers(contract: Contract) -> Iterator[str]:
@@ -64,13 +65,15 @@ def _open_answers(contract: Contract) -> Iterator[str]:
 def _unread_stores(contract: Contract) -> Iterator[str]:
     named = [store for store in contract.stores.values() if store.is_named or not store.speaks_sql]
     if unread := [store.name for store in named if not set(store.query_names).intersection(JOINED)]:
-        yield f"no generated step counts what is in {listed(unread)}: that takes a records, entities or evidence query"
+        stores_named = first_few(unread)
+        yield f"no generated step counts what is in {stores_named}: that takes a records, entities or evidence query"
     for query, column in (("records", "root"), ("records", "parent"), ("evidence", "sensor")):
         stores = contract.stores_with(query)
         with suppress(CannotTell):  # `generate` says why
             without = [s.name for s in stores if stores[1:] and not store_has_column(contract, s, query, column)]
             if 0 < len(without) < len(stores):
-                yield f'"{column}" is not checked in any store, since {query} has no such column in {listed(without)}'
+                lacking = first_few(without)
+                yield f'"{column}" is not checked in any store, since {query} has no such column in {lacking}'
 
 
 def _unused_faults(contract: Contract) -> Iterator[str]:
@@ -86,7 +89,7 @@ def _unused_faults(contract: Contract) -> Iterator[str]:
     for fault in dict.fromkeys(contract.faults):
         claim = CHAOS_FAULTS[fault].claim_for_durable
         if claim and (spared := [name for name in durable if claim not in contract.claims_of(name)]):
-            yield f"no scenario tries {fault} on a durable agent: {listed(spared)}. `survives: [{claim}]` would"
+            yield f"no scenario tries {fault} on a durable agent: {first_few(spared)}. `survives: [{claim}]` would"
 
 
 def _chance(contract: Contract) -> Iterator[str]:
@@ -94,7 +97,7 @@ def _chance(contract: Contract) -> Iterator[str]:
         yield "no scenario cuts a host off: with JetStream, the outcome depends on which brokers lead the streams"
     if joins := [name for name in flow_of(contract).split_joins if max(contract.agents[name].instances) > 1]:
         yield (
-            f"cases in which several instances of {listed(joins)} split the inputs of one origin have no scenario: "
+            f"cases in which several instances of {first_few(joins)} split the inputs of one origin have no scenario: "
             "the outcome is chance, unless they share what they have heard (shared_state: true)"
         )
 
@@ -102,4 +105,4 @@ def _chance(contract: Contract) -> Iterator[str]:
 def _pending(contract: Contract) -> Iterator[str]:
     if contract.pending:
         cases = [f"{' and '.join(entry.down) or 'none'} down" for entry in contract.pending]
-        yield f"pending in the contract, and so not held against the fleet: {listed(cases)}"
+        yield f"pending in the contract, and so not held against the fleet: {first_few(cases)}"

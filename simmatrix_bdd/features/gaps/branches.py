@@ -4,19 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from ...contract import Contract
+from ...plurals import first_few
 from ...predict.flow import Handler, flow_of
 from ...predict.frontier import frontier
 from ...predict.handler import Product
 from ...predict.oracle import predict
 from ...scenario.case import Case, CaseBuilder
 from ...scenario.events import SendSignal
-
-_MOST_NAMED = 6
-
-
-def listed(names: list[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
-    return ", ".join(names[:_MOST_NAMED]) + more
 
 
 def branch_gaps(contract: Contract) -> Iterator[str]:
@@ -36,7 +30,7 @@ def branch_gaps(contract: Contract) -> Iterator[str]:
             " and ".join([*(f"{name} down" for name in entry.down), *filter(None, [entry.signal])])
             for entry in contract.exceptions
         ]
-        yield f"left out are scenarios with several signals, or with more down, beside an exception: {listed(cases)}"
+        yield f"left out are scenarios with several signals, or with more down, beside an exception: {first_few(cases)}"
 
 
 def _untried(contract: Contract) -> Iterator[str]:
@@ -56,9 +50,10 @@ def _untried(contract: Contract) -> Iterator[str]:
             continue
         for product in handler.products:
             if product not in taken:
-                untried.append(f"{handler.agent} to {product.subject}" + " (otherwise)" * product.is_fallback)
+                branch = f"{handler.agent} to {product.subject}"
+                untried.append(f"{branch} (otherwise)" if product.is_fallback else branch)
     if untried:
-        yield f"untried, since no signal takes this branch: {listed(untried)}"
+        yield f"untried, since no signal takes this branch: {first_few(untried)}"
 
 
 def _asserted_in(contract: Contract, case: Case) -> set[Handler | Product]:
@@ -69,7 +64,7 @@ def _asserted_in(contract: Contract, case: Case) -> set[Handler | Product]:
 def _never_short(contract: Contract) -> Iterator[str]:
     """A join that triggers too early has the right counts, as long as all of its inputs come."""
     if joins := [handler.agent for handler in flow_of(contract).handlers if handler.keys.after not in (None, 1)]:
-        yield f"`after` is only counted, so a join that triggers before its last input may pass: {listed(joins)}"
+        yield f"`after` is only counted, so a join that triggers before its last input may pass: {first_few(joins)}"
 
 
 def _alike(contract: Contract) -> Iterator[str]:
@@ -78,7 +73,7 @@ def _alike(contract: Contract) -> Iterator[str]:
         for product in handler.products if handler.has_branches else ():
             types[handler.agent, product.subject].add(product.type)
     if alike := [" and ".join(sorted(names)) for names in types.values() if len(names) > 1]:
-        yield f"on the bus only the total is checked of types that share a sender and a subject: {listed(alike)}"
+        yield f"on the bus only the total is checked of types that share a sender and a subject: {first_few(alike)}"
 
 
 def _unordered_needs(contract: Contract) -> Iterator[str]:

@@ -9,6 +9,7 @@ from typing import Any
 
 from ...faults.base import ChaosFault
 from ...faults.catalog import read_event
+from ...plurals import counted
 from ...scenario.events import Chaos, Cut, Kill, SendSignal, SetStub, Stop
 from ..results import Result
 
@@ -92,7 +93,7 @@ class Facts:
         for count in list(sets)[1:]:
             yield text.format(f"{count} or more {noun}s"), reduce(or_, (s for n, s in sets.items() if n >= count))
         for count, where in sets.items():
-            yield text.format(f"exactly {count} {noun}{'s' * (count > 1)}"), where
+            yield text.format(f"exactly {counted(count, noun)}"), where
         for count in list(sets)[1:-1]:
             yield text.format(f"at most {count} {noun}s"), reduce(or_, (s for n, s in sets.items() if n <= count))
 

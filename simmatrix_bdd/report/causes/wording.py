@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from ...plurals import counted
 from .search import Conjunction, find_conditions, holds, in_common, members, union
 
 _VERBS = {"failed": ("fails", "failure"), "error": ("ends in an error", "error")}
@@ -23,10 +24,6 @@ class Cause:
     """Scenarios by index, the smallest first. One for a condition, and several where there is none."""
     found: Conjunction | None = None
     """The condition, unless none fits."""
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def causes_of(
@@ -51,9 +48,8 @@ def causes_of(
         yield Cause(check, text, [next(members(found.where, order))], found)
     if left := bad & ~union([*widened, *others]):
         number = left.bit_count()
-        text = (
-            f"{counted(number, noun)}{f' of {subject.strip()}' * bool(subject)} fit{'s' * (number == 1)} no condition"
-        )
+        whose = f" of {subject.strip()}" if subject else ""
+        text = f"{counted(number, noun)}{whose} {'fits' if number == 1 else 'fit'} no condition"
         if shared := in_common(conditions, left, good & cases):
             text += f". In all of them {shared.terms[0]}, but so it is in {(shared.where & good).bit_count():,} others"
         yield Cause(check, text, [i for i, _ in zip(members(left, order), range(5), strict=False)])

@@ -110,7 +110,7 @@ def _y(row: int) -> int:
 
 
 def _straight(row: int, kind: str, middle: int) -> dict[str, str]:
-    x = middle + _LANE * (kind == "needs")
+    x = middle + _LANE if kind == "needs" else middle
     return {"path": f"M{x},{_y(row) + _HEIGHT // 2} V{_y(row + 1) - _HEIGHT // 2}", "kind": kind}
 
 

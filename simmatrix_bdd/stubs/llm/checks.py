@@ -72,5 +72,8 @@ def _listing(requests: list[ModelRequest]) -> str:
         ended = "still in flight" if request.ended is None else f"{request.ended:.3f}s"
         said = json.dumps(request.body["messages"], ensure_ascii=False)
         said = mask(said)
-        lines.append(f"\n  {request.began:.3f}s to {ended}  {request.model}  {'...' * (len(said) > 400)}{said[-400:]}")
-    return "".join(lines) + f"\n  and {len(requests) - 6} more" * (len(requests) > 6)
+        said = f"...{said[-400:]}" if len(said) > 400 else said
+        lines.append(f"\n  {request.began:.3f}s to {ended}  {request.model}  {said}")
+    if len(requests) > 6:
+        lines.append(f"\n  and {len(requests) - 6} more")
+    return "".join(lines)

@@ -9,8 +9,8 @@ from contextlib import ExitStack
 import pytest
 
 from simmatrix_bdd import CannotTell, FleetFailure, SimFleet
+from simmatrix_bdd.faults.troubles.outage import BrokerOutage
 from simmatrix_bdd.scenario.events import SetStub
-from simmatrix_bdd.scenario.troubles import BrokerOutage
 from tests.fleets.kiosks import BANK, answer_to, assert_all_hold, door, kiosk, need_namespaces, prices, till, troubles
 
 NO_BUS = {"DB": "{{ db_path }}", "ME": "{{ instance }}"}

@@ -236,7 +236,7 @@ def test_a_worker_ends_with_its_parent_while_an_agent_spins(tmp_path):
 def test_a_worker_that_is_stuck_in_c_code_is_killed():
     code = """
         import itertools, signal, sys
-        from simmatrix_bdd.runner.lifeline import tie_to
+        from simmatrix_bdd.runner.workers.lifeline import tie_to
         signal.signal(signal.SIGTERM, print)
         tie_to(int(sys.argv[1]), 0.2)
         sum(itertools.repeat(0))

@@ -58,7 +58,7 @@ class _Use:
         if kind in ("read", "write"):
             self._clock.follow(process, "SQLite", sql, parameters)
             is_open = self._lock is None or (self._lock, kind) == ("read", "write")
-            take_step(process, "query", self._file * is_open, writes=kind == "write", detail=sql)
+            take_step(process, "query", self._file if is_open else "", writes=kind == "write", detail=sql)
         elif kind == "commit" and connection.total_changes != self._changes:
             take_step(process, "commit", self._file)
         try:
