@@ -1,14 +1,15 @@
 PYTHON ?= python3
-BIN := $(CURDIR)/.venv/bin
-READY := .venv/ready
+VENV ?= .venv
+BIN := $(CURDIR)/$(VENV)/bin
+READY := $(VENV)/ready
 export PATH := $(BIN):$(PATH)
 
-.PHONY: test test-quick test-long lint compiled pytest test-bdd sim-matrix sim-matrix-ci sim-matrix-docker mutants docs
+.PHONY: test test-quick lint compiled pytest test-bdd sim-matrix sim-matrix-ci sim-matrix-docker mutants docs
 
-test: lint pytest test-bdd
+test: lint pytest test-bdd mutants
 
 $(READY): pyproject.toml
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv $(VENV)
 	"$(BIN)/pip" install --quiet --editable '.[dev]'
 	touch $@
 
@@ -25,11 +26,8 @@ compiled: $(READY)
 
 # The tests of load starve the machine, so they run by themselves.
 pytest: compiled
-	"$(BIN)/pytest" -q tests/running/test_load.py
-	"$(BIN)/pytest" -q -n 6 --dist loadfile --no-loadscope-reorder --long no --ignore tests/running/test_load.py
-
-test-long: compiled
-	"$(BIN)/pytest" -q -n 4 --dist worksteal --long only
+	"$(BIN)/pytest" -q tests/deployment/test_load.py
+	"$(BIN)/pytest" -q -n 6 --dist loadfile --no-loadscope-reorder --ignore tests/deployment/test_load.py
 
 test-quick: compiled
 	"$(BIN)/pytest" -q -n 2 --dist worksteal --quick --timeout 120
@@ -46,6 +44,7 @@ sim-matrix-ci: sim-matrix
 sim-matrix-docker: sim-matrix
 	"$(BIN)/behave" --tags=@docker
 
+# The claims of both examples have to hold, and every planted defect has to be caught.
 mutants: compiled
 	"$(BIN)/python" benchmarks/mutants.py
 

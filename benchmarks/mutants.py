@@ -1,6 +1,6 @@
 """Which scenarios catch which defect, for both catalogues. Arguments choose defects by catalogue, fleet, kind or name.
 
-Exits 1 at a false alarm, if a defect of the flow slips through, or if @ci catches less than 90% of either catalogue.
+Exits 1 at a false alarm, if any defect slips through, or if @ci catches less than 90% of what @matrix does.
 The examples run in-process, unless BACKEND names another.
 """
 
@@ -124,13 +124,15 @@ def score_value_defects(chosen: list[Defect], pool: ThreadPoolExecutor) -> bool:
     sound = {}
     for fleet in dict.fromkeys(defect.fleet for defect in chosen):
         sound[fleet] = set().union(*pool.map(partial(sound_in_example, fleet), PARTS_OF_CI))
+    for fleet, passed in sound.items():
+        print(f"{fleet} passes {sum('survives' in file for file, *_ in passed)} claims.\n")
     print("| Fleet | Kind | Defect | Caught by |\n|---|---|---|---|")
     caught = 0
     for defect, name in zip(chosen, pool.map(partial(scenario_that_catches, sound), chosen), strict=True):
         caught += name is not None
         print(f"| {defect.fleet} | {defect.kind} | {defect.name} | {name or '-'} |", flush=True)
     print(f"\n@ci catches {caught} of {len(chosen)}, with no false alarm.")
-    return caught >= 0.9 * len(chosen)
+    return caught == len(chosen)
 
 
 def main(wanted: set[str]) -> int:

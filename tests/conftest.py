@@ -1,7 +1,6 @@
-"""What `--quick` and `--long` select, and a time limit that holds in-process too."""
+"""What `--quick` selects, and a time limit that holds in-process too."""
 
 import os
-import re
 import signal
 import tempfile
 import threading
@@ -16,7 +15,7 @@ from tests.support.needs import QUICK
 
 pytest_plugins = ["tests.support.fixtures"]
 
-SLOW, LONG = Path(__file__).with_name("slow.txt"), Path(__file__).with_name("long.txt")
+SLOW = Path(__file__).with_name("slow.txt")
 LONGEST = {"test_installed", "test_troubles", "test_late_and_slow", "test_correct_fleets", "test_broken_twins"}
 """These files go first, so that no worker starts one while the others are about to finish."""
 REAL_BACKENDS = ("process", "docker")
@@ -30,7 +29,6 @@ _overdue = pytest.StashKey()
 
 def pytest_addoption(parser):
     parser.addoption("--quick", action="store_true", help="Leave out the tests marked external or slow.")
-    parser.addoption("--long", choices=["only", "no"], help="Whether to run the tests of tests/long.txt.")
 
 
 def pytest_configure(config):
@@ -63,19 +61,14 @@ def _withhold_parts(folder):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     slow = set(_entries(SLOW))
-    long = re.compile("|".join(re.escape(entry).replace(r"\*", ".*") for entry in _entries(LONG)))
     kept, left_out = [], []
     for item in items:
         if _is_external(item):
             item.add_marker("external")
         if slow & {item.nodeid, item.nodeid.partition("[")[0], item.nodeid.partition("::")[0]}:
             item.add_marker("slow")
-        is_long = long.fullmatch(item.nodeid)
-        is_marked = is_long or item.get_closest_marker("external") or item.get_closest_marker("slow")
-        is_left_out = (is_marked and config.getoption("quick")) or config.getoption("long") == (
-            "no" if is_long else "only"
-        )
-        (left_out if is_left_out else kept).append(item)
+        is_marked = item.get_closest_marker("external") or item.get_closest_marker("slow")
+        (left_out if is_marked and config.getoption("quick") else kept).append(item)
     config.hook.pytest_deselected(items=left_out)
     items[:] = sorted(kept, key=lambda item: item.path.stem not in LONGEST)
 

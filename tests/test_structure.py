@@ -6,6 +6,7 @@ from collections import Counter
 from graphlib import TopologicalSorter
 
 import grimp
+import pytest
 
 import simmatrix_bdd.steps  # noqa: F401
 from simmatrix_bdd.scenario.phrase import COPIES
@@ -21,9 +22,40 @@ def test_no_module_imports_itself_in_a_circle_even_for_types_or_inside_a_functio
     assert len(list(TopologicalSorter(imports).static_order())) == len(SOURCES)
 
 
-def test_one_module_touches_behaves_internals():
-    private = re.compile(r"context\._\w|step_registry|behave\.matchers|behave\.model_type|\.run_items|\.add_scenario")
-    assert [file.name for file, text in SOURCES.items() if private.search(text)] == ["behave_internals.py"]
+@pytest.mark.parametrize(
+    ("library", "private", "module"),
+    [
+        ("behave", r"context\._\w|step_registry|behave\.(matchers|model_type)|\.run_items", "behave_internals.py"),
+        ("docker", r"\._response|\._sock\b|docker\.utils", "attached.py"),
+        ("nats-py", r"\._sid\b|_io_writer|from nats\.protocol", "nats_client.py"),
+        ("psycopg[binary]", r"psycopg\.(_|connection|generators)|from psycopg import .*waiting", "with_psycopg.py"),
+        ("psycopg2-binary", r"substitute\(psycopg2", "with_psycopg2.py"),
+        ("time-machine", r"time_machine", "isolation.py"),
+        ("anyio", r"anyio\._", "global_state.py"),
+        ("grpcio", r"grpc\._", "grpc.py"),
+    ],
+)
+def test_one_module_touches_a_librarys_private_parts_and_it_has_an_upper_bound(library, private, module):
+    assert [file.name for file, text in SOURCES.items() if re.search(private, text)] == [module]
+    assert re.search(rf'"{re.escape(library)}[>=,.\d]*<\d', (ROOT / "pyproject.toml").read_text())
+
+
+def test_no_folder_has_more_than_fifteen_modules():
+    sizes = Counter(file.parent for file in SOURCES if file.name != "__init__.py")
+    assert [folder for folder, size in sizes.items() if size > 15] == []
+
+
+def test_only_bus_nats_spells_the_words_of_nats():
+    words = re.compile(r"\$(JS|KV|O|SRV|SYS)\\?\.|_INBOX|NATS/1|\+ACK|-NAK|Nats-|\bKV_")
+    assert {file.relative_to(ROOT).parts[1:3] for file, text in SOURCES.items() if words.search(text)} == {
+        ("bus", "nats")
+    }
+
+
+def test_the_folders_of_the_tests_are_those_of_the_source():
+    folders = {file.parent.relative_to(ROOT / "tests") for file in (ROOT / "tests").rglob("test_*.py")}
+    others = {str(folder) for folder in folders if not (ROOT / "simmatrix_bdd" / folder).is_dir()}
+    assert others == {"examples", "manual", "released"}
 
 
 def test_every_phrase_stands_once_and_reads_back_what_it_writes():

@@ -43,7 +43,6 @@ HANGS = """
 @pytest.fixture
 def suite(tmp_path):
     project = Project(tmp_path).write("tests/slow.txt", "tests/test_it.py::test_listed\n")
-    project.write("tests/long.txt", "# why\n\ntests/test_it.py::*[doc*]\n")
     for name in (
         "pyproject.toml",
         "tests/__init__.py",
@@ -58,13 +57,6 @@ def test_quick_runs_nothing_that_needs_a_part(suite):
     done = suite.write("tests/test_it.py", PARTS).run(sys.executable, "-m", "pytest", "--quick", env={"CI": "true"})
     assert "1 failed, 1 passed, 1 skipped, 2 deselected" in done.out
     assert "--quick does without nats-server" in done.out
-
-
-def test_each_test_is_either_long_or_not(suite):
-    suite.write("tests/test_it.py", PARTS)
-    only, no = (suite.run(sys.executable, "-m", "pytest", "--co", "-q", "--long", word).out for word in ("only", "no"))
-    assert ("test_on[docker]" in only, "1/5 tests" in only) == (True, True)
-    assert ("test_on[docker]" in no, "4/5 tests" in no) == (False, True)
 
 
 @pytest.mark.slow

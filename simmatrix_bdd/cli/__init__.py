@@ -2,6 +2,8 @@
 
 import sys
 from importlib import import_module
+from importlib.metadata import version
+from typing import Annotated
 
 import typer
 
@@ -12,10 +14,23 @@ from ..gc_tuning import freeze_imports
 _COMMANDS = ("init", "discover", "check", "plan", "generate", "run", "merge", "explain", "doctor", "clean", "schema")
 
 
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"simmatrix {version('simmatrix-bdd')}")
+        raise typer.Exit
+
+
+_Version = Annotated[bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")]
+
+
+def _options(_: _Version = False) -> None:
+    """Derive a NATS fleet's failure matrix from its contract, and run it."""
+
+
 def main() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-    app.callback(help="Derive a NATS fleet's failure matrix from its contract, and run it.")(lambda: None)
+    app.callback()(_options)
     for name in _COMMANDS:
         app.command(name)(getattr(import_module(f"{__name__}.{name}"), name))
     freeze_imports()

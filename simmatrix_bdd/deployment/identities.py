@@ -45,14 +45,13 @@ class Identities:
         # A checkpoint holds the ids that its case drew, so a case that starts from it has to draw others.
         run = f"{seed} {restore.name}" if restore else str(seed)
         arrangement = replace(case, timeline=()).id
-        # Agents may reach something, such as a cache, that outlives a case and would take the same ids for copies.
-        is_remembered = bool(contract.docker and contract.docker.support if backend == "docker" else contract.reaches)
+        # Real agents may reach something, such as a cache, that outlives a case and would take the same ids for copies.
         if comparable:
+            is_remembered = contract.docker and contract.docker.support if backend == "docker" else contract.reaches
             self.draws = Draws(f"{run} {arrangement} {comparable}")
             self._of_signals = Draws(f"{run} {uuid.uuid4() if is_remembered else 'comparable'}")
         else:
-            is_sealed = backend == "in-process" and not is_remembered
-            self.draws = self._of_signals = Draws(f"{run} {arrangement if is_sealed else case.id}")
+            self.draws = self._of_signals = Draws(f"{run} {arrangement if backend == 'in-process' else case.id}")
         numbers = self._of_signals.of("seq")
         is_repeatable = backend == "in-process" or comparable
         block = numbers.randrange(_BLOCKS) if is_repeatable else next(_cases_on_real_time) % _BLOCKS

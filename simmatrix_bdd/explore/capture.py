@@ -150,4 +150,4 @@ def _effects(deployment: Deployment) -> Iterator[BusEffect]:
     for message in _own_messages(deployment):
         if message.channel in flow.listeners:
             found.append((message.id, agent_of(message.instance), f"published on {message.channel}"))
-    return (BusEffect(agent, deed) for _, agent, deed in sorted(found))
+    return (BusEffect(agent, action) for _, agent, action in sorted(found))

@@ -1,5 +1,6 @@
 """The runs that belong to a troubled one: the same signals undisturbed, in another order, or with a milder trouble."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -102,18 +103,23 @@ class OtherRuns:
             return None
         return Lose(trouble.agent, trouble.n, trouble.subject)
 
-    def same_wait(self) -> Iterator[Reference]:
-        """For each trouble: with the delay that it brought about, and nothing else of it."""
-        for trouble in self._troubles:
-            if isinstance(trouble, BrokerOutage):
-                yield self._with({trouble: Idle(trouble.duration)})
+    def same_wait(self) -> Reference | None:
+        """With the delays that the troubles brought about, and nothing else of them. `None` if there were none."""
+        milder: dict[Event, Event] = {
+            trouble: Idle(trouble.duration) for trouble in self._troubles if isinstance(trouble, BrokerOutage)
+        }
+        waits: dict[tuple[str, int, str], list[tuple[Event, float]]] = defaultdict(list)
         for gate in all_gates(self._fleet.deployment):
             if not gate.longest_wait or isinstance(gate.trouble, Postpone):
                 continue
             seconds, waiting = gate.longest_wait
-            if seconds >= min(self._fleet.contract.bus.quiet / 10, _LONG_WAIT):
-                wait = Postpone(gate.agent, gate.number_of(waiting), waiting.subject, f"{seconds + 0.05:.1f}s")
-                yield self._with({gate.trouble: wait})
+            # An input that only another trouble brought, such as a redelivery, is stood for by the last usual one.
+            usual = sum((each.agent, each.subject) == (gate.agent, waiting.subject) for each in self.usual().inputs)
+            if usual and seconds >= min(self._fleet.contract.bus.quiet / 10, _LONG_WAIT):
+                waits[gate.agent, min(gate.number_of(waiting), usual), waiting.subject].append((gate.trouble, seconds))
+        for point, delays in waits.items():
+            milder[delays[0][0]] = Postpone(*point, f"{sum(seconds for _, seconds in delays) + 0.05:.1f}s")
+        return self._with(milder) if milder else None
 
     def _with(self, milder: Mapping[Any, Event]) -> Reference:
         """With other troubles in place of these, and without all the rest."""

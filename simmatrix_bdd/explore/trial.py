@@ -206,8 +206,8 @@ class Trial:
         for gate in all_gates(fleet.deployment):
             if objection := gate.objection():
                 raise PointMissed(objection)
-        for control in self._others.same_wait():
-            if compare_two(control.state(), self._runs[0], self._rules):
-                raise PointMissed(
-                    "the wait that the trouble brings about changes the end state by itself, as a timeout would"
-                )
+        control = self._others.same_wait()
+        if control and compare_two(control.state(), self._runs[0], self._rules):
+            raise PointMissed(
+                "the wait that the trouble brings about changes the end state by itself, as a timeout would"
+            )

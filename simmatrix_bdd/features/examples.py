@@ -18,7 +18,7 @@ from .endings import NOTHING_LOST, ending
 from .nouns import agent_noun, listed, one_line, signal_noun
 from .outlines import Example
 from .scenario import ScenarioSteps, count_columns, row_steps, stub_columns
-from .short_steps import can_be_told, told_steps
+from .short_steps import has_short_steps, short_steps
 
 _PAIRS_SHOWN = 12
 # For each kind of probe: its rule, the scenario's name, its block and its tags.
@@ -99,13 +99,13 @@ def by_rule(
     contract: Contract, tagged: Iterable[tuple[Probe, tuple[str, ...]]], backend: BackendName | None
 ) -> dict[str, list[Example]]:
     rules: dict[str, list[Example]] = defaultdict(list)
-    is_told, aside = can_be_told(contract), reached_only_by_name(contract)
+    is_short, aside = has_short_steps(contract), reached_only_by_name(contract)
     for probe, extra_tags in sorted(tagged, key=lambda pair: list(_KINDS).index(pair[0].kind)):
         rule, name, block, tags = _KINDS[probe.kind]
-        scenario = told_steps(contract, probe) if is_told else _tabled_steps(contract, probe)
+        scenario = short_steps(contract, probe) if is_short else _tabled_steps(contract, probe)
         if not probe.case.down:
             name = name.replace("<down> down", "everything up")
-        if is_told:
+        if is_short:
             name, scenario.ending = _WHILE.get(probe.kind, name), ending(contract, probe.arranged)
             if scenario.ending == NOTHING_LOST and probe.about in aside and SIGNAL in probe.case.timeline:
                 scenario.ending = f"{signal_noun(contract, '')} is not affected"
@@ -115,7 +115,7 @@ def by_rule(
             block, tags = f"One of the {group} down", (*tags, group)
         words = {"ending": scenario.ending, "about": probe.about}
         example = Example(name.format(**words), block.format(**words), (*tags, *extra_tags), scenario)
-        if is_told:
+        if is_short:
             example = replace(example, own_name=_with_nouns(example.name, scenario))
         rules[rule].append(_marked(example, backend))
     return rules

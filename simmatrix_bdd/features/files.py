@@ -7,6 +7,7 @@ from os.path import lexists
 from pathlib import Path
 
 from ..contract import BACKENDS, Contract
+from ..drafts import replace_file
 from ..errors import CannotTell
 from .checksums import RECORD_FILE, checksum, read_record, record_text, text_of
 from .render import FILES, NUMBERS, Renderer
@@ -36,12 +37,7 @@ class Changes:
                 file.unlink()
             for file, text in self.write.items():
                 file.parent.mkdir(parents=True, exist_ok=True)
-                draft = file.with_name(f".{file.name}.simmatrix")
-                try:
-                    draft.write_bytes(text.encode())
-                    draft.replace(file)
-                finally:
-                    draft.unlink(missing_ok=True)
+                replace_file(file, [text.encode()])
         except OSError as error:
             raise CannotTell(f"cannot write the features: {error}") from None
 

@@ -18,25 +18,25 @@ from .scenario import OutlineStep, ScenarioSteps
 _MOST_AGENTS, _LONGEST_LIST = 16, 200
 
 
-def can_be_told(contract: Contract) -> bool:
+def has_short_steps(contract: Contract) -> bool:
     return len(contract.agents) <= _MOST_AGENTS and len(", ".join(flow_of(contract).types)) <= _LONGEST_LIST
 
 
-def told_steps(contract: Contract, probe: Probe) -> ScenarioSteps:
+def short_steps(contract: Contract, probe: Probe) -> ScenarioSteps:
     scenario = ScenarioSteps(contract, probe.case)
     if scenario.case.down:
         scenario.say("Given", phrases.WITHOUT, agents=scenario.cell("down", ", ".join(scenario.case.down)))
     scenario.say_arrangement(probe.arranged)
-    _Teller(scenario).tell()
+    _ShortSteps(scenario).write()
     return scenario
 
 
-class _Teller:
+class _ShortSteps:
     def __init__(self, scenario: ScenarioSteps) -> None:
         self._scenario, self._contract = scenario, scenario.contract
         self._said = totals_of(())
 
-    def tell(self) -> None:
+    def write(self) -> None:
         scenario, contract, timeline = self._scenario, self._contract, self._scenario.case.timeline
         outcomes = [Outcome(), *predict(contract, scenario.case)]
         is_said = False

@@ -2,7 +2,6 @@
 
 import difflib
 import json
-import secrets
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from ..contract import did_you_mean
 from ..contract.saved_files import stored_path
+from ..drafts import replace_file
 from ..errors import CannotTell, FleetFailure
 from ..fleet.simfleet import SimFleet
 from .trace import trace_of
@@ -78,10 +78,8 @@ def _read(file: Path) -> Golden:
 
 
 def _write(file: Path, golden: Golden) -> None:
-    draft = file.with_name(f".{secrets.token_hex(8)}.simmatrix")
     try:
         file.parent.mkdir(exist_ok=True)
-        draft.write_bytes("\n".join([*_lines(dict(golden)), ""]).encode(errors="backslashreplace"))
-        draft.replace(file)
+        replace_file(file, [f"{line}\n".encode(errors="backslashreplace") for line in _lines(dict(golden))])
     except OSError as error:
         raise CannotTell(f"the golden cannot be written: {error}") from None

@@ -44,7 +44,7 @@ class Counted(NamedTuple):
 
 class BusEffect(NamedTuple):
     agent: str
-    deed: str
+    action: str
     """Such as "published on a.b"."""
 
 

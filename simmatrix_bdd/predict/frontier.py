@@ -35,7 +35,7 @@ def frontier(contract: Contract) -> list[Case]:
 
 def frontier_probes(contract: Contract) -> list[Probe]:
     chosen: dict[str, Probe] = {}
-    for probe in (*_candidates(contract), *_off_the_usual_way(contract)):
+    for probe in (*_with_the_usual_signal(contract), *_with_named_signals(contract)):
         case = probe.case
         if case.id not in chosen and not is_left_to_chance(contract, case):
             chosen[case.id] = probe
@@ -55,8 +55,9 @@ def _further_branches(contract: Contract, probes: list[Probe]) -> Iterator[Probe
     for signal in contract.signals:
         healthy = predict(contract, CaseBuilder(contract).then(SendSignal(signal)).build())[-1]
         for name in (name for name in contract.fallible if has_links or name in flow.needed):
-            kind = "signal-stub" if name in contract.stubs else "signal-down"
-            probe = Probe(kind, name, CaseBuilder(contract).take_down([name]).then(SendSignal(signal)))
+            probe = _Troubles(contract, SendSignal(signal)).down(
+                "stub" if name in contract.stubs else "down", name, [name]
+            )
             outcome = predict(contract, probe.case)[-1]
             if not outcome.chance and (outcome.taken - taken or outcome.entities > healthy.entities > 0):
                 taken |= outcome.taken
@@ -78,47 +79,88 @@ def _second_rounds(contract: Contract, probes: list[Probe]) -> Iterator[Probe]:
             yield twice
 
 
-def _candidates(contract: Contract) -> Iterator[Probe]:
+def _with_the_usual_signal(contract: Contract) -> Iterator[Probe]:
     flow = flow_of(contract)
-
-    def new() -> CaseBuilder:
-        return CaseBuilder(contract)
-
     fallible = [name for name, agent in contract.agents.items() if agent.can_fail]
-    yield Probe("healthy", "", new().then(SIGNAL))
+    usual = _Troubles(contract, SIGNAL)
+    yield usual.probe("healthy", "", CaseBuilder(contract))
     for name in contract.signals:
-        yield Probe("signal", name, new().then(SendSignal(name)))
+        yield Probe("signal", name, CaseBuilder(contract).then(SendSignal(name)))
     for name in fallible:
-        correlating = flow.correlator and flow.correlator.agent == name
-        yield Probe("correlator-down" if correlating else "one-down", name, new().take_down([name]).then(SIGNAL))
-    for name, stub in contract.stubs.items():
-        for mode in STUB_MODES[1:] if stub.can_fail else ():
-            yield Probe("stub", name, new().set_stub(name, mode).then(SIGNAL))
+        is_correlator = flow.correlator and flow.correlator.agent == name
+        yield usual.down("correlator-down" if is_correlator else "one-down", name, [name])
+    for name in contract.stubs:
+        yield from usual.stub_modes(name)
     for group, members in contract.groups.items():
         if down := [name for name in members if name in fallible]:
-            yield Probe("group-down", group, new().take_down(down).then(SIGNAL))
+            yield usual.down("group-down", group, down)
     for handler in flow.handlers:
         inputs = {other.agent for other in flow.handlers if handler in flow.followers(other)} - {handler.agent}
         if handler.trigger == "any" and inputs and inputs <= set(fallible):
-            down = [name for name in fallible if name in inputs]
-            yield Probe("inputs-down", handler.agent, new().take_down(down).then(SIGNAL))
+            yield usual.down("inputs-down", handler.agent, [name for name in fallible if name in inputs])
     for name, agent in contract.agents.items():
-        for count in agent.instances[1:]:
-            yield Probe("together", name, new().run(name, count).then(SIGNAL))
+        yield from usual.side_by_side(name)
         for count in agent.instances[1:] if contract.topology else ():
             hosts = max((k for k in range(2, _MOST_HOSTS + 1) if count % k == 0), default=count)
-            yield Probe("spread", name, new().run(name, count // hosts, hosts).then(SIGNAL))
+            yield usual.probe("spread", name, CaseBuilder(contract).run(name, count // hosts, hosts))
         if agent.queue and agent.can_fail and (count := min((n for n in agent.instances if n > 1), default=0)):
-            yield Probe("one-killed", name, new().run(name, count).then(Kill(f"{name}-1"), SIGNAL))
-    if contract.topology and len(contract.agents) > 1:
-        yield Probe("host-each", "", new().place(HOST_EACH).then(SIGNAL))
-        for name in fallible:
-            yield Probe("cut", name, new().place(HOST_EACH).then(Cut(name), SIGNAL, Reconnect(name), SIGNAL))
+            yield usual.probe("one-killed", name, CaseBuilder(contract).run(name, count).then(Kill(f"{name}-1")))
+    if usual.has_hosts:
+        yield usual.probe("host-each", "", CaseBuilder(contract).place(HOST_EACH))
+        yield from map(usual.cut_off, fallible)
     awaited = {name for h in flow.handlers if h.keys.retries for name in h.needs if name in contract.stubs}
-    for name in (each for each in contract.fallible if each in fallible or each in awaited):
-        yield Probe("restart", name, new().then(SIGNAL, Stop(name), SIGNAL, Start(name), SIGNAL))
+    yield from (usual.restart(name) for name in contract.fallible if name in fallible or name in awaited)
     for entry in contract.exceptions:
-        yield Probe("exception", "", new().take_down(entry.down).then(SendSignal(entry.signal or "")))
+        yield Probe("exception", "", CaseBuilder(contract).take_down(entry.down).then(SendSignal(entry.signal or "")))
+
+
+def _with_named_signals(contract: Contract) -> Iterator[Probe]:
+    """The troubles of one agent or stub once more, with a signal under which a defect of it can show."""
+    for name, signal in further_signals(contract):
+        named = _Troubles(contract, SendSignal(signal))
+        if name in contract.stubs:
+            yield from named.stub_modes(name)
+            continue
+        yield from named.side_by_side(name)
+        if name in contract.fallible:
+            yield named.down("down", name, [name])
+            yield named.restart(name)
+            if named.has_hosts:
+                yield named.cut_off(name)
+
+
+@dataclass(frozen=True)
+class _Troubles:
+    """The probes that end with one signal, be it the usual or a named one."""
+
+    contract: Contract
+    signal: SendSignal
+
+    @property
+    def has_hosts(self) -> bool:
+        return self.contract.topology and len(self.contract.agents) > 1
+
+    def probe(self, kind: str, about: str, arranged: CaseBuilder) -> Probe:
+        return Probe(f"signal-{kind}" if self.signal.name else kind, about, arranged.then(self.signal))
+
+    def down(self, kind: str, about: str, names: list[str]) -> Probe:
+        return self.probe(kind, about, CaseBuilder(self.contract).take_down(names))
+
+    def stub_modes(self, name: str) -> Iterator[Probe]:
+        for mode in STUB_MODES[1:] if self.contract.stubs[name].can_fail else ():
+            yield self.probe("stub", name, CaseBuilder(self.contract).set_stub(name, mode))
+
+    def side_by_side(self, name: str) -> Iterator[Probe]:
+        for count in self.contract.agents[name].instances[1:]:
+            yield self.probe("together", name, CaseBuilder(self.contract).run(name, count))
+
+    def restart(self, name: str) -> Probe:
+        earlier = self.signal, Stop(name), self.signal, Start(name)
+        return self.probe("restart", name, CaseBuilder(self.contract).then(*earlier))
+
+    def cut_off(self, name: str) -> Probe:
+        apart = CaseBuilder(self.contract).place(HOST_EACH)
+        return self.probe("cut", name, apart.then(Cut(name), self.signal, Reconnect(name)))
 
 
 def signals_giving_work(contract: Contract) -> dict[str, list[str]]:
@@ -146,24 +188,3 @@ def reached_only_by_name(contract: Contract) -> set[str]:
     if not contract.signals:
         return set()
     return {name for name, signals in signals_giving_work(contract).items() if signals and "" not in signals}
-
-
-def _off_the_usual_way(contract: Contract) -> Iterator[Probe]:
-    """Trouble once more, with a signal under which a defect of that agent can show."""
-
-    def new() -> CaseBuilder:
-        return CaseBuilder(contract)
-
-    for name, signal_name in further_signals(contract):
-        signal, can_fail = SendSignal(signal_name), name in contract.fallible
-        if name in contract.stubs:
-            for mode in STUB_MODES[1:] if can_fail else ():
-                yield Probe("signal-stub", name, new().set_stub(name, mode).then(signal))
-            continue
-        for count in contract.agents[name].instances[1:]:
-            yield Probe("signal-together", name, new().run(name, count).then(signal))
-        if can_fail:
-            yield Probe("signal-down", name, new().take_down([name]).then(signal))
-            yield Probe("signal-restart", name, new().then(signal, Stop(name), signal, Start(name), signal))
-        if can_fail and contract.topology and len(contract.agents) > 1:
-            yield Probe("signal-cut", name, new().place(HOST_EACH).then(Cut(name), signal, Reconnect(name), signal))

@@ -14,7 +14,7 @@ _MARKS: dict[str | None, str] = {"copy": " (simmatrix's copy)", "altered": " (al
 
 
 def summarize(evidence: Evidence) -> dict[str, Any]:
-    """`sequence` has, in order of time: each message with those who got it, calls, answers and the harness's deeds."""
+    """`sequence` has, in order of time: each message with those who got it, calls, answers and what the harness did."""
     history = evidence.history
     steps: list[dict[str, Any]] = [
         {"time": action.time, "kind": action.kind, "text": printable(action.text)[:200]} for action in history.actions

@@ -13,6 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from ..contract import Contract
 from ..contract.keys.stubs import StubMode
+from ..drafts import replace_file
 from ..errors import CannotTell, Verdict
 from ..faults.catalog import read_event
 from ..scenario.case import Case, CaseBuilder
@@ -243,14 +244,8 @@ class Folder:
 
     def replace(self, name: str, lines: Iterable[bytes]) -> None:
         """All at once, so the lines may come from the file itself."""
-        draft = self.path / f".{name}.simmatrix"
         with self.writing(name):
-            try:
-                with draft.open("wb") as file:
-                    file.writelines(lines)
-                draft.replace(self.path / name)
-            finally:
-                draft.unlink(missing_ok=True)
+            replace_file(self.path / name, lines)
 
     def manifest(self) -> RunManifest:
         try:

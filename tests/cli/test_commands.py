@@ -2,6 +2,7 @@
 
 import json
 import re
+from importlib.metadata import version
 
 import pytest
 from jsonschema import Draft202012Validator
@@ -119,3 +120,8 @@ def test_the_schema_refuses_a_mistake(validator, wrong):
 
 def test_the_schema_explains_keys_in_the_contracts_own_spelling():
     assert re.search(r'"schema": \{[^$]*?A SQL file', schema_text())
+
+
+def test_the_version_is_the_installed_one(tmp_path):
+    done = Project(tmp_path).simmatrix("--version")
+    assert (done.code, done.out) == (0, f"simmatrix {version('simmatrix-bdd')}\n")

@@ -9,7 +9,7 @@ from simmatrix_bdd.faults.catalog import CHAOS_FAULTS
 from simmatrix_bdd.faults.chaos.dropped import Dropped
 from simmatrix_bdd.faults.chaos.duplicated import Duplicated
 from simmatrix_bdd.faults.chaos.paused import Paused
-from simmatrix_bdd.scenario.events import RECOVER, SIGNAL, Resume, Stop
+from simmatrix_bdd.scenario.events import RECOVER, SIGNAL, Resume, Start, Stop
 from tests.support.projects import Project
 from tests.support.rig import need_backend
 
@@ -203,6 +203,10 @@ def test_a_caller_meets_the_outage_that_a_generated_scenario_has_for_it(tmp_path
     ) as fleet:
         assert len(fleet.run().messages) == 2
         fleet.verify()
+
+
+def test_retries_run_out_before_a_repair_and_a_signal_wherever_the_scenario_came_from(tmp_path):
+    verify(calling(tmp_path, RETRIES), Stop("q"), SIGNAL, Start("q"), SIGNAL)
 
 
 def test_a_scenario_of_ones_own_can_count_on_retries(tmp_path):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from simmatrix_bdd.features import short_steps as told
+from simmatrix_bdd.features import short_steps
 from tests.support.projects import Project
 
 AGENTS = {
@@ -29,7 +29,7 @@ def fleet(folder, *, forgets):
 
 @pytest.mark.parametrize("most_agents", [16, 0], ids=["told", "in tables"])
 def test_one_that_stores_nothing_after_a_restart_is_found(tmp_path, monkeypatch, most_agents):
-    monkeypatch.setattr(told, "_MOST_AGENTS", most_agents)
+    monkeypatch.setattr(short_steps, "_MOST_AGENTS", most_agents)
     done = fleet(tmp_path, forgets=False).behave("--tags=@ci")
     assert done.code == 0, done.out
     done = fleet(tmp_path, forgets=True).behave("--tags=@ci")

@@ -24,19 +24,19 @@ from .engine.client import Json
 from .engine.clone import Storage, clone_config
 from .engine.data import volume_files
 from .engine.execute import Hooks
-from .engine.prefetch import Foresight
+from .engine.prefetch import Prefetcher
 from .engine.volume import VolumeDatabase, recover
 from .instance import ContainerInstance
-from .network.own_loopback import OwnLoopback, Ways
-from .network.stub_routes import StubWays
+from .network.own_loopback import OwnLoopback, Routes
+from .network.stub_routes import StubRoutes
 from .stores import seen_from_containers
 
 
 class DockerWorld(RealWorld):
     tick = 0.25
 
-    def __init__(self, compose: ComposeRun, foresight: Foresight, setup: CaseSetup) -> None:
-        self._compose, self._foresight = compose, foresight
+    def __init__(self, compose: ComposeRun, prefetcher: Prefetcher, setup: CaseSetup) -> None:
+        self._compose, self._prefetcher = compose, prefetcher
         self._api = compose.api
         self._entrances: dict[str, int] = {}
         self._instances: dict[str, ContainerInstance] = {}
@@ -61,8 +61,8 @@ class DockerWorld(RealWorld):
             )
             for name, here in self.stores.locations.items()
         }
-        self._stub_ways = StubWays(compose.network, self.setup.stubs)
-        self.undo.callback(self._stub_ways.close)
+        self._stub_routes = StubRoutes(compose.network, self.setup.stubs)
+        self.undo.callback(self._stub_routes.close)
         if self.llm_port:
             self._llm_url = f"http://{self.expose(self.llm_port)}"
 
@@ -107,7 +107,7 @@ class DockerWorld(RealWorld):
     def addresses_of(self, instance: str) -> Addresses:
         if not self._is_container(instance):
             return self.addresses_beside(instance)
-        return replace(self.addresses, port=self.own_port(instance), stub=self._stub_ways.urls_for(instance))
+        return replace(self.addresses, port=self.own_port(instance), stub=self._stub_routes.urls_for(instance))
 
     def addresses_beside(self, instance: str) -> Addresses:
         addresses = super().addresses_beside(instance)
@@ -118,7 +118,7 @@ class DockerWorld(RealWorld):
             copy = Path(folder, name)
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(source, copy)
-            self._holdings.data.fill(Path(folder))
+            self._resources.data.fill(Path(folder))
             if not beside:
                 return f"{self._storage.data_dir}/{name}"
             local = self.case_dir / name
@@ -127,22 +127,22 @@ class DockerWorld(RealWorld):
 
     def _make_storage(self) -> None:
         compose = self._compose
-        self._holdings = holdings = self._foresight.holdings()
-        self.undo.callback(compose.chores.add, holdings.remove)
+        self._resources = resources = self._prefetcher.resources()
+        self.undo.callback(compose.chores.add, resources.remove)
         self.undo.callback(lambda: compose.together(each.leave_network for each in self._instances.values()))
-        volume, data = holdings.data, holdings.data_volume
+        volume, data = resources.data, resources.data_volume
         volume.fill(self.case_dir)
         data_dir, files = compose.project.data_dir, volume_files(self.contract)
         commands_name_files = any(signal.command and signal.files for signal in self.contract.all_signals.values())
         mirror = str(self.case_dir) if commands_name_files else None
-        self._storage = Storage(data, data_dir, list(files.values()), compose.replaced, holdings.own_volume, mirror)
+        self._storage = Storage(data, data_dir, list(files.values()), compose.replaced, resources.own_volume, mirror)
         for name, file in files.items():
             self.stores.databases[name] = VolumeDatabase(volume, file, self.stores.databases[name], self._frozen)
 
     @property
     def addresses(self) -> Addresses:
         """The same on every host: in each container, the broker's names lead to its own proxy."""
-        hosts = {name: host_name(self.contract, self._holdings.case, name) for name in self.contract.listeners}
+        hosts = {name: host_name(self.contract, self._resources.case, name) for name in self.contract.listeners}
         agents = {name: f"{host}:{self.own_port(f'{name}-1')}" for name, host in hosts.items()}
         nats_url = f"nats://{self._compose.project.broker}:{CLIENT_PORT}"
         addresses = Addresses.of(self.contract, nats_url, self._storage.data_dir, self._locations)
@@ -165,18 +165,18 @@ class DockerWorld(RealWorld):
             compose.models[service],
             launch.variables(self.contract, self.addresses_of(launch.name)),
             self._storage,
-            aliases=aliases(self.contract, self._holdings.case, launch, compose.project.names_of(service)),
+            aliases=aliases(self.contract, self._resources.case, launch, compose.project.names_of(service)),
             links=dict.fromkeys(compose.broker_names, network.relay.name),
         )
         for lacking in compose.project.not_from_files(service):
             self.setup.history.doubts.append(f"{launch.agent} lacks {lacking}, since that does not come from a file")
-        ways = self._loopback_ways(launch)
-        existing = self._foresight.existing(self._holdings, launch.name, config)
-        name = existing or self._holdings.container_name(service)
+        ways = self._loopback_routes(launch)
+        existing = self._prefetcher.existing(self._resources, launch.name, config)
+        name = existing or self._resources.container_name(service)
         loopback = OwnLoopback(network, f"{name}-loopback", config, ways) if ways else None
         hooks = Hooks(self._api, service, compose.project.services[service])
         instance = ContainerInstance(self._api, name, config, hooks, loopback)
-        self._holdings.removals[name] = instance.remove
+        self._resources.removals[name] = instance.remove
         if existing:
             instance.take_existing()
         if not loopback:
@@ -185,7 +185,7 @@ class DockerWorld(RealWorld):
         self.undo.callback(network.routes.pop, instance.endpoint)
         return instance
 
-    def _loopback_ways(self, launch: Launch) -> Ways:
+    def _loopback_routes(self, launch: Launch) -> Routes:
         """Code that has its broker on loopback finds there the fixed ports of the agents that it needs, too."""
         contract, address = self.contract, self._compose.loopback_address
         if not address or not contract.bus.address:
@@ -220,7 +220,7 @@ class DockerWorld(RealWorld):
         for problem in self._compose.network.problems:
             self.recorder.fail(problem)
         if self.setup.history.signals and self._settings:
-            self._foresight.look_ahead(self._holdings, self._settings)
+            self._prefetcher.look_ahead(self._resources, self._settings)
             self._settings = {}
         super().observe()
 
@@ -239,6 +239,6 @@ class DockerWorld(RealWorld):
         if len(files) < len(self.contract.stores):
             raise CannotTell("only SQLite databases can be saved, and on docker this fleet has another store")
         with self._frozen():
-            self._holdings.data.copy_to(folder)
+            self._resources.data.copy_to(folder)
         for file in files.values():
             recover(folder / "files" / file)

@@ -102,8 +102,8 @@ def first_differing_effect(found: EndState, wanted: EndState, differences: Seque
         return f"what was written to {part.title}" if part.kind == "table" else f"the content of the {part.title}"
     now, before = (sum(each == effect for each in state.effects) for state in (found, wanted))
     if not now:
-        return f"{effect.agent} never {effect.deed}"
-    return f"{effect.agent} {effect.deed} {_times(now)}; undisturbed, {_times(before)}"
+        return f"{effect.agent} never {effect.action}"
+    return f"{effect.agent} {effect.action} {_times(now)}; undisturbed, {_times(before)}"
 
 
 def repeats_a_message(found: EndState, wanted: EndState) -> bool:

@@ -1,4 +1,4 @@
-"""A gate sees a car enter and leave, and a biller takes the toll. BUG names the claim that the biller breaks."""
+"""A gate sees a car enter and leave, and a biller takes the toll. BUG names what the biller does not survive."""
 
 import asyncio
 import json
@@ -32,6 +32,7 @@ async def gate():
 class Biller:
     def __init__(self):
         self.takings = 0
+        self.charged = set()
 
     async def take(self, message):
         car, kind = json.loads(message.data)["id"], message.subject.removeprefix("car.")
@@ -39,6 +40,9 @@ class Biller:
             await message.ack_sync()
             await asyncio.sleep(0.3)
         await self.book(car, kind)
+        if BUG == "third delivery" and message.metadata.num_delivered == 3:
+            with transaction() as db:
+                self.charge(db)
         if IS_DURABLE and BUG != "crashes":
             await message.ack()
 
@@ -52,7 +56,10 @@ class Biller:
             if BUG == "crashes" and not IS_DURABLE:
                 db.commit()
             (seen,) = db.execute("SELECT count(*) FROM sightings WHERE car = ?", (car,)).fetchone()
+            if BUG == "forgets":
+                is_new = kind == "left" and car not in self.charged
             if seen == 2 and (is_new or BUG == "duplicates") and (kind == "left" or BUG != "reordering"):
+                self.charged.add(car)
                 self.charge(db)
 
     def charge(self, db):

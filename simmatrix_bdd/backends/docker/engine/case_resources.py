@@ -21,7 +21,7 @@ from .volume import Volume
 _DATA = "files"
 
 
-class Holdings:
+class CaseResources:
     def __init__(self, compose: ComposeRun) -> None:
         self._compose = compose
         self.case = f"case{next(compose.numbers)}"
@@ -59,7 +59,7 @@ class Holdings:
         keeper.create()
         return Volume(self._compose.api, keeper.name)
 
-    def make_ahead(self, earlier: "Holdings", containers: Mapping[str, tuple[str, Json]]) -> None:
+    def make_ahead(self, earlier: "CaseResources", containers: Mapping[str, tuple[str, Json]]) -> None:
         """`containers` are the services and settings of the earlier case's, by instance.
 
         The engine fills an empty volume from the image of the first container that is created with it. So none is

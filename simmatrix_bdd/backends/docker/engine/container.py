@@ -5,12 +5,11 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from http import HTTPStatus
-from typing import Any
 
 from docker import APIClient
 from docker.errors import APIError, DockerException
-from docker.utils.socket import frames_iter
 
+from .attached import Attached
 from .client import Json, remove_container, trying
 
 
@@ -36,21 +35,21 @@ class Container:
     def start(self) -> None:
         self.create()
         with trying(f"start {self.name}"):
-            stream = self._api.attach_socket(self.name)
+            stream = Attached(self._api, self.name)
             try:
                 self._api.start(self.name)
             except BaseException:
-                stream._response.close()
+                stream.close()
                 raise
             self.status, self.paused = None, False
             self._follower = threading.Thread(target=self._follow, args=[stream], daemon=True)
             self._follower.start()
             self.network = self._api.inspect_container(self.name)["NetworkSettings"]
 
-    def _follow(self, stream: Any) -> None:
+    def _follow(self, stream: Attached) -> None:
         status = -int(signal.SIGKILL)
-        with suppress(DockerException, OSError), closing(stream._response):
-            for _, data in frames_iter(stream, tty=bool(self._config.get("Tty"))):
+        with suppress(DockerException, OSError), closing(stream):
+            for data in stream.output(is_tty=bool(self._config.get("Tty"))):
                 self._on_output(data)
             status = self._api.wait(self.name, timeout=None)["StatusCode"]
         self.status = 128 - status if 128 < status < 128 + signal.NSIG else status

@@ -14,7 +14,7 @@ from .run_network import RunNetwork
 
 _NAMING = ("Hostname", "Domainname")
 _RESOLVING = ("Dns", "DnsOptions", "DnsSearch", "ExtraHosts")
-Ways = Mapping[tuple[str, int], Callable[[], int]]
+Routes = Mapping[tuple[str, int], Callable[[], int]]
 """By an address and a port in the container: the loopback port of this machine that they lead to."""
 
 
@@ -36,7 +36,7 @@ def loopback_address(contract: Contract) -> str | None:
 
 
 class OwnLoopback:
-    def __init__(self, network: RunNetwork, name: str, config: Json, ways: Ways) -> None:
+    def __init__(self, network: RunNetwork, name: str, config: Json, ways: Routes) -> None:
         """`config` is the instance's, which `self.guest` replaces."""
         host = config["HostConfig"]
         place = {key: config.get(key) for key in (*_NAMING, "NetworkingConfig")}

@@ -16,6 +16,7 @@ from docker import APIClient
 from ....bus.nats.real.broker import PATIENCE
 from ....errors import CannotTell
 from ....network.switchboard import Switchboard
+from ..engine.attached import Attached
 from ..engine.client import Json, remove_container, trying
 from .relay_image import SCRIPT, VARIABLE
 from .tunnel import Channel, Tunnel
@@ -48,10 +49,9 @@ class Relay:
         }
         with trying(f"start the relay ({VARIABLE} can name any image with Python 3.11 or later)"):
             self._api.create_container_from_config(config, self.name)
-            stream = self._api.attach_socket(self.name, dict.fromkeys(("stdin", "stdout", "stderr", "stream"), 1))
-            with closing(stream._response):
+            with closing(Attached(self._api, self.name, with_stdin=True)) as stream:
                 self._api.start(self.name)
-                self._switchboard.call(self._connect(stream._sock.dup()))
+                self._switchboard.call(self._connect(stream.own_socket()))
 
     async def _connect(self, attached: socket) -> None:
         reader, writer = await asyncio.open_connection(sock=attached)

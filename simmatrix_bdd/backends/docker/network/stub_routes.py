@@ -6,7 +6,7 @@ from ....stubs import Stubs
 from .run_network import RunNetwork
 
 
-class StubWays:
+class StubRoutes:
     def __init__(self, network: RunNetwork, stubs: Stubs | None) -> None:
         self._network, self._stubs = network, stubs
         self._inside: dict[tuple[str, int], int] = {}

@@ -52,7 +52,7 @@ def _resolve(
 
 def _is_psycopg(frame: FrameType) -> bool:
     """It hands the answer to libpq, which would reject a name before it tries to connect."""
-    return str(frame.f_globals.get("__name__")).startswith("psycopg._conninfo_attempts")
+    return str(frame.f_globals.get("__name__")).startswith("psycopg.")
 
 
 def _look_up(state: TurnState, process: VirtualProcess, original: Any, host: str) -> Any:

@@ -47,8 +47,8 @@ class SharedByProcesses:
         if not self.refusals:
             self.refusals.append(CannotTell(message))
 
-    def refuse(self, who: str, deed: str) -> None:
-        self.give_up(f"{who} {deed}. The in-process backend cannot run that faithfully: use @process")
+    def refuse(self, who: str, action: str) -> None:
+        self.give_up(f"{who} {action}. The in-process backend cannot run that faithfully: use @process")
 
 
 @dataclass
@@ -176,14 +176,14 @@ class VirtualProcess(ABC):
             actor.wait_for(lambda: False)
         raise Halt(status)
 
-    def refuse(self, deed: str) -> NoReturn:
-        self.refuse_later(deed)
+    def refuse(self, action: str) -> NoReturn:
+        self.refuse_later(action)
         self.exit(1)
 
-    def refuse_later(self, deed: str) -> None:
+    def refuse_later(self, action: str) -> None:
         """For where it cannot be stopped at once. It ends with its turn, and has no effects until then."""
         if self.status is None:
-            self.case.refuse(self.name, deed)
+            self.case.refuse(self.name, action)
         if self.ending is None:
             self.ending = 1
 
