@@ -1,4 +1,4 @@
-"""The cycle collector of our own processes. Left alone, it would walk all that is imported, again and again."""
+"""Tunes Python's garbage collector, which would otherwise walk all that is imported, again and again."""
 
 import gc
 

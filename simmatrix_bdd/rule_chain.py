@@ -15,7 +15,7 @@ from typing import Literal, NamedTuple, Protocol
 from .bus.nats.protocol import acks, words
 from .bus.nats.protocol.wire import Publish
 from .errors import PointMissed
-from .history.entries import Injection, Sighting
+from .history.entries import Injection, SeenMessage
 from .history.input_names import numbered_subject
 from .history.record import History
 from .scenario.case import agent_of
@@ -40,7 +40,7 @@ class Step(NamedTuple):
 class Arrival(NamedTuple):
     """A delivery as a backend offers it. It is in the history only once it has reached an instance."""
 
-    seen: Sighting
+    seen: SeenMessage
     let_through: Callable[[], None]
     """Safe on any thread."""
     hand_to: Callable[[str, bool], bool]
@@ -62,7 +62,7 @@ class Input:
     is_copy: bool = False
 
     @property
-    def seen(self) -> Sighting:
+    def seen(self) -> SeenMessage:
         return self.arrival.seen
 
     @property

@@ -1,4 +1,4 @@
-"""The seam between the harness and the places where a fleet can run.
+"""Defines what the harness needs of a backend, which is a place where a fleet can run.
 
 A backend starts, stops, links and observes, and no more. Its methods act and return: they never wait for an
 agent. Readiness, settling, time limits and verdicts belong to the harness, which is written once. A backend raises
@@ -145,7 +145,7 @@ class CaseSetup:
     """Runs of one case that have to show what may differ between them are numbered."""
 
 
-class Errand(Protocol):
+class OneShotProgram(Protocol):
     """A program that runs once, and is killed with the case at the latest."""
 
     def status(self) -> int | None: ...
@@ -255,7 +255,7 @@ class World(Protocol):
     def start_job(self, job: Callable[[], None]) -> None:
         """Run it beside the case, where `port_to` holds. It may block."""
 
-    def run_beside(self, instance: str, command: Sequence[str], stdin: bytes) -> Errand:
+    def run_beside(self, instance: str, command: Sequence[str], stdin: bytes) -> OneShotProgram:
         """On this machine. What it publishes at `nats_url` counts as the instance's."""
 
     def save(self, folder: Path) -> None:

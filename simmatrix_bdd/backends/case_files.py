@@ -1,4 +1,4 @@
-"""A case's files, saved in the one form that every backend restores.
+"""Saves and restores a case's files, in one form for every backend.
 
 `<folder>/files/` is a copy of the case's folder. Each database in it is a single consistent file, without its log.
 The agents' HOME is left out, because that is where programs keep their credentials.

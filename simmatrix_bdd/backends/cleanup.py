@@ -1,4 +1,4 @@
-"""What one run owns, kept so that it can be removed even after the run was killed.
+"""Records what a run owns, so that it can be removed even after the run was killed.
 
 A run has a folder under the temporary directory and holds a lock on it for as long as it lives. The kernel drops
 the lock however the run ends, so a folder whose lock can be taken belongs to a dead run, and no other folder does.

@@ -1,4 +1,4 @@
-"""A case's stores that are no SQL databases: buckets, and whatever `start` runs and `read` prints."""
+"""Opens the stores that are no SQL databases: buckets, and those that `start` and `read` describe."""
 
 import time
 from collections.abc import Mapping

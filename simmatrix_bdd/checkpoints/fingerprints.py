@@ -1,4 +1,4 @@
-"""Finding damage: every byte of a checkpoint is checked each time it is restored.
+"""Checksums a checkpoint's files, so that damage is found each time it is restored.
 
 The checksum is XXH3, because those of the standard library take as long as copying the file does.
 """

@@ -1,4 +1,4 @@
-"""Does every stored record trace back to its signal?
+"""Checks that every stored record traces back to its signal.
 
 A record names its `parent` and its `root`. A chain is followed through stored records until it ends at a source's
 record, at an id in the signal, or at an id in a message from upstream. The root is the signal's id or that of the

@@ -1,4 +1,4 @@
-"""The checks behind the Then-steps. Each is pure, and one that has nothing to look at never passes."""
+"""Checks the counts of records, messages and deliveries. A check with nothing to look at never passes."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence

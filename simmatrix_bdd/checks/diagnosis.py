@@ -1,4 +1,4 @@
-"""What a failure adds to expected and found: which agent went wrong first, and what it said."""
+"""Explains a wrong count: which agent went wrong first, and what it wrote."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping

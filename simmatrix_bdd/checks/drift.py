@@ -1,4 +1,4 @@
-"""Where an agent publishes or subscribes although the contract does not say so."""
+"""Checks that agents publish and subscribe only where the contract says so."""
 
 from collections.abc import Collection, Iterator, Mapping
 

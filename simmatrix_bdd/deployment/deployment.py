@@ -1,4 +1,4 @@
-"""A case's world with its instances in it: starting and ending them, sending signals, and waiting."""
+"""Starts, ends and watches the instances of one case, on any backend."""
 
 import time
 from collections.abc import Callable, Collection, Iterator

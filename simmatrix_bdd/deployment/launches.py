@@ -1,4 +1,4 @@
-"""How a backend is to run each instance."""
+"""Tells a backend how to run each instance."""
 
 import json
 import re

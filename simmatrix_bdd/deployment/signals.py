@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import Any, Protocol
 from urllib.parse import urlencode
 
-from ..backends.base import Errand, Sharing, World, fixed_placeholders
+from ..backends.base import OneShotProgram, Sharing, World, fixed_placeholders
 from ..bus.nats.protocol import words
 from ..contract import Contract
 from ..contract.keys.signal import Signal
 from ..contract.payloads import fresh_values, make_payload
 from ..contract.placeholders import PlaceholderError, fill_text
 from ..errors import CannotTell
-from ..history.entries import HARNESS, Answer, Message, Sighting
+from ..history.entries import HARNESS, Answer, Message, SeenMessage
 from ..history.record import History
 from ..network.http_request import HttpRequest, fill_path
 from ..rule_chain import Arrival, RuleChain
@@ -127,7 +127,7 @@ class SignalSender:
         return self._history.record_signal(world.now(), signal.channel, payload, event.name, headers=head)
 
     def _offer(self, world: World, sent: Message, taker: str, attempt: Callable[[str], _Attempt]) -> None:
-        seen = Sighting(sent.time, taker, sent.subject, sent.payload, headers=sent.headers)
+        seen = SeenMessage(sent.time, taker, sent.subject, sent.payload, headers=sent.headers)
 
         def hand_to(instance: str, is_copy: bool) -> bool:
             """Its delivery has to be known before anything that follows from it. The first answer is the one."""
@@ -218,13 +218,13 @@ class _HttpAttempt:
 
 
 class _CommandAttempt:
-    def __init__(self, errand: Errand, instance: str) -> None:
-        self._errand, self._instance = errand, instance
+    def __init__(self, program: OneShotProgram, instance: str) -> None:
+        self._program, self._instance = program, instance
 
     def answer(self, time: float) -> Answer | None:
-        if (status := self._errand.status()) is None:
+        if (status := self._program.status()) is None:
             return None
         summary = f"the command's exit status {status}"
         return Answer(
-            time, status == 0, summary, self._instance, status, self._errand.output().encode(errors="replace")
+            time, status == 0, summary, self._instance, status, self._program.output().encode(errors="replace")
         )

@@ -1,4 +1,4 @@
-"""Which answers to signals a troubled run cannot be held to."""
+"""Finds the answers to signals that cannot be compared, because a trouble struck while they were awaited."""
 
 import math
 from collections import defaultdict

@@ -1,4 +1,4 @@
-"""Many signals in a row, held to what the contract predicts of each. Two runs that both fall short look alike."""
+"""Checks many signals in a row against the contract's counts. Two runs that both fall short would look alike."""
 
 from ..checks.counts import Mismatch
 from ..checks.verdicts import check_counts

@@ -1,4 +1,4 @@
-"""The end state of a fleet that is still open."""
+"""Reads the end state of a fleet that is still open."""
 
 from collections import Counter
 from collections.abc import Iterator

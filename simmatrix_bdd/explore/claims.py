@@ -1,4 +1,4 @@
-"""One claim of one agent: every point is tried, until one fails."""
+"""Tries one claim on one agent, point by point, until one fails."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator

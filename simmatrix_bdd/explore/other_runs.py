@@ -1,4 +1,4 @@
-"""The runs that belong to a troubled one: the same signals undisturbed, in another order, or with a milder trouble."""
+"""Makes the runs to compare a troubled one with: undisturbed, in another order, or with a milder trouble."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,4 +1,4 @@
-"""The points at which a claim is tried on an agent. They are found by running the fleet undisturbed."""
+"""Finds the points at which a claim is tried on an agent, by running the fleet undisturbed."""
 
 from collections.abc import Iterator, Sequence
 from copy import copy

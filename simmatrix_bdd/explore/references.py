@@ -1,4 +1,4 @@
-"""The runs that a troubled one is held against. Each is made once, and shared by all scenarios that need it."""
+"""Caches the undisturbed runs that troubled ones are compared with, for all scenarios that need them."""
 
 from collections import Counter
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Which schedules of a point are tried after the plain one.
+"""Chooses which other schedules of a point are tried after the plain one.
 
 Every single preemption comes first, since most races need only one. Deeper ones are then drawn at random.
 """

@@ -1,4 +1,4 @@
-"""The verdict on one troubled run: its end state has to be that of the same signals, undisturbed."""
+"""Judges one troubled run: its end state has to be that of the same signals, undisturbed."""
 
 from collections import Counter
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""The end of a scenario's title: what is kept, what is lost, and what only waits for a repair."""
+"""Writes the end of a scenario's title: what is kept, what is lost, and what only waits for a repair."""
 
 from collections import Counter
 from dataclasses import replace

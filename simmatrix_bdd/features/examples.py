@@ -1,4 +1,4 @@
-"""Which cases the features show, under which rule, name and tags."""
+"""Chooses the rule, the title and the tags under which each case is shown."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator

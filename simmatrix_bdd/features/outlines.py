@@ -1,4 +1,4 @@
-"""Scenarios with the same steps become one Scenario Outline."""
+"""Merges scenarios with the same steps into one Scenario Outline."""
 
 import re
 import textwrap

@@ -1,4 +1,4 @@
-"""A case and its expectations as steps with `<columns>`, and the cells that fill them."""
+"""Writes a case and its expectations as steps with `<columns>`, and the cells that fill them."""
 
 import itertools
 from collections import Counter

@@ -1,4 +1,4 @@
-"""A case told in a few steps, each about the latest signal. That suits all but large fleets, whose lists grow long."""
+"""Writes a case as a few steps, with one outcome for each signal. Large fleets get longer lists instead."""
 
 from collections.abc import Iterable
 from functools import partial

@@ -1,4 +1,4 @@
-"""The steps and the table of one Scenario Outline, and the ways in which the table is made narrower."""
+"""Narrows the Examples table of one Scenario Outline, by moving what it can into the steps."""
 
 import operator
 from collections import Counter

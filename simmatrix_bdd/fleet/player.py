@@ -13,7 +13,7 @@ from ..errors import CannotTell, FleetFailure
 from ..faults.base import ChaosFault, Fault
 from ..faults.gate import follow_signal, open_gates
 from ..history.debts import open_calls
-from ..history.fresh import of_latest_signal
+from ..history.latest_signal import of_latest_signal
 from ..history.snapshot import Snapshot
 from ..predict.oracle import Outcome
 from ..scenario import events

@@ -11,7 +11,7 @@ from typing import Any
 
 from ..contract import Contract
 from ..fleet.simfleet import SimFleet
-from ..history.entries import Message, Sighting
+from ..history.entries import Message, SeenMessage
 from ..history.record import History
 from ..predict.flow import flow_of
 from ..scenario.case import agent_of
@@ -68,7 +68,7 @@ def _depths(contract: Contract) -> dict[str, int]:
     return {s: sum(handler in later for later in reach) for handler in flow.handlers for s in handler.produces}
 
 
-def _payload(message: Sighting) -> Any:
+def _payload(message: SeenMessage) -> Any:
     try:
         return json.loads(message.payload, parse_constant=str)
     except (ValueError, RecursionError):

@@ -12,7 +12,7 @@ from functools import partial
 from ..predict.flow import Flow, Handler
 from ..predict.plans import BadExpression, HandlerPlan
 from ..scenario.case import agent_of
-from .entries import Delivery, Message, Sighting
+from .entries import Delivery, Message, SeenMessage
 from .ids import possible_ids_of
 from .traffic import Traffic
 
@@ -29,7 +29,7 @@ class SentMessages:
     def add(self, message: Message) -> None:
         self._alike[message.subject, message.payload].append(message)
 
-    def find(self, delivery: Sighting, taker: str, *, since: float) -> Message | None:
+    def find(self, delivery: SeenMessage, taker: str, *, since: float) -> Message | None:
         """`taker` gets each message once. One from before `since` that it never got was most likely lost."""
         alike = self._alike.get((delivery.subject, delivery.payload), [])[-_INPUTS_KEPT:]
         new = [message for message in alike if (message.id, taker) not in self._taken]
@@ -62,7 +62,7 @@ class Inputs:
     def of(self, instance: str) -> tuple[Delivery, ...]:
         return tuple(self._handed.get(instance, ()))
 
-    def answer(self, message: Sighting, handling: Delivery | None) -> Delivery | None:
+    def answer(self, message: SeenMessage, handling: Delivery | None) -> Delivery | None:
         """The delivery that this message answers. `handling` is the one that the backend saw the agent work on."""
         cause = self._confirmed(message, handling) if handling else None
         cause = cause or self._likeliest(message, handling)
@@ -70,7 +70,7 @@ class Inputs:
             self._answers[cause.instance, cause.cause or cause.id][self._channel(message)] += 1
         return cause
 
-    def _channel(self, message: Sighting) -> str:
+    def _channel(self, message: SeenMessage) -> str:
         return self._traffic.channel(message.subject, agent_of(message.instance))
 
     def answers(self, delivery: Delivery) -> Collection[str]:
@@ -82,7 +82,7 @@ class Inputs:
         sent = self._answers[delivery.instance, delivery.cause or delivery.id][channel]
         return bool(sent) and sent >= sum(plan.due_on(channel) for _, plan in self.triggered(delivery))
 
-    def _confirmed(self, message: Sighting, handling: Delivery) -> Delivery | None:
+    def _confirmed(self, message: SeenMessage, handling: Delivery) -> Delivery | None:
         """Code that runs for one delivery may work for another: a batch writer does, and a handler with a backlog."""
         channel = self._channel(message)
         if self.is_answered(handling, channel):
@@ -110,14 +110,14 @@ class Inputs:
         is_bound = any(plan.due_on(channel) for _, plan in self.bound(delivery))
         return is_bound and not self.is_answered(delivery, channel)
 
-    def _likeliest(self, message: Sighting, handling: Delivery | None) -> Delivery | None:
+    def _likeliest(self, message: SeenMessage, handling: Delivery | None) -> Delivery | None:
         candidates = self._sharing_most_ids(message, self._candidates(message))
         owed = (delivery for delivery in candidates if self._is_owed(delivery, self._channel(message)))
         if oldest_owed := next(owed, None):
             return oldest_owed
         return candidates[-1] if candidates and handling not in candidates else handling
 
-    def _sharing_most_ids(self, message: Sighting, deliveries: list[Delivery]) -> list[Delivery]:
+    def _sharing_most_ids(self, message: SeenMessage, deliveries: list[Delivery]) -> list[Delivery]:
         if len(deliveries) < 2:
             return deliveries
         own = possible_ids_of(message, self._channel(message))
@@ -125,7 +125,7 @@ class Inputs:
         most = max(shared)
         return [delivery for delivery, count in zip(deliveries, shared, strict=True) if count == most]
 
-    def _candidates(self, message: Sighting) -> list[Delivery]:
+    def _candidates(self, message: SeenMessage) -> list[Delivery]:
         handed, flow = self._handed.get(message.instance, ()), self._flow
         if requests := [delivery for delivery in handed if delivery.reply == message.subject]:
             return requests

@@ -1,4 +1,4 @@
-"""What agents still owe for the messages that they were handed.
+"""Works out what agents still owe for the messages that they were handed.
 
 Under a fault the oracle cannot say what reaches whom. But a handler that did get an intact message has to act on it.
 """

@@ -1,4 +1,4 @@
-"""What a run changed: in every table, at the stubs, and for those who ask the fleet or listen to it."""
+"""The end state of a run: what it changed in every table, at the stubs, and for those who ask or listen."""
 
 from collections import Counter
 from collections.abc import Mapping

@@ -18,7 +18,7 @@ Injection = Literal["signal", "foreign", "copy", "altered"]
 
 
 @dataclass(frozen=True, slots=True)
-class Sighting:
+class SeenMessage:
     """A message as a backend saw it pass between an instance and its broker."""
 
     time: float
@@ -38,7 +38,7 @@ class Sighting:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Effect(Sighting):
+class Effect(SeenMessage):
     id: int
     channel: str
     """Its subject as the contract spells it, where a token may be `*`. Counts go by this."""

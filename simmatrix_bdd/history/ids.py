@@ -6,7 +6,7 @@ A *possible* id is any run of six or more letters and digits with a digit. These
 
 import re
 
-from .entries import Sighting
+from .entries import SeenMessage
 
 _HEX = "[0-9a-fA-F]"
 _UUID = rf"{_HEX}{{8}}(?:-{_HEX}{{4}}){{3}}-{_HEX}{{12}}"
@@ -39,7 +39,7 @@ def possible_ids_in(data: bytes) -> set[bytes]:
     return {word.replace(b"-", b"") for word in words if not word.isalpha()}
 
 
-def possible_ids_of(message: Sighting, channel: str) -> set[bytes]:
+def possible_ids_of(message: SeenMessage, channel: str) -> set[bytes]:
     """In its payload, in its headers or path, and in the tokens of its subject that vary."""
     varying = message.subject.encode(errors="replace") if channel != message.subject else b""
     return possible_ids_in(message.payload) | possible_ids_in(b" ".join((varying, message.headers)))

@@ -1,10 +1,10 @@
-"""What a step calls the inputs of an agent."""
+"""Names the inputs of an agent as steps do."""
 
 from ..bus.nats.protocol import subjects
 from ..contract.keys.signal import DIRECT, direct_channel
 from ..predict.flow import Flow
 from ..scenario.case import agent_of
-from .entries import Sighting
+from .entries import SeenMessage
 from .record import History
 from .traffic import Kind
 
@@ -26,7 +26,7 @@ def input_subject(history: History, agent: str, subject: str) -> str:
     return next((served for served in flow.agents[agent].served if subjects.covers(served, subject)), "")
 
 
-def numbered_subject(history: History, delivery: Sighting) -> str:
+def numbered_subject(history: History, delivery: SeenMessage) -> str:
     """The same, of an input that steps count. Where each instance gets every message, they count the first one's."""
     agent = agent_of(delivery.instance)
     subject = input_subject(history, agent, delivery.subject)

@@ -6,7 +6,7 @@ from ..bus.nats.protocol import words
 from ..predict.flow import Flow
 from ..scenario.case import agent_of
 from .causes import Inputs, SentMessages
-from .entries import HARNESS, Action, Answer, Call, Delivery, Effect, Exchange, Injection, Message, Rest, Sighting
+from .entries import HARNESS, Action, Answer, Call, Delivery, Effect, Exchange, Injection, Message, Rest, SeenMessage
 from .traffic import Kind, Traffic
 
 
@@ -63,7 +63,9 @@ class History:
         self, time: float, subject: str, payload: bytes, name: str = "", reply: str = "", headers: bytes = b""
     ) -> Message:
         number = self.new_id()
-        self.signals.append(self._inject(Sighting(time, HARNESS, subject, payload, reply, headers), number, "signal"))
+        self.signals.append(
+            self._inject(SeenMessage(time, HARNESS, subject, payload, reply, headers), number, "signal")
+        )
         if reply:
             self._inboxes[reply] = number
         self.signal_names[number] = name
@@ -71,21 +73,21 @@ class History:
         return self.signals[-1]
 
     def record_foreign(self, time: float, subject: str, payload: bytes) -> Message:
-        self.foreign.append(self._inject(Sighting(time, HARNESS, subject, payload), self.new_id(), "foreign"))
+        self.foreign.append(self._inject(SeenMessage(time, HARNESS, subject, payload), self.new_id(), "foreign"))
         return self.foreign[-1]
 
-    def record_published(self, seen: Sighting, handling: int | None = None) -> Message:
+    def record_published(self, seen: SeenMessage, handling: int | None = None) -> Message:
         """`handling` is the id of the delivery that the instance was working on, if the backend knows."""
         return self._on_the_bus(self._from_instance(seen, self.new_id(), handling))
 
-    def record_intercepted(self, seen: Sighting, number: int, handling: int | None = None) -> None:
+    def record_intercepted(self, seen: SeenMessage, number: int, handling: int | None = None) -> None:
         """`number`, from `new_id`, is known to the fault before this is recorded."""
         self.intercepted.append(self._from_instance(seen, number, handling))
 
-    def record_passed_on(self, seen: Sighting, intercepted: int, injected: Injection | None) -> Message:
+    def record_passed_on(self, seen: SeenMessage, intercepted: int, injected: Injection | None) -> Message:
         return self._on_the_bus(self._message(seen, self.new_id(), self._effects[intercepted], injected))
 
-    def record_delivery(self, seen: Sighting, message: int | None = None) -> Delivery:
+    def record_delivery(self, seen: SeenMessage, message: int | None = None) -> Delivery:
         """`message` is the id of what was delivered, if the backend knows."""
         cause = self._effects.get(message) or self._find_message(seen)
         signal, disturbed = self._lineage(seen, cause)
@@ -105,7 +107,7 @@ class History:
             self.inputs.add(delivery)
         return delivery
 
-    def record_call(self, seen: Sighting, exchange: Exchange) -> None:
+    def record_call(self, seen: SeenMessage, exchange: Exchange) -> None:
         cause = self.inputs.answer(seen, None)
         latest = self.signals[-1].id if self.signals else None
         self.calls.append(
@@ -129,7 +131,7 @@ class History:
     def unexcused_dead_letters(self) -> list[Message]:
         return [letter for letter in self.dead_letters if agent_of(letter.instance) not in self.excused]
 
-    def _inject(self, seen: Sighting, number: int, injected: Injection) -> Message:
+    def _inject(self, seen: SeenMessage, number: int, injected: Injection) -> Message:
         is_signal = injected == "signal"
         message = self._effects[number] = Message(
             *_fields(seen),
@@ -143,14 +145,16 @@ class History:
         self._sent.add(message)
         return message
 
-    def _from_instance(self, seen: Sighting, number: int, handling: int | None) -> Message:
+    def _from_instance(self, seen: SeenMessage, number: int, handling: int | None) -> Message:
         self.traffic.learn(seen)
         if self.traffic.kind(seen.subject) is Kind.IGNORED:
             return self._message(seen, number, None)
         known = self._effects.get(handling)
         return self._message(seen, number, self.inputs.answer(seen, known if isinstance(known, Delivery) else None))
 
-    def _message(self, seen: Sighting, number: int, cause: Effect | None, injected: Injection | None = None) -> Message:
+    def _message(
+        self, seen: SeenMessage, number: int, cause: Effect | None, injected: Injection | None = None
+    ) -> Message:
         signal, disturbed = self._lineage(seen, cause)
         message = self._effects[number] = Message(
             *_fields(seen),
@@ -163,7 +167,7 @@ class History:
         )
         return message
 
-    def _lineage(self, seen: Sighting, cause: Effect | None) -> tuple[int | None, bool]:
+    def _lineage(self, seen: SeenMessage, cause: Effect | None) -> tuple[int | None, bool]:
         """Its signal, and whether it is disturbed. A message of the flow with no known cause goes by order."""
         if cause:
             return cause.signal, cause.disturbed
@@ -190,7 +194,7 @@ class History:
             self.answers.setdefault(self._inboxes[message.subject], _as_answer(message))
         return message
 
-    def _find_message(self, seen: Sighting) -> Message | None:
+    def _find_message(self, seen: SeenMessage) -> Message | None:
         name = agent_of(seen.instance)
         taker = name if name in self.flow.agents and self.flow.agents[name].queue else seen.instance
         return self._sent.find(seen, taker, since=self.actions[-1].time if self.actions else 0.0)
@@ -204,5 +208,5 @@ def _as_answer(reply: Message) -> Answer:
     return Answer(reply.time, True, "a reply", reply.instance, None, reply.payload)
 
 
-def _fields(seen: Sighting) -> tuple[float, str, str, bytes, str, bytes]:
+def _fields(seen: SeenMessage) -> tuple[float, str, str, bytes, str, bytes]:
     return seen.time, seen.instance, seen.subject, seen.payload, seen.reply, seen.headers

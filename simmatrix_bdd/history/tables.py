@@ -1,4 +1,4 @@
-"""What a query returned."""
+"""The rows that queries return, and their join over several stores."""
 
 import json
 from collections.abc import Mapping

@@ -4,7 +4,7 @@ from enum import Enum, auto
 
 from ..bus.nats.protocol import subjects, words
 from ..predict.flow import Flow
-from .entries import Sighting
+from .entries import SeenMessage
 
 
 class Kind(Enum):
@@ -23,7 +23,7 @@ class Traffic:
         self._flow = flow
         self._inboxes: set[str] = set()
 
-    def learn(self, message: Sighting) -> None:
+    def learn(self, message: SeenMessage) -> None:
         """Inboxes can have any name, so they are known by their use."""
         if message.reply:
             self._inboxes.add(message.reply)

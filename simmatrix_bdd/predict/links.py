@@ -1,4 +1,4 @@
-"""Which of the things that reach a correlator fuse with each other."""
+"""Works out which of the inputs of a correlator fuse with each other."""
 
 from collections.abc import Collection, Sequence
 

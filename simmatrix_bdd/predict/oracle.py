@@ -1,4 +1,4 @@
-"""What the bus and the database must show, worked out from the contract and the case alone.
+"""Predicts what the bus and the stores must show, from the contract and the case alone.
 
 Messages are passed from handler to handler, instance by instance, as the brokers would pass them. Each carries
 its origin (one signal as one source instance saw it), which is what `any`, `all`, `after`, `limit` and sensors

@@ -1,4 +1,4 @@
-"""Which of the contract's open questions a case is about."""
+"""Finds the entry of the contract's `pending` that a case falls under."""
 
 from collections.abc import Sequence
 from contextlib import suppress

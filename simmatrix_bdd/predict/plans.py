@@ -1,4 +1,4 @@
-"""What a handler does for one kind of signal: its expressions, worked out."""
+"""Evaluates a handler's expressions for one kind of signal."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Who answers a handler's requests and calls, as the fleet stands."""
+"""Works out who answers a handler's requests and calls, given who is up."""
 
 from collections import Counter
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""What a folder of results comes to. It is read as a stream, and only a few bits of each result are kept."""
+"""Summarises a folder of results. It is read as a stream, and only a few bits of each result are kept."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator

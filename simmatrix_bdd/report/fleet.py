@@ -1,4 +1,4 @@
-"""What a report has to know of a contract."""
+"""The facts about a contract that a report needs. They are stored with the results."""
 
 from collections import Counter
 from typing import Any

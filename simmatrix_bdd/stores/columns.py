@@ -1,4 +1,4 @@
-"""Which optional columns a query has, known without starting anything."""
+"""Finds which optional columns a query has, without starting anything."""
 
 import sqlite3
 from contextlib import closing

@@ -1,4 +1,4 @@
-"""The names of a query's columns, from its text alone."""
+"""Finds the names of a query's columns from its text alone."""
 
 from collections.abc import Mapping
 from functools import lru_cache

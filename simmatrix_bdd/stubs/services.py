@@ -14,7 +14,7 @@ from ..contract import Contract
 from ..contract.keys.stubs import StubMode, StubRoute
 from ..contract.payloads import fresh_values
 from ..errors import CannotTell, FleetFailure
-from ..history.entries import Exchange, Sighting
+from ..history.entries import Exchange, SeenMessage
 from ..network.http_server import Server, ThreadedServer
 from ..predict.flow import call_channel
 from ..rule_chain import RuleChain
@@ -30,7 +30,7 @@ class CallLog(Protocol):
 
     def now(self) -> float: ...
 
-    def called(self, seen: Sighting, exchange: Exchange) -> None: ...
+    def called(self, seen: SeenMessage, exchange: Exchange) -> None: ...
 
 
 class Stubs:
@@ -142,7 +142,7 @@ class Stubs:
             if key:
                 self._first_replies[name, key] = reply
         head = b"\r\n".join([line.encode(errors="replace"), *(b": ".join(pair) for pair in http.raw_headers), b"", b""])
-        seen = Sighting(self._log.now(), instance, call_channel(name), body, headers=head)
+        seen = SeenMessage(self._log.now(), instance, call_channel(name), body, headers=head)
         self._log.called(seen, Exchange(name, line, reply.status, is_taken, served))
         return reply
 

@@ -16,8 +16,8 @@ from simmatrix_bdd.backends.process.server import LocalBroker, find_server
 from simmatrix_bdd.bus.nats.protocol.wire import Control, Deliver, Parser, Publish, Subscribe, Unsubscribe
 from simmatrix_bdd.bus.nats.real.cluster import Cluster
 from simmatrix_bdd.contract.keys.bus import Bus
-from simmatrix_bdd.network.gate import Gate
-from simmatrix_bdd.network.switchboard import Switchboard
+from simmatrix_bdd.network.closable_port import ClosablePort
+from simmatrix_bdd.network.relay_thread import RelayThread
 from simmatrix_bdd.predict.flow import flow_of
 from tests.support.memory_brokers import RawClient, let_pass, memory_brokers
 from tests.support.projects import ROOT
@@ -130,8 +130,8 @@ def real(tmp_path_factory):
             stack.callback(broker.kill)
             return broker
 
-        switchboard = stack.enter_context(closing(Switchboard(pytest.fail)))
-        cluster = Cluster(make_broker, partial(Gate, switchboard), Bus())
+        relay_thread = stack.enter_context(closing(RelayThread(pytest.fail)))
+        cluster = Cluster(make_broker, partial(ClosablePort, relay_thread), Bus())
         cluster.grow(len(HOSTS))
         yield RealBus(cluster, stack)
 

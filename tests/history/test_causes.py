@@ -5,7 +5,7 @@ import pytest
 from simmatrix_bdd import SimFleet
 from simmatrix_bdd.faults.chaos.duplicated import Duplicated
 from simmatrix_bdd.faults.chaos.error import Error
-from simmatrix_bdd.history.entries import Action, Sighting
+from simmatrix_bdd.history.entries import Action, SeenMessage
 from simmatrix_bdd.history.record import History
 from simmatrix_bdd.predict.flow import flow_of
 from simmatrix_bdd.scenario.events import SIGNAL
@@ -25,12 +25,12 @@ def signal(history, payload, *, arrives=True):
     history.actions.append(Action(history.new_id(), time, SIGNAL, "signal"))
     sent = history.record_signal(time, "go", payload)
     if arrives:
-        history.record_delivery(Sighting(time, "s-1", "go", payload))
+        history.record_delivery(SeenMessage(time, "s-1", "go", payload))
     return sent.id
 
 
 def answer(history, payload, handling=None):
-    return history.record_published(Sighting(9, "s-1", "mid", payload), handling).signal
+    return history.record_published(SeenMessage(9, "s-1", "mid", payload), handling).signal
 
 
 def test_an_id_in_the_payload_decides_whatever_the_order_and_the_encoding(history):

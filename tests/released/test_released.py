@@ -1,4 +1,4 @@
-"""Today's product on what the release wrote. Nothing here may import from below `simmatrix_bdd`."""
+"""Today's product on what the releases wrote. Nothing here may import from below `simmatrix_bdd`."""
 
 import json
 import shutil
@@ -12,15 +12,20 @@ import simmatrix_bdd
 from tests.support.projects import Project
 
 SAMPLES = Path(__file__).parent / "samples"
-IDS = json.loads((SAMPLES / "case_ids.json").read_text())
 ONE_NAME = ("firewatch.py", 'os.environ["NAME"]', '"sensor-1"')
 CAUSE = "sensor has 2 or more instances"
 
 
-@pytest.fixture(autouse=True)
-def _in_a_copy(tmp_path, monkeypatch):
-    shutil.copytree(SAMPLES, tmp_path, dirs_exist_ok=True)
+@pytest.fixture(autouse=True, params=["86e5b7b", "8fad2c1"])
+def release(request, tmp_path, monkeypatch):
+    """Each test runs in a copy of that release's project."""
+    shutil.copytree(SAMPLES / request.param, tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path / "project")
+    return SAMPLES / request.param
+
+
+def case_ids(of):
+    return json.loads(Path("../case_ids.json").read_text())[of]
 
 
 def python(*arguments, code=0):
@@ -55,7 +60,7 @@ def results(folder, kind="scenario"):
 def test_the_features_pass_as_the_same_cases():
     simmatrix("run", "--out", "out")
     ran = {f"{line['feature']}:{line['line']}": line for line in results("out") if line["case"]}
-    assert {place: line["case"] for place, line in ran.items()} == IDS["scenarios"]
+    assert {place: line["case"] for place, line in ran.items()} == case_ids("scenarios")
     in_process = [line for place, line in ran.items() if "backends/" not in place]
     (pending,) = [line for line in in_process if line["outcome"] != "passed"]
     assert (pending["outcome"], "undecided" in pending["pending"]) == ("skipped", True)
@@ -65,7 +70,7 @@ def test_the_features_pass_as_the_same_cases():
 @pytest.mark.parametrize(
     ("tag", "defect", "said"),
     [
-        ("@ci", ONE_NAME, "from 2 sensors ... failed"),
+        ("@ci", ONE_NAME, "sensors 2 1 missing"),
         ("@healthy", ("firewatch.py", '"parent": cause["id"]', '"parent": "x"'), "back to its signal ... failed"),
         ("@chaos-broker", ("firewatch.py", "max_reconnect_attempts=-1", "allow_reconnect=False"), "... failed"),
         ("@healthy", ("simmatrix.yaml", "limit: 4096", "limit: 10"), "too big"),
@@ -77,7 +82,7 @@ def test_the_features_pass_as_the_same_cases():
 )
 def test_the_features_go_red_for_a_planted_defect(tag, defect, said):
     edit(*defect)
-    assert said in behave(f"--tags={tag}", code=1)
+    assert said in " ".join(behave(f"--tags={tag}", code=1).split())
 
 
 def test_the_golden_matches_and_the_checkpoint_restores():
@@ -97,21 +102,21 @@ def test_the_other_phrases_are_still_defined():
     assert "undefined" in behave("--dry-run", feature, code=1)
 
 
-def test_generate_replaces_its_own_features_and_no_other():
+def test_generate_replaces_its_own_features_and_no_other(release):
     edit("simmatrix.yaml", "instances: [1, 2]", "instances: [1, 3]")
     simmatrix("generate", "--check", code=1)
     assert "wrote features/multiplicity.feature" in simmatrix("generate")
     simmatrix("generate", "--check")
     for own in ("features/phrases.feature", "features/steps/firewatch_steps.py"):
-        assert Path(own).read_bytes() == (SAMPLES / "project" / own).read_bytes()
+        assert Path(own).read_bytes() == (release / "project" / own).read_bytes()
     assert "from 3 sensors" in Path("features/multiplicity.feature").read_text()
     assert "running 3 times on one host" in behave("--tags=@ci")
 
 
 def test_rows_and_frontier_keep_their_case_ids():
     contract = simmatrix_bdd.load_contract("simmatrix.yaml")
-    assert [row.case.id for row in simmatrix_bdd.Rows(contract)] == IDS["rows"]
-    assert set(IDS["frontier"]) <= {case.id for case in simmatrix_bdd.frontier(contract)}
+    assert [row.case.id for row in simmatrix_bdd.Rows(contract)] == case_ids("rows")
+    assert set(case_ids("frontier")) <= {case.id for case in simmatrix_bdd.frontier(contract)}
 
 
 def test_explain_reads_the_results():
@@ -132,3 +137,25 @@ def test_the_script_passes_and_can_fail():
     assert "The script passed." in python("script.py")
     edit(*ONE_NAME)
     assert "missing" in python("script.py", code=1)
+
+
+@pytest.mark.parametrize("release", ["8fad2c1"], indirect=True)
+def test_claims_and_troubles_are_the_same_cases_with_the_same_verdicts(monkeypatch):
+    def verdicts(folder):
+        return [(line["feature"], line["line"], line["case"], line["outcome"]) for line in results(folder)]
+
+    monkeypatch.chdir("../claims")
+    simmatrix("run", "--out", "correct")
+    edit("simmatrix.yaml", 'BUG: "none"', 'BUG: "duplicates"')
+    simmatrix("run", "--out", "broken", code=1)
+    assert sorted(verdicts("broken")) == sorted(verdicts("../claim_results"))
+
+
+@pytest.mark.parametrize("release", ["8fad2c1"], indirect=True)
+def test_results_with_claims_and_troubles_are_explained_and_merged():
+    cause = "biller does not survive duplicates. That also breaks this claim: gate survives duplicates"
+    assert cause in simmatrix("explain", "../claim_results")
+    assert cause in simmatrix(
+        "merge", "../claim_results", "--contract", "../claims/simmatrix.yaml", "--out", "out", code=1
+    )
+    assert "a second copy of its input" in Path("out/report.html").read_text()

@@ -1,4 +1,4 @@
-"""A deployment in which cases can be opened."""
+"""The docker backend. It opens each case in the Compose project of the run."""
 
 from ...contract import Contract
 from ..base import CaseSetup

@@ -1,4 +1,4 @@
-"""A case in containers: a new one for each instance, and new volumes."""
+"""Runs one case on docker, with a new container for each instance and new volumes."""
 
 import shutil
 import tempfile
@@ -128,7 +128,7 @@ class DockerWorld(RealWorld):
     def _make_storage(self) -> None:
         compose = self._compose
         self._resources = resources = self._prefetcher.resources()
-        self.undo.callback(compose.chores.add, resources.remove)
+        self.undo.callback(compose.background_jobs.add, resources.remove)
         self.undo.callback(lambda: compose.together(each.leave_network for each in self._instances.values()))
         volume, data = resources.data, resources.data_volume
         volume.fill(self.case_dir)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ...contract.keys.values import HostAndPort
 from ...errors import CannotTell
-from ...network.switchboard import OpenPort, Stream, Switchboard, join
+from ...network.relay_thread import OpenPort, RelayThread, Stream, join
 from .namespace import Namespace, local_ip
 
 Ways = Mapping[HostAndPort, HostAndPort]
@@ -21,8 +21,8 @@ def on_loopback(port: int) -> HostAndPort:
 
 
 class OwnNetworks:
-    def __init__(self, switchboard: Switchboard, folder: Path, undo: ExitStack) -> None:
-        self._switchboard, self._folder, self._undo = switchboard, folder, undo.enter_context(ExitStack())
+    def __init__(self, relay_thread: RelayThread, folder: Path, undo: ExitStack) -> None:
+        self._relay_thread, self._folder, self._undo = relay_thread, folder, undo.enter_context(ExitStack())
         self._namespaces: dict[str, Namespace] = {}
         self._entrances: set[str] = set()
         self._stub_ports: dict[tuple[str, int], OpenPort] = {}
@@ -43,12 +43,12 @@ class OwnNetworks:
     def _open_way(self, instance: str, namespace: Namespace, inside: HostAndPort, outside: HostAndPort) -> None:
         dial = partial(asyncio.open_connection, *outside)
         try:
-            self._switchboard.bridge(_bound(namespace.socket(), local_ip(inside.host), inside.port), dial, join)
+            self._relay_thread.bridge(_bound(namespace.socket(), local_ip(inside.host), inside.port), dial, join)
         except OSError as error:
             raise CannotTell(f"{inside} cannot be offered to {instance}: {error.strerror}") from None
         if inside.host == "localhost":
             with suppress(OSError):  # without IPv6, nobody looks for it there
-                self._switchboard.bridge(_bound(namespace.socket(socket.AF_INET6), "::1", inside.port), dial, join)
+                self._relay_thread.bridge(_bound(namespace.socket(socket.AF_INET6), "::1", inside.port), dial, join)
 
     def offer_stub(self, instance: str, port: int, *, is_up: bool) -> None:
         """The way to one that is down is closed, so that a call is refused, and not taken and then dropped."""
@@ -58,18 +58,18 @@ class OwnNetworks:
             listener = self._namespaces[instance].socket()
             listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
             dial = partial(asyncio.open_connection, *on_loopback(port))
-            self._stub_ports[instance, port] = self._switchboard.bridge(
+            self._stub_ports[instance, port] = self._relay_thread.bridge(
                 _bound(listener, *on_loopback(port)), dial, join
             )
         else:
-            self._switchboard.call(self._switchboard.take_down(self._stub_ports.pop((instance, port))))
+            self._relay_thread.call(self._relay_thread.take_down(self._stub_ports.pop((instance, port))))
 
     def open_entrance(self, instance: str, outer: int, inner: int) -> None:
         """Lead that loopback port of this machine to the instance's own. While nothing listens, it hangs up."""
         if instance not in self._entrances:
             self._entrances.add(instance)
             listener = socket.create_server(("127.0.0.1", outer))
-            self._switchboard.bridge(listener, partial(self._dial, instance, inner), join)
+            self._relay_thread.bridge(listener, partial(self._dial, instance, inner), join)
 
     async def _dial(self, instance: str, port: int) -> Stream:
         return await asyncio.open_connection(sock=await asyncio.to_thread(self._connect, instance, port))

@@ -1,4 +1,4 @@
-"""A case on this machine: brokers with no clients, a fresh database, and a process for each instance."""
+"""Runs one case on this machine, with fresh stores and a process for each instance."""
 
 import tempfile
 from contextlib import ExitStack
@@ -8,8 +8,8 @@ from pathlib import Path
 from ...bus.nats.real.cluster import Cluster
 from ...contract import Contract
 from ...contract.keys.values import HostAndPort
-from ...network.gate import Gate
-from ...network.switchboard import Switchboard
+from ...network.closable_port import ClosablePort
+from ...network.relay_thread import RelayThread
 from ...predict.flow import flow_of
 from ...stores import copy_templates, make_template, make_templates
 from ...stores.locations import tcp_address
@@ -38,7 +38,7 @@ class ProcessBackend(RealBackend):
     def open(self, setup: CaseSetup) -> "ProcessWorld":
         return ProcessWorld(self, setup)
 
-    def make_cluster(self, switchboard: Switchboard, undo: ExitStack) -> Cluster:
+    def make_cluster(self, relay_thread: RelayThread, undo: ExitStack) -> Cluster:
         logs = Path(tempfile.mkdtemp(prefix="brokers-", dir=self.run.folder), "logs")
         undo.callback(remove_folder, logs.parent)
         logs.mkdir()
@@ -48,7 +48,7 @@ class ProcessBackend(RealBackend):
             undo.callback(broker.kill)
             return broker
 
-        return Cluster(make_broker, partial(Gate, switchboard), self.contract.bus)
+        return Cluster(make_broker, partial(ClosablePort, relay_thread), self.contract.bus)
 
 
 class ProcessWorld(RealWorld):
@@ -59,7 +59,7 @@ class ProcessWorld(RealWorld):
         super().__init__(backend, setup)
 
     def build(self) -> None:
-        self._networks = OwnNetworks(self.switchboard, self.logs, self.undo)
+        self._networks = OwnNetworks(self.relay_thread, self.logs, self.undo)
         databases = copy_templates(self._backend.templates, self.case_dir, self.undo)
         if self.setup.restore:
             restore_case(self.setup.restore, self.case_dir)

@@ -1,4 +1,4 @@
-"""What both backends on real brokers keep from one case to the next."""
+"""Keeps brokers and warm interpreters from one case to the next, for both real backends."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from typing import ClassVar
 from ...bus.nats.real.cluster import Cluster
 from ...contract import Contract
 from ...errors import CannotTell
-from ...network.switchboard import Switchboard
+from ...network.relay_thread import RelayThread
 from ..cleanup import RunFolder
 from .warm.starts import is_switched_on, make_warm_folder
 
@@ -33,7 +33,7 @@ class RealBackend(ABC):
         self._idle: list[tuple[Cluster, ExitStack]] = []
 
     @abstractmethod
-    def make_cluster(self, switchboard: Switchboard, undo: ExitStack) -> Cluster:
+    def make_cluster(self, relay_thread: RelayThread, undo: ExitStack) -> Cluster:
         """With no broker yet. What removes each goes on `undo`."""
 
     @cached_property
@@ -70,8 +70,8 @@ class RealBackend(ABC):
 
     def _new_cluster(self) -> tuple[Cluster, ExitStack]:
         undo = ExitStack()
-        switchboard = undo.enter_context(closing(Switchboard(self.problems.append)))
-        return self.make_cluster(switchboard, undo), undo
+        relay_thread = undo.enter_context(closing(RelayThread(self.problems.append)))
+        return self.make_cluster(relay_thread, undo), undo
 
     def remove_idle_clusters(self) -> None:
         while self._idle:

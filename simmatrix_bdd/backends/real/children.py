@@ -1,4 +1,4 @@
-"""Programs on this machine, each in a process group of its own.
+"""Starts and ends programs on this machine, each in a process group of its own.
 
 A program's output goes to a named pipe, which all its descendants inherit. While that has a writer, something of the
 group is alive, so the group's number cannot have passed to a stranger. That is what makes it safe to kill by number.

@@ -1,4 +1,4 @@
-"""The ports of a case's instances."""
+"""Reserves a port for each instance that listens."""
 
 from contextlib import ExitStack
 

@@ -19,9 +19,9 @@ from ...bus.nats.real.recorder import Recorder
 from ...history.entries import Message
 from ...history.output.capture import Outputs
 from ...network.ports import answers
-from ...network.switchboard import Switchboard
+from ...network.relay_thread import RelayThread
 from ...stores import CaseDatabase, Stores
-from ..base import Addresses, CaseSetup, Errand, Launch
+from ..base import Addresses, CaseSetup, Launch, OneShotProgram
 from ..cleanup import remove_folder, uninterrupted
 from ..other_stores import OtherStores
 from .backend import RealBackend
@@ -64,8 +64,8 @@ class RealWorld(ABC):
             self.case_dir.mkdir()
             self.logs.mkdir()
             self.cluster = self.undo.enter_context(backend.lending_cluster())
-            self.switchboard = Switchboard(self.recorder.fail)
-            self.undo.callback(self.switchboard.close)
+            self.relay_thread = RelayThread(self.recorder.fail)
+            self.undo.callback(self.relay_thread.close)
             self.ports = InstancePorts(contract, self.undo)
             self.other_stores = OtherStores(contract, self.folder, self.logs, self.undo)
             self.llm_port = setup.model.open(setup.history.signals) if setup.model else None
@@ -139,15 +139,17 @@ class RealWorld(ABC):
         broker = self.cluster.brokers[launch.host]
         if launch.name not in self.proxies or self.proxies[launch.name].broker is not broker:
             chain = self.setup.chain
-            self.proxies[launch.name] = Proxy(launch.name, broker, self.switchboard, self.recorder, chain, self.proxies)
+            self.proxies[launch.name] = Proxy(
+                launch.name, broker, self.relay_thread, self.recorder, chain, self.proxies
+            )
         return self.proxies[launch.name]
 
     def hang_up(self, instance: str) -> None:
-        self.switchboard.call(self.proxies[instance].hang_up())
+        self.relay_thread.call(self.proxies[instance].hang_up())
 
     def set_broker_away(self, instance: str, is_away: bool) -> None:
         launches = {launch.name: launch for launch in self.setup.launches} | self.launches
-        self.switchboard.call(self.switchboard.set_shut(self.proxy(launches[instance]).port, is_away))
+        self.relay_thread.call(self.relay_thread.set_shut(self.proxy(launches[instance]).port, is_away))
         if is_away:
             self.hang_up(instance)
 
@@ -155,7 +157,7 @@ class RealWorld(ABC):
         self.cluster.linked_broker().publish(Publish(ack_subject, "", b"", word))
 
     def deliver(self, instance: str, message: Message) -> bool:
-        return instance in self.proxies and self.switchboard.call(self.proxies[instance].deliver(message))
+        return instance in self.proxies and self.relay_thread.call(self.proxies[instance].deliver(message))
 
     def start(self, launch: Launch) -> None:
         self.proxy(launch)
@@ -197,7 +199,7 @@ class RealWorld(ABC):
     def start_job(self, job: Callable[[], None]) -> None:
         threading.Thread(target=job, name="simmatrix-signal", daemon=True).start()
 
-    def run_beside(self, instance: str, command: Sequence[str], stdin: bytes) -> Errand:
+    def run_beside(self, instance: str, command: Sequence[str], stdin: bytes) -> OneShotProgram:
         launch, folder = self.launches[instance], self.contract.folder
         variables = launch.variables(self.contract, self.addresses_beside(instance))
         invocation = Invocation(command, folder, variables, self.wrapper(launch, folder))

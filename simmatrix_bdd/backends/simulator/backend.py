@@ -1,4 +1,4 @@
-"""What lasts for an in-process run: the databases' templates, and the agents' compiled modules."""
+"""The in-process backend. It keeps the stores' templates and the agents' compiled code for a whole run."""
 
 import threading
 from collections import defaultdict

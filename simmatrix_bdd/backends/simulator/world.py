@@ -17,12 +17,12 @@ from ...bus.nats.memory.brokers import PORT, Brokers, broker_name
 from ...bus.nats.protocol.subscription import Subscription
 from ...contract import Contract
 from ...errors import CannotTell
-from ...history.entries import HARNESS, Exchange, Message, Sighting
+from ...history.entries import HARNESS, Exchange, Message, SeenMessage
 from ...history.output.capture import Output, Outputs
 from ...network.http_server import Server
 from ...stores import Stores, Template, copy_templates
 from ...stores.locations import tcp_address
-from ..base import Addresses, CaseSetup, Errand, Launch, no_proxy, private_home
+from ..base import Addresses, CaseSetup, Launch, OneShotProgram, no_proxy, private_home
 from ..case_files import restore_case, save_case
 from ..other_stores import OtherStores
 from .network.jetstream import ask, open_jetstream, refusal
@@ -191,10 +191,10 @@ class InProcessWorld:
     def start_job(self, job: Callable[[], None]) -> None:
         self._harness.start_actor(job)
 
-    def run_beside(self, instance: str, command: Sequence[str], stdin: bytes) -> Errand:
+    def run_beside(self, instance: str, command: Sequence[str], stdin: bytes) -> OneShotProgram:
         raise CannotTell("a signal by command needs @process or @docker")
 
-    def called(self, seen: Sighting, exchange: Exchange) -> None:
+    def called(self, seen: SeenMessage, exchange: Exchange) -> None:
         self._history.record_call(seen, exchange)
 
     def terminate(self, instance: str) -> None:

@@ -1,4 +1,4 @@
-"""What a key-value bucket holds. No consumer is made, so agents cannot tell."""
+"""Reads a key-value bucket. No consumer is made, so agents cannot tell."""
 
 import base64
 import re

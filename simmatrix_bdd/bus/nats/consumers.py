@@ -1,4 +1,4 @@
-"""Which JetStream consumers an instance is reading from.
+"""Finds the JetStream consumers that an instance is reading from.
 
 A durable consumer outlives its readers, so that it exists proves nothing. An instance reads a push consumer while it
 subscribes to the delivery subject, and a pull consumer while it subscribes to the inbox of its latest pull request.

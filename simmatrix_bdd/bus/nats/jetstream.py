@@ -1,4 +1,4 @@
-"""The JetStream API, and the streams and buckets that a contract declares."""
+"""Calls the JetStream API, and creates the streams and buckets that a contract declares."""
 
 import json
 from collections.abc import Callable, Iterator

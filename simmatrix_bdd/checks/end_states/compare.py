@@ -1,4 +1,4 @@
-"""The differences between two end states."""
+"""Finds the differences between two end states."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,4 @@
-"""Of a comparison that failed: where the fault lies, and all that would have to be left out to accept it."""
+"""Narrows a failed comparison down to the fields at fault."""
 
 from collections.abc import Callable
 from dataclasses import replace

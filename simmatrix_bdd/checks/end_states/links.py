@@ -1,4 +1,4 @@
-"""Whether renamed ids join the same rows. Each id is known by where it stands, and then by the ids beside it."""
+"""Checks that renamed ids join the same rows. An id is known by where it stands, and by the ids beside it."""
 
 import re
 from collections import Counter, defaultdict

@@ -1,4 +1,4 @@
-"""What a comparison leaves out, and what it matches by renaming."""
+"""The settings of a comparison: what it leaves out, and what it matches by renaming."""
 
 import re
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Whether a time keeps its distance from what caused it.
+"""Checks that a time keeps its distance from what caused it.
 
 An agent reads a clock and adds something: nothing, a time zone, or thirty days. When it read the clock is not known,
 only that this was after the case began and before its row was first seen. That leaves a range for what it added. Two

@@ -1,4 +1,4 @@
-"""A difference between end states, in words and rows."""
+"""Describes a difference between end states, in words and rows."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,4 @@
-"""Whether a failure on real time is the fleet's, or may be the doing of a loaded machine."""
+"""Decides whether a failure on real time is the fleet's, or may be the doing of a loaded machine."""
 
 from collections import Counter
 from collections.abc import Collection

@@ -1,4 +1,4 @@
-"""All that was learned of a fleet, ready to be written down."""
+"""Gathers all that was learned of a fleet, ready to be written down."""
 
 from collections import Counter, defaultdict
 

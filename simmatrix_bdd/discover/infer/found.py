@@ -1,4 +1,4 @@
-"""A handler as it was found."""
+"""The description of one discovered handler."""
 
 from dataclasses import dataclass, field
 

@@ -1,4 +1,4 @@
-"""Which rows each handler is held to, and what its records and messages are called."""
+"""Assigns rows to handlers, and names their records and messages."""
 
 import re
 from collections import Counter

@@ -1,4 +1,4 @@
-"""Which inserts and updates can be counted as records, and by what SQL."""
+"""Finds the inserts and updates that can be counted as records, and writes the SQL for them."""
 
 import re
 from collections import Counter, defaultdict

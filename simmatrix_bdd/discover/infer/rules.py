@@ -1,4 +1,4 @@
-"""When an agent has an effect: the simplest rule that fits all that was seen of it."""
+"""Infers when an agent has an effect: the simplest rule that fits all that was seen."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations

@@ -1,4 +1,4 @@
-"""What agents publish when they are handed a malformed message."""
+"""Finds what agents publish when they are handed a malformed message."""
 
 from typing import NamedTuple
 

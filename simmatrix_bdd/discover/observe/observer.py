@@ -1,4 +1,4 @@
-"""A running fleet of which nothing is known: what it has sent and stored, and whether it has come to rest."""
+"""Observes a fleet that has no flow yet: what it sends and stores, and when it has come to rest."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field

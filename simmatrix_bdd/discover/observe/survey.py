@@ -17,8 +17,8 @@ from ...scenario.case import CaseBuilder
 from ...scenario.events import SIGNAL, SendSignal
 from ..infer.channels import Channels
 from .observer import Background, Observer
-from .strays import files_beside, shared_databases, stray_stores
 from .tables import Rows, changes, inserted
+from .unnamed_stores import files_beside, shared_databases, stray_stores
 
 
 class Round(NamedTuple):

@@ -1,4 +1,4 @@
-"""Every table of every store, and how its rows changed between two looks."""
+"""Reads every table of every store, and finds how its rows changed between two looks."""
 
 import json
 from collections import Counter

@@ -1,4 +1,4 @@
-"""One signal, with one delivery let through at a time, so that every message, call and row has a known cause."""
+"""Plays one signal with one delivery let through at a time, so that every effect has a known cause."""
 
 from collections import deque
 from collections.abc import Callable
@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ...bus.nats.protocol import acks, subjects
 from ...deployment.changes import carry_out
-from ...history.entries import Call, Delivery, Message, Sighting
+from ...history.entries import Call, Delivery, Message, SeenMessage
 from ...history.traffic import Kind
 from ...rule_chain import Input, Rule
 from ...scenario.case import agent_of
@@ -101,7 +101,7 @@ class Stepper(Rule):
         elif not self._withholds(agent_of(seen.instance), subject):
             self._held.append(coming)
 
-    def _is_asker(self, seen: Sighting) -> bool:
+    def _is_asker(self, seen: SeenMessage) -> bool:
         asking = self._asking[seen.subject]
         return asking is not None and asking.agent == agent_of(seen.instance)
 

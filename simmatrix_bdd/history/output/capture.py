@@ -1,4 +1,4 @@
-"""What an instance writes to stdout and stderr, kept within a bound."""
+"""Keeps what an instance writes to stdout and stderr, within a bound."""
 
 import threading
 

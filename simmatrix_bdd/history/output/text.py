@@ -1,4 +1,4 @@
-"""Agents' output and other text from outside, made fit to show."""
+"""Makes agents' output safe to show: no control characters, and no secrets."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""Where things go in the fleet's graph.
+"""Lays out the fleet's graph.
 
 The boxes stand in one column, in the order of the flow. Arrows that skip boxes run down the right side, and arrows back
 run up the left. So no arrow ever crosses a box, whatever the fleet's size and shape.

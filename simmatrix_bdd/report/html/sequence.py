@@ -1,4 +1,4 @@
-"""Where things go in a case's sequence diagram."""
+"""Lays out a case's sequence diagram."""
 
 from collections import Counter
 from typing import Any

@@ -1,4 +1,4 @@
-"""From a behave scenario that has run to its lines of results.jsonl."""
+"""Turns a behave scenario that has run into its lines of results.jsonl."""
 
 from typing import Any
 

@@ -8,8 +8,8 @@ from multiprocessing.connection import Connection, wait
 from ...backends.cleanup import dead_runs, remove_run, uninterrupted
 from ...errors import CannotTell
 from ...report.results import Result, Starved, went_wrong
+from ..load_retries import first_attempt, was_starved, with_first_attempt
 from ..plan import Backlog, Plan
-from ..second_chances import first_attempt, was_starved, with_first_attempt
 from ..settings import Jobs
 from .admission import Admission, Phase
 from .chunks import Chunk

@@ -1,4 +1,4 @@
-"""One worker, seen from the parent."""
+"""Starts and controls one worker, from the parent's side."""
 
 import math
 import os

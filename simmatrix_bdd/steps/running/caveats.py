@@ -1,4 +1,4 @@
-"""What a scenario's verdict does not cover, taken from its fleet before that is gone."""
+"""Collects what a scenario's verdict does not cover, before its fleet is gone."""
 
 from collections.abc import Iterator
 

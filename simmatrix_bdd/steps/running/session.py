@@ -1,4 +1,4 @@
-"""One scenario's state, and the way from a step to the fleet and from a failure to its report."""
+"""Holds one scenario's state: starts its fleet when a step needs it, and records its failure."""
 
 import re
 import shlex

@@ -40,7 +40,7 @@ def test_one_made_ahead_is_used_only_if_it_is_what_the_case_needs(tmp_path):
             fleet.verify()
             running = containers("running")
         assert not containers("running")
-        backend.chores.finish()
+        backend.background_jobs.finish()
         assert not containers("exited")
         return running
 

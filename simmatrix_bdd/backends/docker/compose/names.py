@@ -1,4 +1,4 @@
-"""The names by which containers call an agent."""
+"""Chooses the host names by which containers reach an agent."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""The one file that is laid over the user's compose files.
+"""Writes the override file that makes the user's Compose files safe to run for a test.
 
 It takes away whatever would collide with a deployment of the same files, touch its data, or revive a stopped agent.
 """

@@ -1,4 +1,4 @@
-"""The user's compose files, as a project of the run's own."""
+"""Reads the user's Compose files, and runs Compose on them under a project name of our own."""
 
 import hashlib
 import json

@@ -9,14 +9,14 @@ from pathlib import Path, PurePosixPath
 
 from ....bus.nats.real.cluster import Cluster
 from ....contract import Contract
-from ....network.gate import Gate
-from ....network.switchboard import Switchboard
+from ....network.closable_port import ClosablePort
+from ....network.relay_thread import RelayThread
 from ....stores import Template, make_templates
 from ...background import submit
 from ...cleanup import ENGINE_FILE, RunFolder
 from ...real.backend import RealBackend
 from ..broker import CLIENT_PORT, MONITOR_PORT, ContainerBroker
-from ..engine.chores import Chores
+from ..engine.background_jobs import BackgroundJobs
 from ..engine.client import LABEL, Json, connect, find_engine, trying
 from ..engine.clone import mounts_of
 from ..engine.container import Container
@@ -44,7 +44,7 @@ class ComposeRun(RealBackend):
         try:
             self.api = self.run.undo.enter_context(connect(engine))
             self.pool = self.run.undo.enter_context(ThreadPoolExecutor(16, "simmatrix-docker"))
-            self.chores = self.run.undo.enter_context(closing(Chores()))
+            self.background_jobs = self.run.undo.enter_context(closing(BackgroundJobs()))
             self.project = Project(contract)
             (self.run.folder / ENGINE_FILE).write_text(engine)
             with trying("set up the run"):
@@ -123,9 +123,9 @@ class ComposeRun(RealBackend):
         variables = [value for name in self.project.agents for value in self.models[name]["Config"]["Env"] or []]
         return make_templates(self.contract, partial(template_for, self.contract, server, variables), self.run.undo)
 
-    def make_cluster(self, switchboard: Switchboard, undo: ExitStack) -> Cluster:
+    def make_cluster(self, relay_thread: RelayThread, undo: ExitStack) -> Cluster:
         removals: list[Callable[[], None]] = []
-        undo.callback(self.chores.add, partial(self.together, removals))
+        undo.callback(self.background_jobs.add, partial(self.together, removals))
 
         def make_broker(host: int) -> ContainerBroker:
             name = f"{self.run.id}-broker{next(self.numbers)}-host{host}"
@@ -133,7 +133,9 @@ class ComposeRun(RealBackend):
             removals.append(broker.container.remove)
             return broker
 
-        make_gate = partial(Gate, switchboard, expose=lambda port: undo.enter_context(self.network.exposing(port)))
+        make_gate = partial(
+            ClosablePort, relay_thread, expose=lambda port: undo.enter_context(self.network.exposing(port))
+        )
         return Cluster(make_broker, make_gate, self.contract.bus)
 
     def together(self, actions: Iterable[Callable[[], object]]) -> None:

@@ -1,4 +1,4 @@
-"""The port of a container that the contract neither gives one nor says which it has."""
+"""Finds the port of a container for which the contract names none."""
 
 from collections.abc import Iterable, Mapping
 

@@ -1,4 +1,4 @@
-"""An instance's container, as a copy of the one that Compose created for its service.
+"""Derives the settings of an instance's container from the one that Compose created for its service.
 
 Compose has worked out what every key of the service means, once for the run. A case only changes what makes the copy
 one instance of one case: its variables, its volumes, and where the broker's names lead.

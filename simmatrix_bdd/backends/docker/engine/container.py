@@ -1,4 +1,4 @@
-"""One container, followed from its first byte of output to its exit status."""
+"""Starts one container, and follows its output and its exit status."""
 
 import signal
 import threading

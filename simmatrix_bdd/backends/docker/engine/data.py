@@ -1,4 +1,4 @@
-"""The agents' data folder as support services see it.
+"""Lets support services share the agents' data folder, for example to migrate it.
 
 A migration job mounts the same folder as the agents, which may hold the user's real database. It gets a volume of the
 run's instead, and what it leaves there is what each case starts from.

@@ -1,4 +1,4 @@
-"""A command in a container that runs already."""
+"""Runs a command inside a running container."""
 
 import threading
 from collections.abc import Mapping, Sequence

@@ -1,4 +1,4 @@
-"""Has the next case's resources made while the present case waits."""
+"""Creates the next case's containers and volumes while the present case waits."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -25,7 +25,7 @@ class Prefetcher:
         if made and not made[1].exception():
             return made[0]
         if made:  # the case meets the same trouble, and reports it
-            self._compose.chores.add(made[0].remove)
+            self._compose.background_jobs.add(made[0].remove)
         return CaseResources(self._compose)
 
     def existing(self, resources: CaseResources, instance: str, config: Json) -> str | None:

@@ -1,4 +1,4 @@
-"""The case's folder as a named volume, and the SQLite files in it.
+"""Copies the case's folder into a named volume, and reads the SQLite files in it.
 
 A file is never opened across the border of a container, where SQLite's locks may not work. It is copied out with its
 log, and the copy counts only if none of those files changed meanwhile. That is the state which a crash at that moment

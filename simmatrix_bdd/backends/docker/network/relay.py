@@ -1,4 +1,4 @@
-"""A container that listens and dials for the harness.
+"""Runs the relay container, which forwards connections between the run's network and this machine.
 
 All its traffic goes over its standard input and output, which the engine carries. So it needs no route between the
 containers and this machine, and no open port on either side of one.
@@ -15,7 +15,7 @@ from docker import APIClient
 
 from ....bus.nats.real.broker import PATIENCE
 from ....errors import CannotTell
-from ....network.switchboard import Switchboard
+from ....network.relay_thread import RelayThread
 from ..engine.attached import Attached
 from ..engine.client import Json, remove_container, trying
 from .relay_image import SCRIPT, VARIABLE
@@ -28,12 +28,12 @@ Locate = Callable[[str], int | None]
 
 
 class Relay:
-    def __init__(self, api: APIClient, name: str, config: Json, switchboard: Switchboard) -> None:
+    def __init__(self, api: APIClient, name: str, config: Json, relay_thread: RelayThread) -> None:
         """`config` gives its image, its labels and its place in a network."""
         self.name = name
         self._api = api
         self._config = config
-        self._switchboard = switchboard
+        self._relay_thread = relay_thread
         self._listeners: dict[int, Locate] = {}
         self._errors = b""
         self._removed = False
@@ -51,7 +51,7 @@ class Relay:
             self._api.create_container_from_config(config, self.name)
             with closing(Attached(self._api, self.name, with_stdin=True)) as stream:
                 self._api.start(self.name)
-                self._switchboard.call(self._connect(stream.own_socket()))
+                self._relay_thread.call(self._connect(stream.own_socket()))
 
     async def _connect(self, attached: socket) -> None:
         reader, writer = await asyncio.open_connection(sock=attached)
@@ -70,7 +70,7 @@ class Relay:
                 else:
                     self._errors = (self._errors + data)[-2000:]
         if not self._removed:
-            self._switchboard.fail(f"the relay container has ended.{self._last_output()}")
+            self._relay_thread.fail(f"the relay container has ended.{self._last_output()}")
         output.feed_eof()
         await running
 
@@ -81,14 +81,14 @@ class Relay:
     def listening(self, address: str, port: int, locate: Locate) -> Iterator[int]:
         """Take calls in the relay's container. Yields the port, which is a free one if `port` is 0."""
         try:
-            channel, port = self._switchboard.call(self._listen(address, port, locate))
+            channel, port = self._relay_thread.call(self._listen(address, port, locate))
         except OSError as error:
             cause = str(error) or f"it did not answer within {PATIENCE:g}s"
             raise CannotTell(f"the relay cannot listen on {address}:{port}: {cause}.{self._last_output()}") from None
         try:
             yield port
         finally:
-            self._switchboard.call(self._stop_listening(channel))
+            self._relay_thread.call(self._stop_listening(channel))
 
     async def _listen(self, address: str, port: int, locate: Locate) -> tuple[Channel, int]:
         channel = self._tunnel.open("listen", address, port)
@@ -105,7 +105,7 @@ class Relay:
             await channel.join(*await asyncio.open_connection("127.0.0.1", port))
 
     async def dial(self, address: str, port: int) -> Channel:
-        """On the switchboard's loop. Raises OSError if nothing takes the call."""
+        """On the relay thread's loop. Raises OSError if nothing takes the call."""
         channel = self._tunnel.open("dial", address, port)
         try:
             await channel.receive()

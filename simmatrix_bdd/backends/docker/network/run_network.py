@@ -1,4 +1,4 @@
-"""A run's network, and the ways between it and this machine's loopback. All of them go through one relay."""
+"""Creates a run's network, and forwards ports between it and this machine's loopback through the relay."""
 
 import asyncio
 import itertools
@@ -8,7 +8,7 @@ from functools import partial
 
 from docker import APIClient
 
-from ....network.switchboard import Switchboard
+from ....network.relay_thread import RelayThread
 from ..engine.client import Json, trying
 from .relay import Relay
 from .relay_image import relay_image
@@ -27,7 +27,7 @@ class RunNetwork:
         self.problems: list[str] = []
         self.routes: dict[str, Callable[[int], int]] = {}
         """By a container's name: the loopback port of this machine that it gets for a fixed port of the relay."""
-        self.switchboard = undo.enter_context(closing(Switchboard(self.problems.append)))
+        self.relay_thread = undo.enter_context(closing(RelayThread(self.problems.append)))
         self._api = api
         self._undo = undo
         self._relay_config = {"Image": relay_image(api), "Labels": labels}
@@ -39,7 +39,7 @@ class RunNetwork:
         self._spare_ports = itertools.cycle(_SPARE_PORTS)
 
     def make_relay(self, name: str, place: Json) -> Relay:
-        return Relay(self._api, name, place | self._relay_config, self.switchboard)
+        return Relay(self._api, name, place | self._relay_config, self.relay_thread)
 
     def _addresses(self) -> dict[str, str]:
         """Of the containers that run. One can call before its start has returned, and an address is soon reused."""
@@ -80,11 +80,11 @@ class RunNetwork:
         async def stop() -> None:
             server.close()
 
-        server = self.switchboard.call(asyncio.start_server(accept, "127.0.0.1", 0))
+        server = self.relay_thread.call(asyncio.start_server(accept, "127.0.0.1", 0))
         try:
             yield server.sockets[0].getsockname()[1]
         finally:
-            self.switchboard.call(stop())
+            self.relay_thread.call(stop())
 
     def answers(self, container: str, port: int) -> bool:
         async def knock() -> None:
@@ -92,7 +92,7 @@ class RunNetwork:
             channel.close()
 
         try:
-            self.switchboard.call(knock())
+            self.relay_thread.call(knock())
         except OSError:
             return False
         return True

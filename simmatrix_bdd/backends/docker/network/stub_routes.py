@@ -1,4 +1,4 @@
-"""The stubs as containers reach them. The way to one that is down is closed, so that a call is refused."""
+"""Lets containers reach the stubs. The port of a stub that is down is closed, so a call is refused."""
 
 from contextlib import ExitStack
 

@@ -1,4 +1,4 @@
-"""Many connections over one pair of byte streams, and the program of the relay container at their far end.
+"""Multiplexes many connections over one pair of byte streams. It is also the relay container's program.
 
 The relay gets this file as its script, so it imports nothing but the standard library.
 

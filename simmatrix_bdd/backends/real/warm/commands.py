@@ -1,4 +1,4 @@
-"""A command that runs Python, taken apart so that code of ours can go before its program."""
+"""Takes a Python command apart, so that code of ours can run before its program."""
 
 import os
 import shutil

@@ -1,4 +1,4 @@
-"""An agent that a warm interpreter has forked, as the harness follows it."""
+"""Follows and signals an agent that a warm interpreter has forked."""
 
 import marshal
 import os

@@ -1,4 +1,4 @@
-"""One connection's requests and replies. An inbox says more surely than a context what a message is for."""
+"""Links replies to their requests by inbox, which is surer than what the running code was working on."""
 
 from collections import defaultdict
 

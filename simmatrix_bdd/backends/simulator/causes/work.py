@@ -1,4 +1,4 @@
-"""Which delivery the running code is working on.
+"""Tracks which delivery the running code is working on.
 
 It is a context variable, so tasks, timers and `to_thread` inherit it from the code that starts them. It changes where
 code is given something: by a queue, or by a task that took it from a queue on the caller's behalf.

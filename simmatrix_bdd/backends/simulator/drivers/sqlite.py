@@ -1,4 +1,4 @@
-"""SQLite in an instance's turn. Importing this module registers the substitute.
+"""Patches sqlite3, so that locks wait on virtual time and commits are seen. Importing this registers the patch.
 
 SQLite would wait for a lock in real time, while its holder cannot run. So it is told not to wait, and a statement
 that finds the database busy is tried again, on virtual time, for as long as the connection's timeout says.

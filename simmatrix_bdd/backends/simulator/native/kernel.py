@@ -1,4 +1,4 @@
-"""What Linux tells about the threads of this process. Elsewhere there seem to be none."""
+"""Reads what Linux tells about the threads of this process. Other systems show none."""
 
 import os
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""The JetStream of a case in this process."""
+"""Sets up the in-memory JetStream for a case."""
 
 import json
 from functools import partial

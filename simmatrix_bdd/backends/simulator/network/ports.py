@@ -1,4 +1,4 @@
-"""The ports of a case. None of them exists on this machine.
+"""Keeps the virtual ports of a case. None of them exists on this machine.
 
 A connection is a pair of Unix sockets, which the kernel serves at once and in order. A listener is such a pair too,
 through which the far end of each new connection is passed.

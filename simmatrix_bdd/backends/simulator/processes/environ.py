@@ -1,4 +1,4 @@
-"""What is behind `os.environ` for one instance."""
+"""Gives each instance an `os.environ` of its own."""
 
 import os
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""The steps before which a rule may hold a thread up."""
+"""Asks the rule chain, before a query, a call or a file is opened, whether the thread is to be held up."""
 
 from ....rule_chain import Step, StepKind
 from ..scheduler.actors import current_actor

@@ -1,4 +1,4 @@
-"""Whose turn it is, and the functions that act otherwise during a turn."""
+"""Tracks which instance is running, and registers the patches that apply while one is."""
 
 import contextlib
 from collections.abc import Callable, Iterator

@@ -1,4 +1,4 @@
-"""One start of one instance, with all that a real process would own."""
+"""Holds what a real process would own, for one start of one instance."""
 
 import itertools
 import logging

@@ -1,4 +1,4 @@
-"""Virtual time, and the agenda of what is due."""
+"""Keeps virtual time, and the queue of what is due when."""
 
 import heapq
 import itertools

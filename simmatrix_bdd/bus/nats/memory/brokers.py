@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Protocol
 
-from ....history.entries import HARNESS, Delivery, Injection, Message, Sighting
+from ....history.entries import HARNESS, Delivery, Injection, Message, SeenMessage
 from ....history.record import History
 from ....rule_chain import Arrival, RuleChain, Step
 from ....scenario.case import agent_of
@@ -232,14 +232,14 @@ class Client:
         history, chain = self._brokers.history, self._brokers.chain
         if chain.takes_messages_of(self.instance):
             number = history.new_id()
-            history.record_intercepted(self._sighting(frame), number, handling)
+            history.record_intercepted(self._seen(frame), number, handling)
             chain.publish(self.instance, frame, self, number)
         else:
-            self._route(history.record_published(self._sighting(frame), handling))
+            self._route(history.record_published(self._seen(frame), handling))
 
     def pass_on(self, message: Publish, intercepted: int, injected: Injection | None) -> None:
         if self._open:
-            self._route(self._brokers.history.record_passed_on(self._sighting(message), intercepted, injected))
+            self._route(self._brokers.history.record_passed_on(self._seen(message), intercepted, injected))
 
     def _route(self, message: Message) -> None:
         heard = self._brokers.route(self.host, message, None if self._options.get("echo", True) else self)
@@ -267,7 +267,7 @@ class Client:
         if self._brokers.chain.takes_inputs:
             let_through = partial(self._let_through, interest.sid, message, cause)
             hand_to = partial(self._hand_to, interest, message, cause)
-            self._brokers.chain.deliver(Arrival(self._sighting(message), let_through, hand_to))
+            self._brokers.chain.deliver(Arrival(self._seen(message), let_through, hand_to))
         else:
             self._let_through(interest.sid, message, cause)
 
@@ -287,9 +287,9 @@ class Client:
         return bool(fitting)
 
     def _let_through(self, sid: str, message: Publish, cause: int) -> None:
-        self._on_delivery(sid, self._brokers.history.record_delivery(self._sighting(message), cause))
+        self._on_delivery(sid, self._brokers.history.record_delivery(self._seen(message), cause))
         self._write(Deliver(sid, message.subject, message.reply, message.headers, message.payload).encode())
 
-    def _sighting(self, message: Publish) -> Sighting:
+    def _seen(self, message: Publish) -> SeenMessage:
         now = self._brokers.clock.now
-        return Sighting(now, self.instance, message.subject, message.payload, message.reply, message.headers)
+        return SeenMessage(now, self.instance, message.subject, message.payload, message.reply, message.headers)

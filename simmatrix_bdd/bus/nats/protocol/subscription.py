@@ -1,4 +1,4 @@
-"""What a broker shows of an instance."""
+"""A subscription of an instance, as its broker reports it."""
 
 from dataclasses import dataclass
 

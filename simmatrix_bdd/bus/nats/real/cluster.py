@@ -22,7 +22,7 @@ from typing import Any
 
 from ....contract.keys.bus import Bus
 from ....errors import CannotTell
-from ....network.gate import Gate
+from ....network.closable_port import ClosablePort
 from .. import consumers, jetstream
 from .broker import PATIENCE, RealBroker, Settings
 from .leaders import missing_leader
@@ -43,13 +43,13 @@ class Cluster:
     def __init__(
         self,
         make_broker: Callable[[int], RealBroker],
-        make_gate: Callable[[Callable[[], int]], Gate],
+        make_gate: Callable[[Callable[[], int]], ClosablePort],
         bus: Bus,
     ) -> None:
         self.brokers: dict[int, RealBroker] = {}
         self.cut_off: set[int] = set()
         self._make_broker, self._make_gate = make_broker, make_gate
-        self._gates: dict[tuple[int, int], Gate] = {}
+        self._gates: dict[tuple[int, int], ClosablePort] = {}
         self._bus = bus
         self._size = 0
         self._loaded: dict[int, Settings] = {}

@@ -1,4 +1,4 @@
-"""The way from one instance to its broker.
+"""A TCP proxy between one instance and its broker. It records the traffic, and shows it to the rule chain.
 
 Each instance has a port of its own, so all that it says and hears is known to be its own. Unlike an observer that
 subscribes, a proxy changes nothing that the broker does: a request that nobody serves still gets "no responders".
@@ -12,8 +12,8 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from ....history.entries import Injection, Message, Sighting
-from ....network.switchboard import Stream, Switchboard
+from ....history.entries import Injection, Message, SeenMessage
+from ....network.relay_thread import RelayThread, Stream
 from ....rule_chain import Arrival, RuleChain
 from ..protocol import acks
 from ..protocol.server_rules import matches
@@ -30,20 +30,20 @@ class Proxy:
         self,
         instance: str,
         broker: RealBroker,
-        switchboard: Switchboard,
+        relay_thread: RelayThread,
         recorder: Recorder,
         chain: RuleChain,
         peers: Mapping[str, "Proxy"],
     ) -> None:
         """`peers` are all the proxies of the case, by instance."""
-        self.switchboard, self.peers = switchboard, peers
+        self.relay_thread, self.peers = relay_thread, peers
         self.instance = instance
         self.broker = broker
         self.recorder = recorder
         self.chain = chain
         self.lines: dict[int, ClientLine] = {}
         """By their local port."""
-        self.port = switchboard.forward(lambda: broker.client_port, self._serve)
+        self.port = relay_thread.forward(lambda: broker.client_port, self._serve)
         self.url = f"nats://127.0.0.1:{self.port}"
 
     async def _serve(self, agent: Stream, broker: Stream) -> None:
@@ -141,7 +141,7 @@ class ClientLine:
     def _from_broker(self, frame: Frame) -> None:
         if self._chain.takes_inputs and isinstance(frame, Deliver):
             hand_to = partial(self._hand_to, frame, self.subscriptions.get(frame.sid, ""))
-            self._chain.deliver(Arrival(self._sighting(frame), partial(self._let_through, frame), hand_to))
+            self._chain.deliver(Arrival(self._seen(frame), partial(self._let_through, frame), hand_to))
             self._recorder.news.set()
         elif frame == _PONG and self._has_connected and self._instance in self._chain.about_to_crash:
             self._hold_pong()
@@ -163,7 +163,7 @@ class ClientLine:
 
     def _hand_to(self, frame: Deliver, pattern: str, instance: str, is_copy: bool) -> bool:
         frame = replace(frame, reply=acks.as_redelivery(frame.reply)) if is_copy else frame
-        return self._proxy.switchboard.call(self._proxy.peers[instance].take(frame, self, pattern))
+        return self._proxy.relay_thread.call(self._proxy.peers[instance].take(frame, self, pattern))
 
     def _let_through(self, frame: Deliver) -> None:
         if self._elsewhere():
@@ -179,9 +179,9 @@ class ClientLine:
             if effect and not self._chain.allows(self._instance, effect, frame.subject):
                 self._recorder.news.set()
             elif self._chain.takes_messages_of(self._instance):
-                self._chain.publish(self._instance, frame, self, self._recorder.intercepted(self._sighting(frame)))
+                self._chain.publish(self._instance, frame, self, self._recorder.intercepted(self._seen(frame)))
             elif self._is_connected():
-                self._recorder.published(self._sighting(frame))
+                self._recorder.published(self._seen(frame))
                 self._broker.write(frame.encode())
             return
         if frame == _PONG and self._held_pongs:
@@ -198,7 +198,7 @@ class ClientLine:
     def to_agent(self, frame: Frame, message: int | None = None) -> None:
         if self.open and not self._agent.is_closing() and not self._has_crashed():
             if isinstance(frame, Deliver):
-                self._recorder.delivered(self._sighting(frame), message)
+                self._recorder.delivered(self._seen(frame), message)
             self._agent.write(frame.encode())
 
     def _is_connected(self) -> bool:
@@ -208,7 +208,7 @@ class ClientLine:
         if self._elsewhere():
             self._loop.call_soon_threadsafe(self.pass_on, message, intercepted, injected)
         elif self._is_connected():
-            self._recorder.passed_on(self._sighting(message), intercepted, injected)
+            self._recorder.passed_on(self._seen(message), intercepted, injected)
             self._broker.write(message.encode())
 
     def later(self, seconds: float, action: Callable[[], None]) -> None:
@@ -222,5 +222,7 @@ class ClientLine:
         except RuntimeError:
             return self.open
 
-    def _sighting(self, frame: Publish | Deliver) -> Sighting:
-        return Sighting(self._recorder.now(), self._instance, frame.subject, frame.payload, frame.reply, frame.headers)
+    def _seen(self, frame: Publish | Deliver) -> SeenMessage:
+        return SeenMessage(
+            self._recorder.now(), self._instance, frame.subject, frame.payload, frame.reply, frame.headers
+        )

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 
 from ....errors import CannotTell
-from ....history.entries import Exchange, Injection, Sighting
+from ....history.entries import Exchange, Injection, SeenMessage
 from ....history.record import History
 from ..protocol import words
 
@@ -25,27 +25,27 @@ class Recorder:
     def now(self) -> float:
         return time.monotonic() - self.began
 
-    def published(self, message: Sighting) -> None:
+    def published(self, message: SeenMessage) -> None:
         self._note_pull(message)
         self._queue(partial(self._history.record_published, message))
 
-    def intercepted(self, message: Sighting) -> int:
+    def intercepted(self, message: SeenMessage) -> int:
         """Returns the id that it will have."""
         number = self._history.new_id()
         self._queue(partial(self._history.record_intercepted, message, number))
         return number
 
-    def passed_on(self, message: Sighting, intercepted: int, injected: Injection | None) -> None:
+    def passed_on(self, message: SeenMessage, intercepted: int, injected: Injection | None) -> None:
         self._note_pull(message)
         self._queue(partial(self._history.record_passed_on, message, intercepted, injected))
 
-    def delivered(self, message: Sighting, cause: int | None = None) -> None:
+    def delivered(self, message: SeenMessage, cause: int | None = None) -> None:
         self._queue(partial(self._history.record_delivery, message, cause))
 
-    def called(self, seen: Sighting, exchange: Exchange) -> None:
+    def called(self, seen: SeenMessage, exchange: Exchange) -> None:
         self._queue(partial(self._history.record_call, seen, exchange))
 
-    def _note_pull(self, message: Sighting) -> None:
+    def _note_pull(self, message: SeenMessage) -> None:
         if consumer := words.pulled_consumer(message.subject):
             self.pulls[message.instance, consumer] = message.reply
 

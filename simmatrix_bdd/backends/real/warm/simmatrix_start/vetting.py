@@ -1,4 +1,4 @@
-"""Whether a library can be imported once for many processes. A fork tries it, and is thrown away.
+"""Tests whether a library is safe to import once for many processes, in a fork that is thrown away.
 
 It cannot, if importing it learns or makes something that each process should have for itself.
 """

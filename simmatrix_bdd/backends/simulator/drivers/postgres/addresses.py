@@ -1,4 +1,4 @@
-"""Holds a connection that libpq is about to make against the databases that the contract names."""
+"""Refuses a connection that libpq is about to make, unless the contract names that database."""
 
 import os
 import socket

@@ -1,4 +1,4 @@
-"""One connection of an agent to PostgreSQL, whichever driver made it.
+"""Follows one connection of an agent to PostgreSQL, whichever driver made it.
 
 Virtual time stands still while the server works. But a statement that waits for a lock of another connection
 waits on virtual time, so that the other's agent can go on.

@@ -1,4 +1,4 @@
-"""Where a consumer's messages go. `push.py` and `pull.py` have the two kinds."""
+"""The base of the two ways in which a consumer hands out messages: push and pull."""
 
 from typing import Protocol
 

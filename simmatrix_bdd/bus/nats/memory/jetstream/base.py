@@ -1,4 +1,4 @@
-"""What the parts of the in-memory JetStream share."""
+"""The types, errors and limits that all parts of the in-memory JetStream use."""
 
 from collections.abc import Callable
 from datetime import UTC, datetime

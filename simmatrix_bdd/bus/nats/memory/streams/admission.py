@@ -1,4 +1,4 @@
-"""Why a stream may turn a message away."""
+"""Decides whether a stream accepts a published message."""
 
 from collections import deque
 

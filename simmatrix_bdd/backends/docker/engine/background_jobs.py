@@ -1,4 +1,4 @@
-"""Work for the engine that no case has to wait for."""
+"""Runs calls to the engine that no case has to wait for, such as removing containers."""
 
 from collections import deque
 from collections.abc import Callable
@@ -9,11 +9,11 @@ from ...background import submit
 _MOST_WAITING = 3
 
 
-class Chores:
+class BackgroundJobs:
     """They are done one after another. One that fails is raised by a later `add`, or by `close`."""
 
     def __init__(self) -> None:
-        self._thread = ThreadPoolExecutor(1, "simmatrix-chores")
+        self._thread = ThreadPoolExecutor(1, "simmatrix-background_jobs")
         self._waiting: deque[Future[object]] = deque()
 
     def add(self, chore: Callable[[], object]) -> None:

@@ -1,4 +1,4 @@
-"""What the results say of a scenario that went red on a starved machine, and was run again alone."""
+"""Decides the verdict of a scenario that went red on a starved machine, and was run again."""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""The thread that serves listening sockets, so that traffic flows whatever the harness is doing."""
+"""The thread that serves all relayed connections, so that traffic flows whatever the harness is doing."""
 
 import asyncio
 import socket
@@ -16,7 +16,7 @@ class OpenPort(NamedTuple):
     accept: Callable[..., Awaitable[None]]
 
 
-class Switchboard:
+class RelayThread:
     def __init__(self, fail: Callable[[str], None]) -> None:
         self.fail = fail
         self._servers: list[asyncio.Server] = []
@@ -25,7 +25,7 @@ class Switchboard:
         self._writers: set[asyncio.StreamWriter] = set()
         self.loop = asyncio.SelectorEventLoop()
         self.loop.set_exception_handler(lambda _, context: self._broke(context.get("exception", context["message"])))
-        self._thread = threading.Thread(target=self.loop.run_forever, name="simmatrix-switchboard", daemon=True)
+        self._thread = threading.Thread(target=self.loop.run_forever, name="simmatrix-relay_thread", daemon=True)
         self._thread.start()
 
     def call(self, work: Coroutine[Any, Any, T]) -> T:

@@ -1,4 +1,4 @@
-"""What a fresh signal brought about, in a fleet that may still be working off older ones.
+"""Cuts a snapshot down to what the latest signal brought about, for `the fleet recovers`.
 
 A first answer to an older signal is left out, however late it comes. A second one is not: nothing asked for it.
 """

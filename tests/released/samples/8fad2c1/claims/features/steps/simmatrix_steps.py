@@ -1,0 +1,1 @@
+import simmatrix_bdd.steps

@@ -1,0 +1,1 @@
+from simmatrix_bdd.environment import *
