@@ -24,6 +24,8 @@ class Comparable:
     """Which of those signals is sent first, which next, and so on. Default: the first, then the second."""
     variant: int = 0
     """Another number draws other ids in the agents."""
+    is_reference: bool = False
+    """It is one of the runs that troubled ones are compared with, whose agents draw other ids than theirs."""
 
 
 class Identity(NamedTuple):

@@ -99,7 +99,7 @@ class Reference:
 
     def run(self, number: int) -> EndState:
         """Anew, and for the caller alone."""
-        fleet = self.setup.fleet(self.case, Comparable(self.order, number))
+        fleet = self.setup.fleet(self.case, Comparable(self.order, number, is_reference=True))
         try:
             with fleet, fleet.deployment.weighing():
                 if number and self.setup.backend == "in-process":

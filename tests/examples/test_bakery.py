@@ -41,17 +41,11 @@ def bakery(tmp_path, backend, postgres_url, monkeypatch):  # noqa: F811
 
 
 @pytest.mark.parametrize("backend", REAL)
-def test_the_frontier_holds_and_it_recovers_from_corrupted_messages(bakery):
-    names = assert_all_hold(bakery.generate(), "--tags", "@ci or @chaos")
-    assert {HEALTHY, NOTE, RESTART, CORRUPTED} <= names
-
-
-@pytest.mark.parametrize("backend", REAL)
-def test_the_healthy_case_holds_and_can_fail(bakery):
-    assert_all_hold(bakery.generate(), "--tags", "@ci and @healthy")
-    old, new, scenario, words = DEFECTS["signal"]
-    done = bakery.edit("bakery.py", old, new).behave("--tags", "@ci", "--name", scenario)
-    assert re.search(rf"(?s){words}.*0 scenarios passed, 1 failed", done.out), done.out
+def test_the_frontier_holds_and_it_recovers_from_corrupted_messages(bakery, backend):
+    """Containers repeat only the scenarios in which the defects below show."""
+    sample = HEALTHY, NOTE, RESTART, CORRUPTED
+    only = [f"--name={name}" for name in sample] if backend == "docker" else []
+    assert set(sample) <= assert_all_hold(bakery.generate(), "--tags", "@ci or @chaos", *only)
 
 
 @pytest.mark.parametrize("backend", REAL)

@@ -25,7 +25,7 @@ ONE_SIGNAL = """
 PRETENDING = """
 import sys
 from simmatrix_bdd.cli import main
-from simmatrix_bdd.runner import gauge
+from simmatrix_bdd.runner.workers import gauge
 gauge.Gauge.worst_second = lambda *_: gauge.Strain(crowd=%s)
 main()
 """

@@ -145,7 +145,7 @@ def test_only_what_a_killed_run_created_is_dropped(project, postgres_url):
     for name in theirs:
         execute(postgres_url, f"CREATE DATABASE {name}")
     with closing(make_template(project.contract, project.contract.stores["main"])) as alive:
-        script = "import os, simmatrix_bdd as s, simmatrix_bdd.resources.database as d;"
+        script = "import os, simmatrix_bdd as s, simmatrix_bdd.stores as d;"
         script += "c = s.load_contract(); t = d.make_template(c, c.stores['main']); os._exit(0)"
         subprocess.run([sys.executable, "-c", script], cwd=project.folder, check=True)
         (abandoned,) = databases(postgres_url) - theirs - {alive.name}

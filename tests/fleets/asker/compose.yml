@@ -3,7 +3,7 @@ services:
     image: ${NATS_IMAGE:-nats:2}
   asker:
     build:
-      context: ../../backends/fleet
+      context: ../puppet
       args:
         PYTHON_IMAGE: ${PYTHON_IMAGE:-python:3.12-slim}
     image: simmatrix-test-asker
