@@ -9,6 +9,7 @@ from simmatrix_bdd.faults.catalog import CHAOS_FAULTS
 from simmatrix_bdd.faults.chaos.dropped import Dropped
 from simmatrix_bdd.faults.chaos.duplicated import Duplicated
 from simmatrix_bdd.faults.chaos.paused import Paused
+from simmatrix_bdd.scenario.case import CaseBuilder
 from simmatrix_bdd.scenario.events import RECOVER, SIGNAL, Resume, Start, Stop
 from tests.support.projects import Project
 from tests.support.rig import need_backend
@@ -206,7 +207,12 @@ def test_a_caller_meets_the_outage_that_a_generated_scenario_has_for_it(tmp_path
 
 
 def test_retries_run_out_before_a_repair_and_a_signal_wherever_the_scenario_came_from(tmp_path):
-    verify(calling(tmp_path, RETRIES), Stop("q"), SIGNAL, Start("q"), SIGNAL)
+    contract = calling(tmp_path, RETRIES)
+    case = CaseBuilder(contract).then(Stop("q"), SIGNAL, Start("q"), SIGNAL).build()
+    assert case not in frontier(contract)
+    with SimFleet(contract, case) as fleet:
+        assert len(fleet.run().messages) == 1
+        fleet.verify()
 
 
 def test_a_scenario_of_ones_own_can_count_on_retries(tmp_path):
