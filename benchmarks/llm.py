@@ -83,7 +83,7 @@ def restoring(folder: Path) -> Result:
     (folder / "schema.sql").write_text("CREATE TABLE blobs (content BLOB);")
     contract, case_dir = load_contract(folder / "simmatrix.yaml"), folder / "case"
     with SimFleet(contract) as fleet:
-        with closing(sqlite3.connect(fleet.world.database.path)) as database, database:
+        with closing(sqlite3.connect(fleet.world.stores.usual.path)) as database, database:
             database.execute(FILL)
         save_checkpoint(fleet, "heavy")
     (file,) = folder.glob("checkpoints/heavy/*/files/fleet.db")

@@ -96,7 +96,10 @@ class Connection(Protocol):
     """One connection of an instance, at its broker's end or at a proxy."""
 
     def pass_on(self, message: Publish, intercepted: int, injected: Injection | None) -> None:
-        """Give the broker a message in place of the one with that id. Does nothing once the connection is gone."""
+        """Give the broker a message in place of the one with that id, also after the connection has ended.
+
+        The agent may have flushed it, and a delay on the way is no loss.
+        """
 
     def later(self, seconds: float, action: Callable[[], None]) -> None: ...
 
@@ -146,6 +149,8 @@ class Rule:
 
     instances: Collection[str] | None = None
     """Those at whose edge it stands. `None` for all."""
+    rank = 0
+    """The chain is ordered by this, and then by when the rules were added."""
 
     def on_input(self, coming: Input) -> None:
         coming.pass_on()
@@ -184,8 +189,8 @@ class RuleChain:
         """By agent and subject: the serial of the latest input."""
         self._history = history
 
-    def add(self, rule: Rule, *, first: bool = False) -> None:
-        self._use((rule, *self.rules) if first else (*self.rules, rule))
+    def add(self, rule: Rule) -> None:
+        self._use(tuple(sorted([*self.rules, rule], key=lambda each: each.rank)))
 
     def remove(self, rule: Rule) -> None:
         self._use(tuple(other for other in self.rules if other is not rule))

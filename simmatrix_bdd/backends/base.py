@@ -23,7 +23,7 @@ from ..history.entries import Message
 from ..history.record import History
 from ..rule_chain import RuleChain
 from ..scenario.draws import Draws
-from ..stores import CaseDatabase, Stores
+from ..stores import Stores
 from ..stores.locations import Location, Members, members_of
 from ..stubs import Stubs
 from ..stubs.llm import ScriptedModel
@@ -158,10 +158,6 @@ class World(Protocol):
 
     @property
     def stores(self) -> Stores: ...
-
-    @property
-    def database(self) -> CaseDatabase:
-        """The store under `database`, or else the first."""
 
     @property
     def tick(self) -> float:

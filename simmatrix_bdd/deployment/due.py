@@ -11,7 +11,7 @@ from ..scenario.case import agent_of
 from .deployment import Deployment
 from .settling import Due
 
-_PATIENCE_UNDER_FAULTS = 2.0
+PATIENCE_UNDER_FAULTS = 2.0
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def predicted(deployment: Deployment, since: Mark, *, is_sure: bool = True) -> D
         now = deployment.read() if due else {}
         return all(size(now, query) >= size(before, query) + count for query, count in due)
 
-    return Due(published, stored, None if is_sure else _PATIENCE_UNDER_FAULTS)
+    return Due(published, stored, None if is_sure else PATIENCE_UNDER_FAULTS)
 
 
 def debts(deployment: Deployment, *, needs_are_met: bool = False) -> Due:

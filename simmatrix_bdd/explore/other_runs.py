@@ -4,18 +4,16 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import combinations, permutations
+from itertools import permutations
 from typing import Any
 
 from ..contract import placeholders
 from ..contract.payloads import leaves
 from ..errors import PointMissed
 from ..faults.base import Trouble
-from ..faults.effects import Interruption
-from ..faults.gate import Gate, all_gates
+from ..faults.gate import all_gates
 from ..faults.troubles.at_once import AtOnce, Gather
 from ..faults.troubles.idle import Idle
-from ..faults.troubles.lose import Lose
 from ..faults.troubles.meet import Meet
 from ..faults.troubles.outage import BrokerOutage
 from ..faults.troubles.postpone import Postpone
@@ -23,6 +21,7 @@ from ..faults.troubles.preemption import Preemption
 from ..faults.troubles.swap import Swap
 from ..fleet.simfleet import SimFleet
 from ..scenario.events import SIGNAL, Event, SendSignal, SendSignals, SetStub
+from .losses import interrupted_inputs, possible_losses
 from .references import Reference, Setup, reference, undisturbed
 
 _FEW = 3
@@ -72,36 +71,28 @@ class OtherRuns:
         return reference(self._setup, self._case)
 
     def other_orders(self) -> Iterator[Reference]:
-        """Of many signals, only the reverse."""
-        usual = range(len(self._signals))
-        orders = [tuple(reversed(usual))] if self.has_many_signals else list(permutations(usual))[1:]
-        return (reference(self._setup, self._case, order) for order in orders)
+        return (reference(self._setup, self._case, order) for order in self._orders()[1:])
+
+    def _orders(self) -> list[tuple[int, ...]]:
+        """The usual one first. Of many signals, the only other is the reverse."""
+        usual = tuple(range(len(self._signals)))
+        return [usual, usual[::-1]] if self.has_many_signals else list(permutations(usual))
 
     def twice_over(self) -> Reference:
         timeline = _without_trouble([*self._happened, *self._signals])
         return reference(self._setup, replace(self._case, timeline=timeline))
 
     def also_right(self) -> Iterator[Reference]:
-        """Beside the usual one: another order, or the loss of inputs that core NATS does not send again."""
-        if self.any_order_is_right and not self.has_many_signals:
-            yield from self.other_orders()
-        losses = {gate.trouble: loss for gate in all_gates(self._fleet.deployment) if (loss := self._loss_at(gate))}
-        for count in range(1, len(losses) + 1):
-            for lost in combinations(losses.items(), count):
+        """Beside the usual one: another order, and the loss of inputs that core NATS does not send again."""
+        orders = self._orders() if self.any_order_is_right and not self.has_many_signals else self._orders()[:1]
+        yield from (reference(self._setup, self._case, order) for order in orders[1:])
+        if not (interrupted := list(interrupted_inputs(self._fleet))):
+            return
+        for order in orders:
+            usual = reference(self._setup, self._case, order).inputs
+            for losses in possible_losses(interrupted, usual, order):
                 with suppress(PointMissed):  # without one of these inputs, another never comes
-                    yield self._with(dict(lost))
-
-    def _loss_at(self, gate: Gate) -> Lose | None:
-        """A signal that was accepted must not be lost."""
-        trouble, history = gate.trouble, self._fleet.history
-        if not isinstance(trouble, Interruption) or not (point := trouble.point(gate)):
-            return None
-        was_accepted = any(answer.accepted for answer in history.answers.values())
-        inboxes = {signal.reply for signal in history.signals if signal.reply}
-        is_the_signal = trouble.subject == "signal" or point.seen.reply in inboxes
-        if point.is_durable or (is_the_signal and was_accepted):
-            return None
-        return Lose(trouble.agent, trouble.n, trouble.subject)
+                    yield reference(self._setup, replace(self._case, timeline=(*losses, *self._case.timeline)), order)
 
     def same_wait(self) -> Reference | None:
         """With the delays that the troubles brought about, and nothing else of them. `None` if there were none."""

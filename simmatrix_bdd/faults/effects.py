@@ -3,10 +3,11 @@
 from collections import Counter
 from typing import NamedTuple
 
-from ..errors import PointMissed
+from ..deployment import Deployment
+from ..errors import CannotTell, PointMissed
 from ..history.traffic import Kind
 from ..rule_chain import EffectKind, Rule
-from .gate import AtInput, Gate
+from .gate import AtInput, Gate, open_gates
 
 
 class InputEffect(NamedTuple):
@@ -23,7 +24,19 @@ class InputEffect(NamedTuple):
 class Interruption(AtInput):
     """Ends an instance in the middle of an input, which core NATS does not send again."""
 
-    needs_the_agent_alone = True
+    needs_the_agent_alone = strikes_mid_input = True
+
+    def begin(self, fleet: Deployment) -> None:
+        super().begin(fleet)
+        *others, own = open_gates(fleet)
+        point = self.agent, self.subject, own.serial_of(self.subject, self.n)
+        for gate in others:
+            if not isinstance(other := gate.trouble, Interruption):
+                continue
+            if (other.agent, other.subject, gate.serial_of(other.subject, other.n)) == point:
+                raise CannotTell(
+                    f"an input is interrupted once, and its redelivery has the next number: {other.sentence()}"
+                )
 
 
 class EffectLog(Rule):
@@ -68,4 +81,7 @@ class EffectLog(Rule):
             assert self._awaited
             kind, k = self._awaited
             done = ", ".join(effect.kind for effect in self.effects) or "nothing that this backend sees"
-            raise PointMissed(f"{self.gate.agent} made no {kind} {k} for that input: it made {done}")
+            missed = f"{self.gate.agent} made no {kind} {k} for that input: it made {done}"
+            if kind == "commit" and fleet.backend != "in-process":
+                missed += f". On {fleet.backend}, only a write to a bucket is seen as a commit"
+            raise PointMissed(missed)

@@ -8,7 +8,7 @@ for the fleet, those whose moment comes strike too.
 from abc import abstractmethod
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from ..bus.nats.protocol import acks
@@ -34,6 +34,8 @@ class GatedTrouble(Trouble):
     """Until it has struck, a signal does not wait for the fleet to settle after the one before."""
     needs_the_agent_alone: ClassVar[bool] = False
     """Inputs after its own wait until it is over, and so do other such troubles of that agent."""
+    strikes_mid_input: ClassVar[bool] = False
+    """It strikes while the agent works on the input, and not before that is handed over."""
 
     def begin(self, fleet: Deployment) -> None:
         Gate(fleet, self, "")
@@ -45,8 +47,8 @@ class GatedTrouble(Trouble):
         return False
 
     def await_moment(self, gate: "Gate") -> bool:
-        """After each signal. False if it has to wait for a further one."""
-        return gate.wait_for(lambda: gate.is_over or self.is_ready(gate))
+        """After each event. False if it has to wait for a further one."""
+        return gate.wait_for(lambda: gate.is_over or gate.may_strike())
 
     def strike(self, gate: "Gate") -> None:
         """Afterwards, the gate lets through all that it still holds."""
@@ -97,25 +99,33 @@ class Gate(Rule):
         self.fleet, self.trouble, self.agent = fleet, trouble, agent
         self.instances = list(fleet.state.instances.get(agent, ()))
         self.held: list[Input] = []
-        self.signals = 0
-        """How many have been sent since the trouble's step."""
-        self.has_last_signal = False
+        self.is_last_chance = False
+        """The scenario has nothing ahead that could bring an input."""
         self.is_striking = self.is_over = False
         self.predicted = Due()
-        """Of the latest signal."""
+        """Of the latest event."""
         self.longest_wait: tuple[float, Input] | None = None
         """For how many seconds the trouble delayed an input, and which."""
+        self.deliveries_before_strike = 0
+        """How many the history had when the trouble began to strike."""
         self.advice = ""
         """For a failure after this trouble."""
         self.objection: Callable[[], str] = str
         """Says why such a failure may be the harness's own doing, if it may."""
         self._serials_before = fleet.chain.serials.copy()
+        self._signals_before = len(fleet.history.signals)
         self._incoming: deque[Input] = deque()
         self._seen: dict[tuple[str, int], Input] = {}
         self._reminded = 0.0
         fleet.resources.append(self)
-        # One that only reorders or repeats inputs goes first, so that one which needs the agent alone sees the result.
-        fleet.chain.add(self, first=not trouble.needs_the_agent_alone)
+        # On its way in, an input is first reordered or copied, then waits for a restart, and last is interrupted.
+        self.rank = 2 if trouble.strikes_mid_input else 1 if trouble.needs_the_agent_alone else 0
+        fleet.chain.add(self)
+
+    @property
+    def signals(self) -> int:
+        """How many have been sent since the trouble's step."""
+        return len(self.fleet.history.signals) - self._signals_before
 
     def on_input(self, coming: Input) -> None:
         if coming.subject and not self.is_over:
@@ -135,7 +145,7 @@ class Gate(Rule):
 
     def _remind_jetstream(self) -> None:
         fleet, world = self.fleet, self.fleet.world
-        is_needed = any(each.is_durable for each in _all_held(fleet))
+        is_needed = any(each.is_durable for each in held_inputs(fleet))
         fleet.longest_step = _REMINDER / 2 if is_needed else LONGEST_STEP
         if world.now() > self._reminded + _REMINDER:
             self._reminded = world.now()
@@ -154,6 +164,9 @@ class Gate(Rule):
         self.is_over = True
         self.fleet.chain.remove(self)
         self.check()
+
+    def serial_of(self, subject: str, n: int) -> int:
+        return self._serials_before[self.agent, subject] + n
 
     def number_of(self, coming: Input) -> int:
         return coming.serial - self._serials_before[self.agent, coming.subject]
@@ -175,11 +188,27 @@ class Gate(Rule):
         """A signal that is still waiting for its answer may now get another, or none."""
         self.fleet.history.strikes.append(self.fleet.world.now())
 
+    def may_strike(self) -> bool:
+        """Its moment has come, and no gate further on still keeps an earlier input from the agent."""
+        rules = self.fleet.chain.rules
+        further = [rule for rule in rules[rules.index(self) + 1 :] if isinstance(rule, Gate)]
+        is_blocked = any(
+            gate.agent == self.agent and gate.trouble.needs_the_agent_alone and gate.held for gate in further
+        )
+        return self.trouble.is_ready(self) and not is_blocked
+
     def strike(self) -> None:
-        self.is_striking = True
-        self.trouble.strike(self)
+        self.is_striking, self.deliveries_before_strike = True, len(self.fleet.history.delivered)
+        try:
+            self.trouble.strike(self)
+        except PointMissed as missed:
+            if len(all_gates(self.fleet)) > 1 and not missed.details:
+                missed.details.append(f"That is the step: {self.trouble.sentence()}")
+            raise
         self.close()
         self.is_striking = False
+        for gate in open_gates(self.fleet):  # the oracle knows nothing of what this has done
+            gate.predicted = replace(gate.predicted, patience=due.PATIENCE_UNDER_FAULTS)
 
     def wait_for(self, condition: Condition) -> bool:
         """False if the fleet comes to rest first."""
@@ -189,12 +218,12 @@ class Gate(Rule):
 
     def await_predicted(self, unless: Condition = never) -> None:
         """Nothing is predicted while an input is kept waiting."""
-        self._settle(self.predicted, unless=unless, is_in_vain=lambda: _all_held(self.fleet))
+        self._settle(self.predicted, unless=unless, is_in_vain=lambda: held_inputs(self.fleet))
 
     def rest(self, unless: Condition = never, *, needs_are_met: bool = True) -> None:
         """Until the agents have done what they can with the inputs that have reached them."""
         debts = due.debts(self.fleet, needs_are_met=needs_are_met)
-        self._settle(debts, unless=unless, is_in_vain=lambda: any(each.is_request for each in _all_held(self.fleet)))
+        self._settle(debts, unless=unless, is_in_vain=lambda: any(each.is_request for each in held_inputs(self.fleet)))
         self.await_calm(self.fleet.contract.bus.quiet, unless)
 
     def await_calm(self, seconds: float, unless: Condition = never) -> None:
@@ -224,7 +253,7 @@ class Gate(Rule):
         gates = open_gates(self.fleet)
         taken = {gate.agent for gate in gates if gate.is_striking and gate.trouble.needs_the_agent_alone}
         others = [gate for gate in gates if gate is not self and not gate.is_striking and gate.agent not in taken]
-        return next((gate for gate in others if gate.trouble.is_ready(gate)), None)
+        return next((gate for gate in others if gate.may_strike()), None)
 
     def restart(self) -> None:
         """SIGTERM for all of the agent's instances, and a start."""
@@ -251,15 +280,14 @@ def open_gates(fleet: Deployment) -> list[Gate]:
     return [gate for gate in all_gates(fleet) if not gate.is_over]
 
 
-def _all_held(fleet: Deployment) -> list[Input]:
+def held_inputs(fleet: Deployment) -> list[Input]:
     return [waiting for gate in all_gates(fleet) for waiting in gate.held]
 
 
-def follow_signal(fleet: Deployment, predicted: Due, *, is_last: bool) -> None:
-    """Lets each trouble strike whose moment the latest signal brings. After the last signal, none may be left."""
+def follow_event(fleet: Deployment, predicted: Due, *, is_last: bool) -> None:
+    """Lets each trouble strike whose moment the latest event brings. After the last that could, none may be left."""
     for gate in open_gates(fleet):
-        gate.predicted, gate.has_last_signal = predicted, is_last
-        gate.signals += 1
+        gate.predicted, gate.is_last_chance = predicted, is_last
     for gate in open_gates(fleet):
         if gate.trouble.hurries:
             _strike_at_its_moment(gate)
@@ -270,6 +298,12 @@ def follow_signal(fleet: Deployment, predicted: Due, *, is_last: bool) -> None:
         for gate in missed:
             gate.close()
         raise PointMissed(f"the signals never brought the fleet to this point: {missed[0].trouble.sentence()}")
+
+
+def require_no_gate(fleet: Deployment) -> None:
+    """Before a verdict, or before a signal that another step sends itself, which no trouble would follow."""
+    for gate in open_gates(fleet):
+        raise PointMissed(f"this has not happened, since no step after it sends a signal: {gate.trouble.sentence()}")
 
 
 def _strike_at_its_moment(gate: Gate) -> bool:

@@ -1,30 +1,30 @@
 """Plays a scenario: carries out each event, faults included, and lets the fleet settle after it."""
 
 import random
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from ..checks.verdicts import check_counts, check_outcome, holds
 from ..deployment import Deployment, due
 from ..deployment.changes import carry_out, note
 from ..deployment.due import Mark
-from ..deployment.settling import Calm, Due, settle, usual_calm
+from ..deployment.settling import Due, settle, usual_calm
 from ..errors import CannotTell, FleetFailure
 from ..faults.base import ChaosFault, Fault
-from ..faults.gate import follow_signal, open_gates
+from ..faults.gate import follow_event, held_inputs, open_gates, require_no_gate
 from ..history.debts import open_calls
 from ..history.latest_signal import of_latest_signal
 from ..history.snapshot import Snapshot
 from ..predict.oracle import Outcome
 from ..scenario import events
-from ..scenario.case import agent_of
 from ..scenario.events import SIGNAL, Event
 from .chaos import check_intensity, draw_fault
 from .faults_in_force import FaultsInForce, repairs
+from .idle_changes import IdleChanges
 from .snapshots import Snapshots
 
 _MOST_IN_A_ROW = 1000
 _BRIEF = 0.1
+_REPAIRS = events.Start | events.Reconnect | events.Heal
 
 
 @dataclass(frozen=True)
@@ -45,8 +45,7 @@ class Player:
         self._faults = FaultsInForce(deployment)
         self._ahead = [event for event in deployment.case.timeline if not isinstance(event, events.Recover)]
         self._awaits_debts = False
-        self._window_owed_to: Event | None = None
-        """The latest event, if the correlator's window was not waited out after it."""
+        self._idle_changes = IdleChanges(deployment, self.snapshots)
 
     def apply(self, event: Event) -> None:
         """Carries out one event, and waits until the fleet has settled."""
@@ -67,8 +66,10 @@ class Player:
         with deployment.weighing():
             if not snapshots.settled or not snapshots.settled.signals:
                 raise CannotTell("no signal has been sent, so there is nothing to look at")
+            if not self._may_bring_more_inputs():
+                require_no_gate(deployment)
             if deployment.is_open:
-                self._sit_out_window()
+                self._idle_changes.sit_out_window()
             if deployment.is_open and not self._may_be_kept_waiting():
                 snapshots.watch()
             self._refuse_what_load_has_spoiled(snapshots.settled)
@@ -76,7 +77,7 @@ class Player:
 
     def _may_be_kept_waiting(self) -> bool:
         """An agent that waits for what the scenario has yet to bring back must not give up because we watched."""
-        is_repair_ahead = any(isinstance(event, events.Start | events.Reconnect | events.Heal) for event in self._ahead)
+        is_repair_ahead = any(isinstance(event, _REPAIRS) for event in self._ahead)
         return is_repair_ahead or bool(self._deployment.paused or open_gates(self._deployment))
 
     def _refuse_what_load_has_spoiled(self, snapshot: Snapshot) -> None:
@@ -90,9 +91,7 @@ class Player:
     def _play(self, played: Played) -> None:
         self.played.append(played)
         for event in played.events:
-            if not self._may_follow_at_once(event):
-                self._sit_out_window()
-            self._window_owed_to = None
+            self._idle_changes.before(event)
             if isinstance(event, events.Start | events.Reconnect):
                 self._let_callers_finish()
             match event:
@@ -107,13 +106,15 @@ class Player:
                 case events.SendSignals(count):
                     self._send_many(count)
                 case events.SendSignal():
-                    self._send(event, is_last=not self._has_signals_ahead())
+                    self._send(event)
                 case _:
                     self._change_fleet(event)
 
     def _begin(self, fault: Fault) -> None:
         deployment, mark = self._deployment, self.snapshots.mark()
         if isinstance(fault, ChaosFault):
+            if fault.sends_signal:
+                require_no_gate(deployment)
             self._awaits_debts = True
             self._faults.begin(fault, mark)
             if fault.sends_signal and not fault.loses_nothing:
@@ -126,21 +127,14 @@ class Player:
         if fault.strikes_at_once:
             self._settle(mark)
 
-    def _has_signals_ahead(self) -> bool:
-        return any(isinstance(event, events.SendSignal | events.SendSignals) for event in self._ahead)
+    def _may_bring_more_inputs(self) -> bool:
+        signals = events.SendSignal | events.SendSignals
+        return any(isinstance(event, signals | _REPAIRS | events.Resume) for event in self._ahead)
 
-    def _send(self, signal: events.SendSignal, *, is_last: bool) -> None:
-        deployment, mark = self._deployment, self.snapshots.mark()
-        carry_out(deployment, signal)
-        if not open_gates(deployment):
-            self._settle(mark)
-            return
-        follow_signal(deployment, due.predicted(deployment, mark), is_last=is_last)
-        self._awaits_debts = True
-        if not open_gates(deployment):
-            self._settle(mark, is_sure=False)
-        elif not any(gate.trouble.hurries for gate in open_gates(deployment)):
-            self.snapshots.take()
+    def _send(self, signal: events.SendSignal, *, are_more_coming: bool = False) -> None:
+        mark = self.snapshots.mark()
+        carry_out(self._deployment, signal)
+        self._settle(mark, are_more_coming=are_more_coming)
 
     def _send_many(self, count: int) -> None:
         """Each follows as soon as the one before is through. Later ones may rightly be refused, or find none left."""
@@ -150,7 +144,7 @@ class Player:
             raise CannotTell(f"wanted 1 to {_MOST_IN_A_ROW:,} signals")
         for number in range(1, count + 1):
             if open_gates(deployment):
-                self._send(SIGNAL, is_last=number == count and not self._has_signals_ahead())
+                self._send(SIGNAL, are_more_coming=number < count)
                 continue
             mark = replace(self.snapshots.mark(), tables=deployment.read())
             carry_out(deployment, SIGNAL)
@@ -172,52 +166,9 @@ class Player:
             self.snapshots.watch()
 
     def _change_fleet(self, event: Event) -> None:
-        """Where that sets nothing to work, the correlator has no window open, and the next event may come sooner."""
-        deployment, mark, has_stirred = self._deployment, self.snapshots.mark(), self._stirred_from_now()
-        predicted = carry_out(deployment, event)
-        if not predicted.has_effects and self._is_idle_change(event):
-            settle(deployment, calm=deployment.contract.bus.quiet)
-            if not has_stirred():
-                self._window_owed_to = event
-                self.snapshots.take()
-                return
-        self._settle(mark)
-
-    def _is_idle_change(self, event: Event) -> bool:
-        contract, state = self._deployment.contract, self._deployment.state
-        if not isinstance(event, events.Stop | events.Kill | events.Start):
-            return False
-        if not contract.window or self._history.excused or self._oracle.total.exception:
-            return False
-        # A correlator that starts may open windows for what it had stored.
-        agents = [contract.agents[agent_of(instance)] for instance in state.named(event.target)]
-        return not isinstance(event, events.Start) or not any(k.window for a in agents for k in a.all_handlers)
-
-    def _may_follow_at_once(self, event: Event) -> bool:
-        """An agent that has just started may have set a timer, and a signal could keep that from doing its harm."""
-        if isinstance(event, events.SendSignal):
-            return not isinstance(self._window_owed_to, events.Start)
-        return isinstance(event, events.Start)
-
-    def _sit_out_window(self) -> None:
-        """Before a check, and before an event that could keep something late from happening."""
-        if self._window_owed_to:
-            self._window_owed_to = None
-            deployment, has_stirred = self._deployment, self._stirred_from_now()
-            settle(deployment, calm=deployment.contract.window)
-            if has_stirred():
-                settle(deployment, calm=usual_calm(deployment))
-            self.snapshots.retake()
-
-    def _stirred_from_now(self) -> Callable[[], bool]:
-        """Says whether anything of the flow has been published, delivered, called or stored since."""
-        history, calm, delivered = self._history, Calm(self._deployment, 0), len(self._history.delivered)
-
-        def has_stirred() -> bool:
-            has_input = any(each.channel in history.flow.listeners for each in history.delivered[delivered:])
-            return has_input or calm.is_broken()
-
-        return has_stirred
+        mark = self.snapshots.mark()
+        if not self._idle_changes.carry_out(event):
+            self._settle(mark)
 
     def _heal(self) -> None:
         deployment = self._deployment
@@ -228,6 +179,7 @@ class Player:
         self._settle(mark, is_sure)
 
     def _recover(self, signal: events.SendSignal) -> None:
+        require_no_gate(self._deployment)
         self._heal()
         self.snapshots.watch()
         mark = self.snapshots.mark()
@@ -243,7 +195,21 @@ class Player:
             self.recovery = fresh, predicted
             raise
 
-    def _settle(self, since: Mark, is_sure: bool = True) -> None:
+    def _settle(self, since: Mark, is_sure: bool = True, *, are_more_coming: bool = False) -> None:
+        """Lets the troubles strike whose moment has come. While one keeps an input waiting, the fleet cannot settle."""
+        deployment = self._deployment
+        if open_gates(deployment):
+            is_last = not are_more_coming and not self._may_bring_more_inputs()
+            follow_event(deployment, due.predicted(deployment, since, is_sure=is_sure), is_last=is_last)
+            self._awaits_debts, is_sure = True, False
+        if any(gate.trouble.hurries for gate in open_gates(deployment)):
+            return
+        if not held_inputs(deployment):
+            self._await_effects(since, is_sure)
+            deployment.note_contents()
+        self.snapshots.take()
+
+    def _await_effects(self, since: Mark, is_sure: bool) -> None:
         deployment, total = self._deployment, self._oracle.total
         began, calm = deployment.world.now(), usual_calm(deployment) + self._faults.longest_delay
         if total.exception and not total.chance and not self._faults.struck:  # only its steps say what is due
@@ -257,5 +223,3 @@ class Player:
             if any(message.injected == "copy" and message.id > since.id for message in self._history.counted):
                 calm += deployment.world.now() - began  # an agent may work on our copy for as long again
         settle(deployment, calm=calm)
-        deployment.note_contents()
-        self.snapshots.take()

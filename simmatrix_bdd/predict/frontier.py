@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from ..contract import Contract
 from ..contract.keys.stubs import STUB_MODES
@@ -163,6 +164,7 @@ class _Troubles:
         return self.probe("cut", name, apart.then(Cut(name), self.signal, Reconnect(name)))
 
 
+@lru_cache(maxsize=8)
 def signals_giving_work(contract: Contract) -> dict[str, list[str]]:
     """For each agent and stub, the first signal to reach each handler that it has or serves. The usual one is ""."""
     found: dict[str, list[str]] = {name: [] for name in (*contract.agents, *contract.stubs)}

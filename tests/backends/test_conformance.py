@@ -194,7 +194,7 @@ def test_reads_are_consistent_while_an_agent_writes_without_a_break(rig):
     seen = []
 
     def read_often_enough():
-        tables = show.world.database.read(counts)
+        tables = show.world.stores.usual.read(counts)
         assert tables["notes"].rows == tables["verdicts"].rows
         seen.append(tables["notes"].rows[0][0])
         return len(set(seen)) > 4
@@ -202,7 +202,7 @@ def test_reads_are_consistent_while_an_agent_writes_without_a_break(rig):
     with rig.case(1) as show:
         show.do(A, "scribble")
         show.until(read_often_enough)
-        assert show.world.database.damage() == []
+        assert show.world.stores.usual.damage() == []
     assert seen == sorted(seen)
 
 
@@ -228,6 +228,23 @@ def test_a_rule_decides_what_the_broker_gets_over_restarts(rig):
         show.do(A, "publish", "news", "third")
         assert show.hears(B, "third") == ["second", "second", "third"]
         show.until(lambda: [m.payload for m in show.history.published] == [b"second", b"second", b"third"])
+
+
+@everywhere
+def test_a_message_that_a_rule_has_delayed_arrives_although_its_sender_has_died(rig):
+    class Delay(Rule):
+        instances = (A,)
+
+        def on_message(self, outgoing):
+            outgoing.later(1.5, outgoing.pass_on)
+
+    with rig.case(1, 2) as show:
+        show.chain.add(Delay())
+        show.do(A, "publish", "news", "late")
+        show.until(lambda: show.history.intercepted)
+        show.world.kill(A)
+        show.ended(A)
+        assert show.hears(B, "late") == ["late"]
 
 
 @everywhere

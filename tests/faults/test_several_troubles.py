@@ -4,7 +4,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from simmatrix_bdd.errors import PointMissed
+from simmatrix_bdd.errors import CannotTell, PointMissed
 from simmatrix_bdd.explore.claims import ClaimResult, try_point
 from simmatrix_bdd.explore.points import Point
 from simmatrix_bdd.explore.references import Setup
@@ -22,14 +22,23 @@ from tests.support.rig import ALL
 
 SAME = "And one signal is sent", "Then the fleet ends as it would have without the trouble"
 TWO_CRASHES = [f'biller crashes before ack 1 for its input {n} on "car.left"' for n in (1, 2)]
+CRASH = 'biller crashes after commit 1 for its input {} on "car.left"'
+KNOWS_OF_A_RESTART = """
+SKIPS = ["left"] if os.path.exists(os.environ["DB"] + ".left") else []
+"""
+SKIPS_ONE_AFTER_A_RESTART = """\
+        open(os.environ["DB"] + "." + kind, "w").close()
+        if kind in SKIPS:
+            return SKIPS.remove(kind)
+"""
 TWO_AGENTS = [
     'input 1 of gate on "road.car" comes a second time, once all has settled',
     'biller is restarted before its input 2 on "car.left"',
 ]
 
 
-def verdict(project, troubles):
-    return project.feature(scenario(*(f"When {trouble}" for trouble in troubles), *SAME)).behave()
+def verdict(project, steps):
+    return project.feature(scenario(*(f"When {step}" for step in steps), *SAME)).behave()
 
 
 @pytest.mark.parametrize("backend", ALL)
@@ -58,15 +67,68 @@ def test_one_trouble_that_never_happens_leaves_no_verdict(tmp_path):
     assert "0 scenarios passed, 0 failed, 1 error" in done.out
 
 
-def test_each_of_two_inputs_on_core_nats_may_be_lost_in_its_crash(tmp_path):
-    project = tollroad(tmp_path)
+@pytest.mark.parametrize("last", [SAME[1], "Then the fleet recovers", "When biller is stopped while handling a signal"])
+def test_a_trouble_with_no_signal_after_it_leaves_no_verdict(tmp_path, last):
+    lost = 'input 1 of biller on "car.left" is lost'
+    done = tollroad(tmp_path).feature(scenario("When one signal is sent", f"And {lost}", last)).behave()
+    assert f"no step after it sends a signal: {lost}" in done.out
+    assert "0 scenarios passed, 0 failed, 1 error" in done.out
+
+
+def announcing(folder):
+    """On core NATS. The biller publishes before it does anything else, so a crash there loses the whole input."""
+    project = tollroad(folder).edit("simmatrix.yaml", "bus: {", "state: {ignore: [beat]}\nbus: {")
+    for kind in ("entered", "left"):
+        project.edit("simmatrix.yaml", f"type: {kind},", f"type: {kind}, produces: beat,")
     announce = 'await message._client.publish("beat")\n        await message._client.flush()'
-    project.edit("tollroad.py", "await self.book(", f"{announce}\n        await self.book(")
-    project.edit("simmatrix.yaml", "type: entered,", "type: entered, produces: beat,")
-    project.edit("simmatrix.yaml", "type: left,", "type: left, produces: beat,")
-    crashes = [f'biller crashes before publish 1 for its input 1 on "car.{way}"' for way in ("entered", "left")]
-    done = verdict(project, crashes)
+    return project.edit("tollroad.py", "await self.book(", f"{announce}\n        await self.book(")
+
+
+def lost_in_a_crash(n, way="left"):
+    return f'biller crashes before publish 1 for its input {n} on "car.{way}"'
+
+
+def test_each_of_two_inputs_on_core_nats_may_be_lost_in_its_crash(tmp_path):
+    done = verdict(announcing(tmp_path), [lost_in_a_crash(1, "entered"), lost_in_a_crash(1)])
     assert done.code == 0, done.out
+
+
+def test_only_the_interrupted_input_may_be_lost_though_a_repeat_has_shifted_the_numbers(tmp_path):
+    """The first car comes twice, so inputs 1 and 2 are its own, and 3 is the second car's."""
+    project, first_car = announcing(tmp_path), "one signal is sent"
+    for n in (2, 3):
+        done = verdict(project, [TWO_AGENTS[0], lost_in_a_crash(n), first_car])
+        assert done.code == 0, done.out
+    project.edit("tollroad.py", "        await self.book(", SKIPS_ONE_AFTER_A_RESTART + "        await self.book(")
+    project.edit("tollroad.py", "class Biller:", KNOWS_OF_A_RESTART + "class Biller:")
+    assert "0 scenarios passed, 1 failed" in verdict(project, [TWO_AGENTS[0], lost_in_a_crash(2), first_car]).out
+
+
+@pytest.mark.parametrize(
+    "troubles",
+    [
+        [CRASH.format(2), CRASH.format(1), "the next 2 signals are sent at once", "one signal is sent"],
+        [CRASH.format(1), 'biller is restarted before its input 1 on "car.left"'],
+    ],
+    ids=["the later input first", "a crash and a restart at one input"],
+)
+def test_the_order_of_their_steps_does_not_matter(tmp_path, troubles):
+    done = verdict(tollroad(tmp_path, durable=True), troubles)
+    assert done.code == 0, done.out
+
+
+def test_a_trouble_strikes_when_a_start_brings_its_input(tmp_path):
+    steps = ["biller is stopped", CRASH.format(1), "one signal is sent", "biller is started"]
+    project = tollroad(tmp_path, "duplicates", durable=True)
+    project.feature(scenario(*(f"When {step}" for step in steps), SAME[1]))
+    assert "what was written to takings" in project.behave().out
+    done = mend(project, "duplicates").behave()
+    assert done.code == 0, done.out
+
+
+def test_one_input_cannot_be_interrupted_twice(tmp_path):
+    done = verdict(tollroad(tmp_path, durable=True), [CRASH.format(1), TWO_CRASHES[0]])
+    assert "an input is interrupted once" in done.out
 
 
 numbers, subjects = st.integers(1, 2), st.sampled_from(["car.entered", "car.left"])
@@ -98,7 +160,8 @@ def test_a_correct_fleet_is_never_blamed_for_any_mix_of_troubles(tmp_path):
         arranged = CaseBuilder(contract).run("biller", instances).then(*troubles, SIGNAL, SIGNAL)
         try:
             try_point(Setup(contract, "in-process", 0), Point(arranged, "a mix"), ClaimResult("biller", "crashes"))
-        except PointMissed:
+        except CannotTell as error:
+            assert isinstance(error, PointMissed) or "an input is interrupted once" in str(error)
             judged.append(False)
         else:
             judged.append(True)

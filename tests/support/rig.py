@@ -135,4 +135,4 @@ class Show:
         return self.heard(name, subject)
 
     def notes(self):
-        return [uid for (uid,) in self.world.database.read(NOTES)["notes"].rows]
+        return [uid for (uid,) in self.world.stores.usual.read(NOTES)["notes"].rows]

@@ -89,10 +89,6 @@ class RealWorld(ABC):
         )
         self.stores = Stores(self.contract, {**sql, **others})
 
-    @property
-    def database(self) -> CaseDatabase:
-        return self.stores.usual
-
     def local_addresses(self, nats_url: str) -> Addresses:
         llm_url = f"http://127.0.0.1:{self.llm_port}" if self.llm_port else ""
         agents = {name: f"127.0.0.1:{self.port_to(f'{name}-1')}" for name in self.contract.listeners}

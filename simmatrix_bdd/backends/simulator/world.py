@@ -90,7 +90,6 @@ class InProcessWorld:
             self._folder, stores, partial(ask, self.brokers)
         )
         self.stores = Stores(contract, {**stores, **others})
-        self.database = self.stores.usual
         port = setup.model.open(setup.history.signals, self._server, self.now) if setup.model else None
         if setup.stubs:
             setup.stubs.open(self, setup.chain, self._server)

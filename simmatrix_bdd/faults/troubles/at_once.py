@@ -54,8 +54,8 @@ class Gather(OnSubject):
 
     def _are_inputs_coming(self, gate: Gate) -> bool:
         """A consumer may take only so many at a time, and then no more will come."""
-        if gate.signals == 1:
-            return True
+        if gate.signals < 2:
+            return gate.signals == 1
         return bool(gate.held) and gate.held[-1].seen.time >= gate.fleet.history.signals[-2].time
 
     def strike(self, gate: Gate) -> None:

@@ -20,7 +20,7 @@ class Stall(AtInput):
 
     kind = "stall"
     phrase = Phrase('{agent:Name} is held up before commit {k:Count} for its input {n:Count} on "{subject:Quoted}"')
-    needs_the_agent_alone = True
+    needs_the_agent_alone = strikes_mid_input = True
     is_the_same_on_real_brokers = False
     k: int
 

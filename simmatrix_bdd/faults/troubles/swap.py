@@ -38,7 +38,7 @@ class Swap(AtInput):
         if super().await_moment(gate):
             return True
         point = self.point(gate)
-        may_pull_again = gate.has_last_signal and point is not None and point.is_durable
+        may_pull_again = gate.is_last_chance and point is not None and point.is_durable
         return may_pull_again and gate.fleet.wait(lambda: self.is_ready(gate), _LONGEST_PULL)
 
     def strike_at(self, gate: Gate, point: Input) -> None:

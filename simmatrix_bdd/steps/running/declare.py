@@ -1,6 +1,5 @@
 """The decorators that declare our steps, and what happens when behave runs one."""
 
-import sys
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar
@@ -11,7 +10,7 @@ from ...scenario.case import CaseBuilder
 from ...scenario.phrase import Phrase
 from .behave_internals import Arguments, register_step
 from .registry import DEFINITIONS, Definition, Role, find_definition
-from .session import HOOKS_MISSING, Session
+from .session import HOOKS_MISSING, Session, no_verdict
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -71,8 +70,7 @@ def _register(definition: Definition) -> None:
 def _perform(context: Any, definition: Definition, arguments: dict[str, Any]) -> None:
     run = getattr(context, "simmatrix_run", None)
     if run is None or run.scenario is not context.scenario:
-        sys.tracebacklimit = 0
-        raise CannotTell(HOOKS_MISSING)
+        raise no_verdict(HOOKS_MISSING)
     session: Session = run.session or run.open_session(context)
     try:
         _act(session, definition, definition.phrase.with_list(arguments, context.text))
@@ -83,9 +81,8 @@ def _perform(context: Any, definition: Definition, arguments: dict[str, Any]) ->
         session.shrink(failure)
         raise FleetFailure(session.record.message, session.rerun()) from None
     except CannotTell as error:
-        sys.tracebacklimit = 0  # behave prints a traceback for all but assertions; this one would only show behave
         session.report(error)
-        raise CannotTell(session.record.message, session.rerun()) from None
+        raise no_verdict(session.record.message, session.rerun()) from None
 
 
 def _act(session: Session, definition: Definition, arguments: dict[str, Any]) -> None:

@@ -1,6 +1,5 @@
 """One behave run: its contract and settings, the current scenario, and what is said at the end."""
 
-import sys
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -19,7 +18,7 @@ from .caveats import logged_tracebacks, notes_on
 from .pending import excuse_failures, no_longer_pending, pending_reason
 from .registry import has_our_steps, is_the_projects, planned_case, use_fleet_names
 from .selection import BackendChoice
-from .session import HOOKS_MISSING, Session
+from .session import HOOKS_MISSING, Session, no_verdict
 
 
 class BehaveRun:
@@ -97,8 +96,7 @@ class BehaveRun:
             self.session = None
             session.close()
             if not session.context.aborted:
-                sys.tracebacklimit = 0
-                raise CannotTell(HOOKS_MISSING)
+                raise no_verdict(HOOKS_MISSING)
 
     def end(self, scenario: Any) -> None:
         session, self.session = self.session, None

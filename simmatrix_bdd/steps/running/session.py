@@ -39,6 +39,12 @@ HOOKS_MISSING = (
 _TIMING_VALIDATORS = ("latency", "outage")
 
 
+def no_verdict(text: str, *details: str) -> CannotTell:
+    """behave prints a traceback for all but assertions, and this one's would only show behave. `close` undoes that."""
+    sys.tracebacklimit = 0
+    return CannotTell(text, *details)
+
+
 class Session:
     """A project's own steps reach it as `context.simmatrix`, and the running fleet as `context.simmatrix.fleet`."""
 

@@ -112,7 +112,7 @@ def test_the_same_seed_gives_the_same_bytes():
     def run(seed):
         with SimFleet(contract, Rows(contract)[140], seed=seed) as fleet:
             fleet.run()
-            return fleet.history.published, fleet.history.delivered, Path(fleet.world.database.path).read_bytes()
+            return fleet.history.published, fleet.history.delivered, Path(fleet.world.stores.usual.path).read_bytes()
 
     assert run(1) == run(1) != run(2)
 

@@ -135,7 +135,7 @@ def test_a_killed_instance_of_psycopg2_leaves_nothing_on_the_server(tmp_path, se
         fleet.signal()
         fleet.kill(victim)
         assert fleet.wait(lambda: b'"wrote"' in [message.payload for message in fleet.history.published], 300)
-        assert execute(fleet.world.database.url, "SELECT n FROM tally FOR UPDATE") == [(1,)]
+        assert execute(fleet.world.stores.usual.url, "SELECT n FROM tally FOR UPDATE") == [(1,)]
 
 
 @pytest.mark.parametrize("driver", BLOCKING)

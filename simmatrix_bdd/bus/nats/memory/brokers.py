@@ -238,12 +238,11 @@ class Client:
             self._route(history.record_published(self._seen(frame), handling))
 
     def pass_on(self, message: Publish, intercepted: int, injected: Injection | None) -> None:
-        if self._open:
-            self._route(self._brokers.history.record_passed_on(self._seen(message), intercepted, injected))
+        self._route(self._brokers.history.record_passed_on(self._seen(message), intercepted, injected))
 
     def _route(self, message: Message) -> None:
         heard = self._brokers.route(self.host, message, None if self._options.get("echo", True) else self)
-        if not heard and message.reply and self._options.get("no_responders"):
+        if not heard and self._open and message.reply and self._options.get("no_responders"):
             inboxes = (i for i in self.interests.values() if not i.queue and matches(i.subject, message.reply))
             if inbox := next(inboxes, None):
                 self.hand_over(inbox, Publish(message.reply, "", words.NO_RESPONDERS, b""), message.id)

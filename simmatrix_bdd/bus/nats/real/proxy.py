@@ -12,6 +12,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
+from ....errors import CannotTell
 from ....history.entries import Injection, Message, SeenMessage
 from ....network.relay_thread import RelayThread, Stream
 from ....rule_chain import Arrival, RuleChain
@@ -205,18 +206,18 @@ class ClientLine:
         return self.open and not self._broker.is_closing()
 
     def pass_on(self, message: Publish, intercepted: int, injected: Injection | None) -> None:
-        if self._elsewhere():
-            self._loop.call_soon_threadsafe(self.pass_on, message, intercepted, injected)
-        elif self._is_connected():
-            self._recorder.passed_on(self._seen(message), intercepted, injected)
+        self._recorder.passed_on(self._seen(message), intercepted, injected)
+        if self._is_connected():
             self._broker.write(message.encode())
+        else:
+            with suppress(CannotTell):  # its broker is away too
+                self._proxy.broker.publish(message)
 
     def later(self, seconds: float, action: Callable[[], None]) -> None:
-        if self.open:
-            self._loop.call_soon_threadsafe(self._loop.call_later, seconds, action)
+        self._loop.call_later(seconds, action)
 
     def _elsewhere(self) -> bool:
-        """A fault that is healed sends what it held back from the harness's thread."""
+        """A rule may let a delivery through from the harness's thread."""
         try:
             return self.open and asyncio.get_running_loop() is not self._loop
         except RuntimeError:
