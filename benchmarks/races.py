@@ -38,7 +38,9 @@ def explored(setup: Setup) -> tuple[ClaimResult, float] | None:
 def at_random(setup: Setup, agent: str) -> Iterator[int]:
     result = ClaimResult(agent, "concurrency")
     points = [point for point in Points(setup, agent).of("concurrency") if point.has_schedules]
-    choices = [[c.departure for c in try_point(setup, p, result) if agent_of(c.instance) == agent] for p in points]
+    choices = [
+        [c.preemption for c in try_point(setup, p, result) if agent_of(c.step.instance) == agent] for p in points
+    ]
     for draw in range(DRAWS):
         chance, tried = random.Random(draw), 0
         with suppress(FleetFailure):
@@ -46,7 +48,7 @@ def at_random(setup: Setup, agent: str) -> Iterator[int]:
                 tried, index = tried + 1, chance.randrange(len(points))
                 with suppress(PointMissed):
                     try_point(
-                        setup, points[index].departing([c for c in choices[index] if chance.random() < 0.5]), result
+                        setup, points[index].preempted_by([c for c in choices[index] if chance.random() < 0.5]), result
                     )
         yield tried
 

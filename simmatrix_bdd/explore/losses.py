@@ -29,10 +29,11 @@ class Interrupted(NamedTuple):
     """The one that it follows from, counted from 0, where that is known."""
     n: int | None
     """Its number, counted from the first signal, where nothing else has happened that could have shifted it."""
+    is_repeat: bool
 
 
 def interrupted_inputs(fleet: SimFleet) -> Iterator[Interrupted]:
-    """Those that may be lost. A signal that was accepted may not, and losing a repeat would change nothing."""
+    """Those that may be lost. A signal that was accepted may not."""
     history = fleet.history
     numbers: dict[int | None, int] = {signal.id: number for number, signal in enumerate(history.signals)}
     inboxes = {signal.reply for signal in history.signals if signal.reply}
@@ -44,28 +45,31 @@ def interrupted_inputs(fleet: SimFleet) -> Iterator[Interrupted]:
             raise PointMissed(f"the input never reached {point.instance}: {trouble.sentence()}")
         answer = history.answers.get(delivery.signal or 0)
         is_accepted = (point.subject == DIRECT or point.seen.reply in inboxes) and answer and answer.accepted
-        if point.is_durable or is_accepted or (not is_alone and _is_repeat(delivery, history)):
+        if point.is_durable or is_accepted:
             continue
         n = next((each.n for each in inputs_in(fleet) if each.id == delivery.id), None) if is_alone else None
-        yield Interrupted(gate.agent, point.subject, numbers.get(delivery.signal), n)
+        yield Interrupted(gate.agent, point.subject, numbers.get(delivery.signal), n, _is_repeat(delivery, history))
 
 
 def possible_losses(
     interrupted: Sequence[Interrupted], usual: Sequence[Received], order: Sequence[int]
 ) -> Iterator[tuple[Lose, ...]]:
     """Each way to lose some of them. `usual` are the inputs of an undisturbed run, whose signals had that `order`."""
-
-    def may_be(lost: Interrupted, received: Received) -> bool:
-        if (received.agent, received.subject) != (lost.agent, lost.subject):
-            return False
-        return received.n == lost.n if lost.n else lost.signal in (None, order[received.signal])
-
-    choices = [
-        [None, *(Lose(each.agent, each.n, each.subject) for each in usual if may_be(lost, each))]
-        for lost in interrupted
-    ]
+    choices = [[None, *_losses_of(lost, usual, order)] for lost in interrupted]
     ways = (tuple(dict.fromkeys(filter(None, chosen))) for chosen in product(*choices))
     return filter(None, dict.fromkeys(ways))
+
+
+def _losses_of(lost: Interrupted, usual: Sequence[Received], order: Sequence[int]) -> list[Lose]:
+    """One for each usual input that it may be. To lose the repeat of a signal's only input would change nothing."""
+    alike = [each for each in usual if (each.agent, each.subject) == (lost.agent, lost.subject)]
+    if lost.n:
+        alike = [each for each in alike if each.n == lost.n]
+    else:
+        alike = [each for each in alike if lost.signal in (None, order[each.signal])]
+        if lost.is_repeat and len(alike) == 1:
+            return []
+    return [Lose(each.agent, each.n, each.subject) for each in alike]
 
 
 def _delivery_of(point: Input, gate: Gate, history: History) -> Delivery | None:

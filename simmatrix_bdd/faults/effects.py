@@ -7,7 +7,8 @@ from ..deployment import Deployment
 from ..errors import CannotTell, PointMissed
 from ..history.traffic import Kind
 from ..rule_chain import EffectKind, Rule
-from .gate import AtInput, Gate, open_gates
+from .at_input import AtInput
+from .gate import Gate, open_gates
 
 
 class InputEffect(NamedTuple):

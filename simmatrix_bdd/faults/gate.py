@@ -1,26 +1,21 @@
 """Troubles that wait for an input, and the gate at which each keeps inputs waiting until its moment has come.
 
-Such a trouble's step stands before the signal. It names an input by its subject, as the contract spells it, and by its
-number among those that reach the agent there from that step on. Any number may wait at once. While one of them waits
-for the fleet, those whose moment comes strike too.
+Such a trouble's step stands before the signal. Any number may wait at once. While one of them waits for the fleet,
+those whose moment comes strike too.
 """
 
-from abc import abstractmethod
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from ..bus.nats.protocol import acks
-from ..contract import did_you_mean
 from ..deployment import Deployment, due
 from ..deployment.changes import redeliver
 from ..deployment.deployment import LONGEST_STEP, Condition, never
 from ..deployment.settling import Due, settle
-from ..errors import CannotTell, PointMissed
-from ..history.input_names import input_subjects
+from ..errors import PointMissed
 from ..rule_chain import Input, Rule
-from ..scenario.case import known_agent
 from .base import Trouble
 
 _REMINDER = 0.25
@@ -52,44 +47,6 @@ class GatedTrouble(Trouble):
 
     def strike(self, gate: "Gate") -> None:
         """Afterwards, the gate lets through all that it still holds."""
-
-
-@dataclass(frozen=True)
-class OnSubject(GatedTrouble):
-    agent: str
-    n: int
-    subject: str
-
-    def begin(self, fleet: Deployment) -> None:
-        self.require_input(fleet, self.subject)
-        Gate(fleet, self, self.agent)
-
-    def require_input(self, fleet: Deployment, subject: str) -> None:
-        known = input_subjects(fleet.history.flow, known_agent(fleet.contract, self.agent))
-        if subject not in known:
-            raise CannotTell(f'{self.agent} has no input on "{subject}"; {did_you_mean(subject, known)}')
-
-
-class AtInput(OnSubject):
-    """Strikes when the agent's input `n` on `subject` has come."""
-
-    def point(self, gate: "Gate") -> Input | None:
-        return gate.find(self.subject, self.n)
-
-    def holds(self, gate: "Gate", coming: Input) -> bool:
-        point = self.point(gate)
-        return coming is point or (self.needs_the_agent_alone and point is not None)
-
-    def is_ready(self, gate: "Gate") -> bool:
-        return self.point(gate) is not None
-
-    def strike(self, gate: "Gate") -> None:
-        point = self.point(gate)
-        assert point
-        self.strike_at(gate, point)
-
-    @abstractmethod
-    def strike_at(self, gate: "Gate", point: Input) -> None: ...
 
 
 class Gate(Rule):

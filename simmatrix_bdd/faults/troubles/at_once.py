@@ -6,7 +6,8 @@ from itertools import cycle
 from ...deployment import Deployment
 from ...rule_chain import Input
 from ...scenario.phrase import Phrase
-from ..gate import Gate, GatedTrouble, OnSubject
+from ..at_input import OnSubject
+from ..gate import Gate, GatedTrouble
 
 _FEW = 3
 _BETWEEN_WAVES = 0.001

@@ -2,7 +2,8 @@
 
 from ...rule_chain import Input
 from ...scenario.phrase import Phrase
-from ..gate import AtInput, Gate
+from ..at_input import AtInput
+from ..gate import Gate
 
 
 class Lose(AtInput):

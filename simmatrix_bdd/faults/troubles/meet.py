@@ -6,7 +6,8 @@ from ...deployment import Deployment
 from ...errors import CannotTell
 from ...rule_chain import Input
 from ...scenario.phrase import Phrase
-from ..gate import Gate, OnSubject
+from ..at_input import OnSubject
+from ..gate import Gate
 
 
 @dataclass(frozen=True)

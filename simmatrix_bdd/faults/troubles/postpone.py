@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from ...rule_chain import Input
 from ...scenario.phrase import Phrase
-from ..gate import AtInput, Gate
+from ..at_input import AtInput
+from ..gate import Gate
 
 
 @dataclass(frozen=True)

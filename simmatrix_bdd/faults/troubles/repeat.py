@@ -7,7 +7,8 @@ from ...deployment.settling import usual_calm
 from ...errors import PointMissed
 from ...rule_chain import Input
 from ...scenario.phrase import Copy, Phrase
-from ..gate import AtInput, Gate
+from ..at_input import AtInput
+from ..gate import Gate
 
 
 @dataclass(frozen=True)

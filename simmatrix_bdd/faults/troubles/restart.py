@@ -9,8 +9,9 @@ from ...history.input_names import input_subject
 from ...rule_chain import Input
 from ...scenario.case import agent_of
 from ...scenario.phrase import Phrase
+from ..at_input import AtInput
 from ..effects import EffectLog, Interruption
-from ..gate import AtInput, Gate
+from ..gate import Gate
 
 _TO_BEGIN = {"in-process": 0.001, "process": 0.05, "docker": 0.05}
 """Seconds in which an agent takes up an input."""

@@ -6,8 +6,9 @@ from ...deployment import Deployment
 from ...errors import CannotTell, PointMissed
 from ...rule_chain import Input, Step
 from ...scenario.phrase import Phrase
+from ..at_input import AtInput
 from ..effects import EffectLog
-from ..gate import AtInput, Gate
+from ..gate import Gate
 
 _STALL = 0.2
 """Seconds. A busy disk takes as long, and the agents that were told have time to look."""

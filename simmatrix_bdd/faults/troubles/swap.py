@@ -7,7 +7,8 @@ from ...deployment.settling import settle
 from ...errors import CannotTell
 from ...rule_chain import Input
 from ...scenario.phrase import Phrase
-from ..gate import AtInput, Gate
+from ..at_input import AtInput
+from ..gate import Gate
 
 _HEAD_START = 0.05
 _LONGEST_PULL = 6.0  # clients wait five seconds unless told otherwise
