@@ -6,7 +6,7 @@ from pathlib import Path
 
 
 def replace_file(file: Path, parts: Iterable[bytes]) -> None:
-    draft = file.with_name(f".{secrets.token_hex(8)}.simmatrix")
+    draft = file.with_name(f".{file.name}.{secrets.token_hex(4)}.simmatrix")
     try:
         with draft.open("wb") as stream:
             stream.writelines(parts)
