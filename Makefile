@@ -24,12 +24,10 @@ lint: $(READY)
 compiled: $(READY)
 	"$(BIN)/python" -m compileall -q simmatrix_bdd
 
-# The tests of load starve the machine, so they run by themselves. The others can starve it too, side by side,
-# and then a scenario rightly has no verdict. A test that meets that is run again.
+# Tests that run side by side can starve the machine, and then a scenario rightly has no verdict. Such a test is run again.
 pytest: compiled
-	"$(BIN)/pytest" -q tests/deployment/test_load.py
-	"$(BIN)/pytest" -q -n 6 --dist loadfile --no-loadscope-reorder --ignore tests/deployment/test_load.py \
-		--reruns 2 --only-rerun "the machine was starved"
+	"$(BIN)/pytest" -q -m alone
+	"$(BIN)/pytest" -q -m "not alone" -n 6 --dist loadfile --no-loadscope-reorder --reruns 3 --only-rerun "the machine was starved"
 
 test-quick: compiled
 	"$(BIN)/pytest" -q -n 2 --dist worksteal --quick --timeout 120

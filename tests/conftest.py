@@ -16,7 +16,14 @@ from tests.support.needs import QUICK
 pytest_plugins = ["tests.support.fixtures"]
 
 SLOW = Path(__file__).with_name("slow.txt")
-LONGEST = {"test_bakery", "test_troubles", "test_edges", "test_correct_fleets", "test_broken_twins", "test_installed"}
+LONGEST = {
+    "test_bakery",
+    "test_troubles",
+    "test_late_and_slow",
+    "test_correct_fleets",
+    "test_broken_twins",
+    "test_installed",
+}
 """These files go first, so that no worker starts one while the others are about to finish."""
 REAL_BACKENDS = ("process", "docker")
 EXTERNAL_FIXTURES = {"nats_server", "postgres_url", "from_wheel"}

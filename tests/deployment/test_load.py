@@ -17,7 +17,7 @@ from tests.support.probes import probe_project
 from tests.support.projects import Project
 from tests.support.rig import need_backend
 
-pytestmark = pytest.mark.external
+pytestmark = [pytest.mark.external, pytest.mark.alone]
 WORK = """
     def work(seconds):
         began, done = time.monotonic(), time.process_time() + seconds

@@ -44,8 +44,12 @@ def bakery(tmp_path, backend, postgres_url, monkeypatch):  # noqa: F811
 def test_the_frontier_holds_and_it_recovers_from_corrupted_messages(bakery, backend):
     """Containers repeat only the scenarios in which the defects below show."""
     sample = HEALTHY, NOTE, RESTART, CORRUPTED
-    only = [f"--name={name}" for name in sample] if backend == "docker" else []
-    assert set(sample) <= assert_all_hold(bakery.generate(), "--tags", "@ci or @chaos", *only)
+    if backend == "docker":
+        done = bakery.generate().behave("--tags", "@ci or @chaos", *(f"--name={name}" for name in sample))
+        assert done.code == 0, done.out
+        assert all(name in done.out for name in sample)
+    else:
+        assert set(sample) <= assert_all_hold(bakery.generate(), "--tags", "@ci or @chaos")
 
 
 @pytest.mark.parametrize("backend", REAL)

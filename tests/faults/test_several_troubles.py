@@ -18,7 +18,6 @@ from simmatrix_bdd.faults.troubles.swap import Swap
 from simmatrix_bdd.scenario.case import CaseBuilder
 from simmatrix_bdd.scenario.events import SIGNAL
 from tests.fleets.tollroads import mend, scenario, tollroad
-from tests.support.rig import ALL
 
 SAME = "And one signal is sent", "Then the fleet ends as it would have without the trouble"
 TWO_CRASHES = [f'biller crashes before ack 1 for its input {n} on "car.left"' for n in (1, 2)]
@@ -41,7 +40,7 @@ def verdict(project, steps):
     return project.feature(scenario(*(f"When {step}" for step in steps), *SAME)).behave()
 
 
-@pytest.mark.parametrize("backend", ALL)
+@pytest.mark.parametrize("backend", ["in-process", "process", pytest.param("docker", marks=pytest.mark.alone)])
 def test_a_defect_that_takes_a_crash_during_the_recovery_from_a_crash(tmp_path, backend):
     project = tollroad(tmp_path, "third delivery", backend, durable=True)
     done = verdict(project, TWO_CRASHES[:1])

@@ -17,7 +17,6 @@ from simmatrix_bdd.faults.troubles.restart import RestartBefore
 from simmatrix_bdd.faults.troubles.swap import Swap
 from simmatrix_bdd.scenario.events import SendSignals
 from tests.fleets.tollroads import mend, results, scenario, tollroad
-from tests.support.rig import REAL
 
 SIGNAL = "And one signal is sent"
 SAME = "Then the fleet ends as it would have without the trouble"
@@ -52,16 +51,16 @@ def test_a_trouble_tells_the_defect_from_the_correct_fleet(tmp_path, backend, bu
     project = tollroad(tmp_path, bug, backend).feature(scenario(*BY_HAND[bug], SAME))
     done = project.behave()
     assert "0 scenarios passed, 1 failed" in done.out, done.out
-    assert ("was not ready" if bug == "outages" else "what was written to takings") in done.out
+    assert ("was not ready" if bug == "outages" else "what was written to takings") in done.out, done.out
     done = mend(project, bug).behave()
     assert done.code == 0, done.out
 
 
-@pytest.mark.parametrize("backend", REAL)
+@pytest.mark.parametrize("backend", ["process", pytest.param("docker", marks=pytest.mark.alone)])
 def test_a_durable_agent_is_killed_at_its_ack(tmp_path, backend):
     project = tollroad(tmp_path, "crashes", backend, durable=True).generate()
     done = project.behave("--tags", "@survives-crashes")
-    assert 'biller does not survive a crash just after its ack, for its input on "car.entered"' in done.out
+    assert 'biller does not survive a crash just after its ack, for its input on "car.entered"' in done.out, done.out
 
     done = mend(project, "crashes").simmatrix("run", "--tags", "@survives-crashes")
     assert results(project)["biller survives crashes"]["outcome"] == "passed", done.out

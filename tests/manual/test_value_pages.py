@@ -15,7 +15,8 @@ def test_the_page_shows_the_failure_that_a_reader_gets(tmp_path, page):
 
 
 def test_the_trouble_that_is_written_by_hand_holds(tmp_path):
-    (scenario,) = [b["text"] for b in blocks((ROOT / "docs/survives.md").read_text()) if b["kind"] == "gherkin"]
+    examples = [b["text"] for b in blocks((ROOT / "docs/survives.md").read_text()) if b["kind"] == "gherkin"]
+    (scenario,) = [text for text in examples if text.startswith("Scenario:")]
     project = Project(tmp_path)
     assert project.simmatrix("init").code == 0
     done = project.feature(scenario).behave("features/own.feature")
