@@ -250,6 +250,10 @@ class Deployment:
         self.blame.gave_up |= not has_come
         return has_come
 
+    def allow_time_for(self, signals: int) -> None:
+        """The fleet may have to work on so many at once before it settles."""
+        self.signals_at_once = max(self.signals_at_once, signals)
+
     def time_limit(self, seconds: float) -> Deadline:
         return Deadline(self.world.now, self.lost, seconds, seconds * _MOST_STRETCH + _SPARE)
 

@@ -241,6 +241,11 @@ def held_inputs(fleet: Deployment) -> list[Input]:
     return [waiting for gate in all_gates(fleet) for waiting in gate.held]
 
 
+def is_hurried(fleet: Deployment) -> bool:
+    """Whether the next signal has to follow without waiting for the fleet to settle."""
+    return any(gate.trouble.hurries for gate in open_gates(fleet))
+
+
 def follow_event(fleet: Deployment, predicted: Due, *, is_last: bool) -> None:
     """Lets each trouble strike whose moment the latest event brings. After the last that could, none may be left."""
     for gate in open_gates(fleet):
@@ -248,9 +253,9 @@ def follow_event(fleet: Deployment, predicted: Due, *, is_last: bool) -> None:
     for gate in open_gates(fleet):
         if gate.trouble.hurries:
             _strike_at_its_moment(gate)
-    is_hurried = any(gate.trouble.hurries for gate in open_gates(fleet))
-    while not is_hurried and any(map(_strike_at_its_moment, open_gates(fleet))):
-        pass  # each strike may have brought the moment of another
+    if not is_hurried(fleet):
+        while any(map(_strike_at_its_moment, open_gates(fleet))):
+            pass  # each strike may have brought the moment of another
     if is_last and (missed := open_gates(fleet)):
         for gate in missed:
             gate.close()

@@ -10,7 +10,7 @@ from ..deployment.due import Mark
 from ..deployment.settling import Due, settle, usual_calm
 from ..errors import CannotTell, FleetFailure
 from ..faults.base import ChaosFault, Fault
-from ..faults.gate import follow_event, held_inputs, open_gates, require_no_gate
+from ..faults.gate import follow_event, held_inputs, is_hurried, open_gates, require_no_gate
 from ..history.debts import open_calls
 from ..history.latest_signal import of_latest_signal
 from ..history.snapshot import Snapshot
@@ -202,7 +202,7 @@ class Player:
             is_last = not are_more_coming and not self._may_bring_more_inputs()
             follow_event(deployment, due.predicted(deployment, since, is_sure=is_sure), is_last=is_last)
             self._awaits_debts, is_sure = True, False
-        if any(gate.trouble.hurries for gate in open_gates(deployment)):
+        if is_hurried(deployment):
             return
         if not held_inputs(deployment):
             self._await_effects(since, is_sure)

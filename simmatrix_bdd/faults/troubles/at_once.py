@@ -22,7 +22,7 @@ class AtOnce(GatedTrouble):
     n: int
 
     def begin(self, fleet: Deployment) -> None:
-        fleet.signals_at_once = max(fleet.signals_at_once, self.n)
+        fleet.allow_time_for(self.n)
         super().begin(fleet)
 
     def await_moment(self, gate: Gate) -> bool:
@@ -37,7 +37,7 @@ class Gather(OnSubject):
     hurries, is_the_same_on_real_brokers = True, False
 
     def begin(self, fleet: Deployment) -> None:
-        fleet.signals_at_once = max(fleet.signals_at_once, self.n)
+        fleet.allow_time_for(self.n)
         super().begin(fleet)
 
     def holds(self, gate: Gate, coming: Input) -> bool:

@@ -27,7 +27,7 @@ class Meet(OnSubject):
         self.require_input(fleet, self.other)
         if (self.subject, self.n) == (self.other, self.k):
             raise CannotTell("an input cannot come together with itself")
-        fleet.signals_at_once = max(fleet.signals_at_once, 2)
+        fleet.allow_time_for(2)
         super().begin(fleet)
 
     def holds(self, gate: Gate, coming: Input) -> bool:
