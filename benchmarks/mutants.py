@@ -1,7 +1,7 @@
 """Which scenarios catch which defect, for both catalogues. Arguments choose defects by catalogue, fleet, kind or name.
 
 Exits 1 at a false alarm, if any defect slips through, or if @ci catches less than 90% of what @matrix does.
-The examples run in-process, unless BACKEND names another.
+The examples run in-process, unless BACKEND names another. With FLOW=none, their contracts have no flow.
 """
 
 import os
@@ -98,6 +98,8 @@ def score_flow_defects(names: list[str], pool: ThreadPoolExecutor) -> bool:
 def example_fleet(fleet: str, edits: tuple[Edit, ...] = ()) -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as name:
         folder = value_defects.copy_fleet(fleet, Path(name), edits)
+        if os.environ.get("FLOW") == "none":
+            value_defects.remove_flow(folder / "simmatrix.yaml")
         generate(folder)
         yield folder
 

@@ -3,10 +3,15 @@
 Only those of the kind `value` show on one undisturbed signal. prove_defects.py shows each on a real broker.
 """
 
+import json
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
+
+from ruamel.yaml import YAML
+
+from simmatrix_bdd.contract.keys.handlers import HandlerKeys
 
 Edit = tuple[str, str, str]
 Kind = Literal["value", "order", "duplication", "concurrency", "restart", "crash"]
@@ -31,6 +36,18 @@ def copy_fleet(fleet: str, folder: Path, edits: tuple[Edit, ...] = ()) -> Path:
             raise ValueError(f"{fleet}/{file} has {old!r} {text.count(old)} times, not once")
         (copy / file).write_text(text.replace(old, new))
     return copy
+
+
+def remove_flow(file: Path) -> None:
+    """Leaves in a contract how the agents are run, the signals, the promises and the claims."""
+    contract = YAML(typ="safe").load(file)
+    for agent in contract["agents"].values():
+        for key in (*HandlerKeys.model_fields, "handlers", "queue", "durable", "shared_state"):
+            agent.pop(key, None)
+    for store in contract["databases"].values():
+        store["queries"].pop("records", None)
+    contract.pop("types", None)
+    file.write_text(json.dumps(contract, indent=1))
 
 
 def orders(kind: Kind, name: str, *edits: Edit) -> Defect:

@@ -64,7 +64,7 @@ def check_contract(file: Path, data: Any) -> tuple[Contract | None, list[Problem
     declared = [*contract.agents, *cut_agents]
     found = [*check_meaning(contract, declared), *check_graph(contract)]
     has_way_in = not any(check_signals(contract, declared))
-    if has_way_in and not cut_agents and not any(_FLOW_KEYS.intersection(cut) for cut in cuts):
+    if contract.has_flow and has_way_in and not cut_agents and not any(_FLOW_KEYS.intersection(cut) for cut in cuts):
         found += check_inputs(contract)
     return contract, problems + [problem for problem in found if not any(_is_echo(problem, cut) for cut in cuts)]
 

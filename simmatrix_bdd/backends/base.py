@@ -208,6 +208,9 @@ class World(Protocol):
     def subscriptions(self, instance: str) -> Collection[Subscription]:
         """What the broker of the instance's own host shows for it now; nothing once its connections are gone."""
 
+    def is_connected(self, instance: str) -> bool:
+        """To its broker."""
+
     def unlinked(self) -> str | None:
         """What has yet to happen until every link and every subscription has reached all brokers that it should."""
 

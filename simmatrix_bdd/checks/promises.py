@@ -1,8 +1,9 @@
-"""Promises: SQL over the named queries and the history, which returns the rows that break a sentence."""
+"""Promises: SQL over tables, named queries and the history, which returns the rows that break a sentence."""
 
 import re
 from collections.abc import Collection, Iterator
 from contextlib import closing
+from functools import lru_cache
 
 from ..contract import Contract, ContractError, did_you_mean
 from ..contract.keys.claims import HISTORY_TABLES
@@ -11,9 +12,9 @@ from ..contract.reader import read_document
 from ..errors import CannotTell, FleetFailure
 from ..history.output.text import printable
 from ..history.snapshot import Snapshot
-from ..history.tables import Table
+from ..history.tables import Table, by_name
 from ..plurals import counted
-from ..stores.columns import known_columns
+from ..stores.columns import known_columns, schema_tables
 from ..stores.scratch import BadQuery, Scratch
 from .counts import as_cell
 
@@ -41,8 +42,8 @@ def promise_kept(snapshot: Snapshot, sentence: str) -> None:
     if sentence not in contract.promises.all:
         raise CannotTell(f'the contract has no promise "{sentence}"; {did_you_mean(sentence, contract.promises.all)}')
     sql = contract.promises.all[sentence]
-    tables = {}
-    for name, table in {**snapshot.tables, **snapshot.seen}.items():
+    tables, own = {}, by_name(snapshot.contents)
+    for name, table in {**own, **snapshot.tables, **snapshot.seen}.items():
         if not _mentions(sql, name):
             continue
         if isinstance(table, Table):
@@ -58,7 +59,10 @@ def promise_kept(snapshot: Snapshot, sentence: str) -> None:
         try:
             found = scratch.broken_rows(sql, _SECONDS, _MOST_ROWS)
         except BadQuery as error:
-            cause = _explained(str(error), _table_names(contract), tables.values())
+            if (name := _missing_table(error)) and not snapshot.is_whole:
+                snapshot.promised[sentence] = frozenset([name])
+                return
+            cause = _explained(str(error), [*_table_names(contract), *own], tables.values())
             raise CannotTell(f'the promise "{sentence}" cannot be checked: {cause}') from None
     if found.rows:
         raise BrokenPromise(sentence, found)
@@ -72,17 +76,40 @@ def check_promise_sql(contract: Contract) -> None:
         raise ContractError(contract.file, [Problem(p.where, p.message, document.line(p.where)) for p in problems])
 
 
+@lru_cache(maxsize=32)
+def reads_own_tables(contract: Contract) -> bool:
+    """Whether a promise names a table that is no query. SQLite looks up all tables before any column."""
+    with closing(Scratch(dict.fromkeys(_table_names(contract), Table((), [])))) as scratch:
+        for sql in contract.promises.all.values():
+            try:
+                scratch.select(f"EXPLAIN {sql}", _SECONDS, 1)
+            except BadQuery as error:
+                if _missing_table(error):
+                    return True
+    return False
+
+
+def _missing_table(error: BadQuery) -> str:
+    kind, _, name = str(error).partition(": ")
+    return name if kind == "no such table" else ""
+
+
 def _problems(contract: Contract) -> Iterator[Problem]:
-    names = _table_names(contract)
+    schemas = schema_tables(contract) if reads_own_tables(contract) else {}
+    own, queries = by_name(schemas or {}), _table_names(contract)
+    names = list(dict.fromkeys([*own, *queries]))
     for sentence, sql in contract.promises.all.items():
         where = ("promises", "always" if sentence in contract.promises.always else "when_healthy", sentence)
         mentioned = [name for name in names if _mentions(sql, name)]
         known = {name: HISTORY_TABLES.get(name) or known_columns(contract, name) for name in mentioned}
+        known |= {name: own[name].columns for name in mentioned if name not in queries}
         tables = {name: Table(columns or (), []) for name, columns in known.items()}
         with closing(Scratch(tables)) as scratch:
             try:
                 scratch.select(sql, _SECONDS, 1)
             except BadQuery as error:
+                if schemas is None and _missing_table(error):  # it may be there when the fleet runs
+                    continue
                 if all(known.values()) or _NOT_ABOUT_COLUMNS.search(str(error)):
                     yield Problem(where, _explained(str(error), names, tables.values()))
                 continue
@@ -102,7 +129,10 @@ def _mentions(sql: str, name: str) -> bool:
 def _explained(error: str, names: list[str], tables: Collection[Table]) -> str:
     kind, _, name = error.partition(": ")
     if kind == "no such table":
-        return f'there is no query "{name}", and a promise reads the named queries; {did_you_mean(name, names)}'
+        if several := [f'"{each}"' for each in names if each.lower().endswith(f".{name.lower()}")]:
+            return f'several stores have a table "{name}"; wanted one of {", ".join(several)}, with its quotes'
+        plain = [each for each in names if "." not in each]
+        return f'there is no table or query "{name}"; {did_you_mean(name, plain)}'
     if kind == "no such column":
         columns = [column for table in tables for column in table.columns]
         return f'there is no column "{name}"; {did_you_mean(name.rpartition(".")[2], columns)}'

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from ..bus.nats.protocol import acks
+from ..history.debts import unanswered
 from ..history.entries import Action
 from ..predict.oracle import Outcome
 from ..scenario import events
@@ -59,11 +60,7 @@ def carry_out(deployment: Deployment, event: Event, start: Callable[[list[str]],
 
 def redeliver(deployment: Deployment, agent: str | None = None) -> bool:
     """Has JetStream send now what it would send after `ack_wait`. False if all has been acknowledged."""
-    history = deployment.history
-    answered = {message.subject for message in history.published if acks.effect_of(message.subject, message.payload)}
-    own = [delivery for delivery in history.delivered if agent in (None, agent_of(delivery.instance))]
-    latest = {acks.message_in(each.reply): each.reply for each in own if acks.is_ack_subject(each.reply)}
-    unanswered = [reply for reply in latest.values() if reply not in answered]
-    for reply in unanswered:
+    replies = [each.reply for each in unanswered(deployment.history) if agent in (None, agent_of(each.instance))]
+    for reply in replies:
         deployment.world.acknowledge(reply, acks.AGAIN)
-    return bool(unanswered)
+    return bool(replies)

@@ -8,11 +8,13 @@ from pathlib import Path
 
 from ..backends.base import CaseSetup, Launch, OnThisMachine, StartingWarm, World
 from ..bus.nats.jetstream import declared_streams_excuse
+from ..checks.end_states.rules import Rules
 from ..checks.validators.loading import contract_validators
 from ..contract import BackendName, Contract
 from ..contract.secret_values import hide_secrets
 from ..errors import CannotTell, FleetFailure, OutOfTime
 from ..history.end_state import Moment
+from ..history.ids import spelled_alike
 from ..history.output.text import last_output
 from ..history.output.tracebacks import tracebacks_in
 from ..history.record import History
@@ -32,6 +34,7 @@ from .launches import make_launch
 from .load.blame import Blame
 from .load.lost_time import Deadline, LostTime
 from .load.pacing import Pacer
+from .observations import Observations, without_the_ignored
 from .readiness import may_be_starting, unready, watch_ready_logs
 from .resource import Resource
 from .signals import SignalSender
@@ -64,12 +67,15 @@ class Deployment:
         seed: int,
         restore: Path | None,
         comparable: Comparable | None = None,
+        observed: Observations | None = None,
     ) -> None:
         self.contract, self.case, self.backend, self.seed = contract, case, backend, seed
         self.oracle = Oracle(contract, case)
         self.state = self.oracle.state
         """Which instances are meant to run. Whoever starts or ends one changes this first."""
-        self.history = History(flow_of(contract))
+        self.observed = observed
+        """Where the contract has no flow."""
+        self.history = History(observed.flow if observed else flow_of(contract))
         self.stand_ins = frozenset(name for name in contract.agents if contract.program(name, backend) == "stand_in")
         self.model = ScriptedModel(contract.llm, contract.bus.timeout) if contract.llm else None
         self.stubs = Stubs(contract, self.state.stubs) if contract.stubs else None
@@ -79,13 +85,14 @@ class Deployment:
         self.chain = RuleChain(self.history)
         self.lasting_faults: list[str] = []
         """The target of each fault that is in force, and that the oracle cannot follow."""
-        self.remarks: list[str] = []
+        self.remarks: list[str] = list(observed.remarks) if observed else []
         """What no check is about, and the fleet's owner would want to know."""
         self.baseline: Tables = {}
         """The tables just before the first signal."""
         self.comparable = comparable
         self.contents_before: Contents = {}
-        """Of a comparable case: every table just before the first signal."""
+        """Of a comparable or an observed case: every table just before the first signal."""
+        self._output_before: dict[str, int] = {}
         self.contents_since: list[tuple[Moment, Contents]] = []
         """The same, whenever the fleet has settled since. It shows by when a row had been written."""
         self.supervised: set[str] = set()
@@ -174,16 +181,37 @@ class Deployment:
     def outputs(self) -> dict[str, str]:
         return {instance: self.world.output(instance) for instance in self.started}
 
+    def outputs_since_signal(self) -> dict[str, str]:
+        """Since the first."""
+        return {instance: text[self._output_before.get(instance, 0) :] for instance, text in self.outputs().items()}
+
     def read(self) -> Tables:
         return self.world.stores.read()
+
+    def contents(self) -> Contents:
+        """Every table, without what is known to change by itself."""
+        return self.without_the_periodic(read_contents(self.contract, self.world.stores))
+
+    def without_the_periodic(self, contents: Contents) -> Contents:
+        if not self.observed:
+            return contents
+        signal_ids = {spelled_alike(signal.id) for signal in self.identities.of_signals}
+        return self.observed.periodic_rows.strip(contents, signal_ids)
+
+    def compared_contents(self) -> Contents:
+        return without_the_ignored(self.contents(), Rules.of(self.contract))
+
+    @property
+    def quiet(self) -> float:
+        """For how many seconds a fleet may show nothing while it is still at work."""
+        return self.contract.bus.quiet + (self.observed.pause if self.observed else 0.0)
 
     def moment(self) -> Moment:
         return Moment(self.world.wall_clock().timestamp(), time.time())
 
     def note_contents(self) -> None:
         if self.comparable and self.history.signals:
-            contents = read_contents(self.contract, self.world.stores)
-            self.contents_since.append((self.moment(), contents))
+            self.contents_since.append((self.moment(), self.contents()))
 
     def excuse_dead_letters(self) -> None:
         self.history.excused.update(self.contract.agents)
@@ -231,7 +259,8 @@ class Deployment:
     def send(self, event: SendSignal) -> None:
         if not self.history.signals:
             self.baseline = self.read()
-            self.contents_before = read_contents(self.contract, self.world.stores) if self.comparable else {}
+            self.contents_before = self.contents() if self.comparable or self.observed else {}
+            self._output_before = {instance: len(text) for instance, text in self.outputs().items()}
         self.signals.send(self.world, event, self.case.hosts)
 
     def wait(self, condition: Condition, seconds: float | None = None) -> bool:
@@ -302,7 +331,7 @@ class Deployment:
         )
 
     def _awaited(self, instance: str) -> str | None:
-        return unready(self.contract, self.world, instance)
+        return unready(self.contract, self.history, self.world, instance)
 
     def _alive(self, instances: Collection[str]) -> list[str]:
         return [instance for instance in instances if self.world.exit_status(instance) is None]

@@ -1,14 +1,16 @@
-"""What is worth waiting for: what the oracle predicts, and what agents owe for the messages that reached them."""
+"""What is worth waiting for: what is predicted or was observed, and what agents owe for the messages that they got."""
 
 from collections import Counter
 from dataclasses import dataclass
 
-from ..history.debts import open_calls, owes_messages, records_due
-from ..history.entries import Effect
-from ..history.tables import Table, Tables, size
+from ..history.debts import open_calls, owes_messages, records_due, unanswered
+from ..history.entries import Delivery, Effect
+from ..history.tables import Contents, Table, Tables, size
+from ..history.traffic import Kind
 from ..predict.oracle import Outcome
 from ..scenario.case import agent_of
 from .deployment import Deployment
+from .observations import Observations, Sign, signs_in_stores, signs_on_the_bus
 from .settling import Due
 
 PATIENCE_UNDER_FAULTS = 2.0
@@ -24,10 +26,14 @@ class Mark:
     """The oracle's total."""
     tables: Tables | None
     """`None` before the first signal."""
+    contents: Contents
+    """Of an observed fleet."""
 
 
 def predicted(deployment: Deployment, since: Mark, *, is_sure: bool = True) -> Due:
     """Rows count too, because agents often publish first and save afterwards, and a sink only saves."""
+    if deployment.observed:
+        return _as_observed(deployment, deployment.observed, since, is_sure=is_sure)
     history, total = deployment.history, deployment.oracle.total
     messages = total.subjects - since.predicted.subjects
     calls = total.calls - since.predicted.calls
@@ -57,6 +63,35 @@ def predicted(deployment: Deployment, since: Mark, *, is_sure: bool = True) -> D
         return all(size(now, query) >= size(before, query) + count for query, count in due)
 
     return Due(published, stored, None if is_sure else PATIENCE_UNDER_FAULTS)
+
+
+def _as_observed(deployment: Deployment, observed: Observations, since: Mark, *, is_sure: bool) -> Due:
+    """The latest signal has to get as far as one like it did, and JetStream must have nothing to deliver again."""
+    history, signs = deployment.history, Counter[Sign]()
+    has_own_signal = bool(history.signals) and history.signals[-1].id > since.id
+    if has_own_signal:
+        seen = observed.again if history.signals[1:] else observed.first
+        signs = seen.get(history.signal_names[history.signals[-1].id], signs)
+    on_bus = Counter({sign: count for sign, count in signs.items() if not sign.is_in_a_store})
+
+    def published() -> bool:
+        if has_own_signal and deployment.signals.is_answer_due(None):
+            return False
+        return signs_on_the_bus(history, since.id) >= on_bus and not unacknowledged(deployment)
+
+    def stored() -> bool:
+        return signs == on_bus or signs_in_stores(since.contents, deployment.compared_contents()) >= signs - on_bus
+
+    return Due(published, stored, None if is_sure and not deployment.state.absent() else PATIENCE_UNDER_FAULTS)
+
+
+def unacknowledged(deployment: Deployment) -> list[Delivery]:
+    """What JetStream will deliver again to an agent that runs, if that is no periodic message."""
+    history = deployment.history
+    running = set(map(agent_of, deployment.working)) - history.flow.bystanders
+    waiting = [each for each in unanswered(history) if agent_of(each.instance) in running]
+    waiting = [each for each in waiting if history.traffic.kind(each.subject) is Kind.FLOW]
+    return waiting if waiting and deployment.world.awaits_ack() else []
 
 
 def debts(deployment: Deployment, *, needs_are_met: bool = False) -> Due:

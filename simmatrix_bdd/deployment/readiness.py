@@ -1,9 +1,10 @@
 """When an instance is ready: its broker shows subscriptions that cover what the contract says it consumes.
 
-One that others connect to has to listen on its port too.
+One that others connect to has to listen on its port too. With no flow, it has to show itself as it did when observed.
 """
 
 import re
+from collections import Counter
 from collections.abc import Collection
 
 from ..backends.base import World
@@ -11,6 +12,7 @@ from ..bus.nats.protocol import subjects, words
 from ..bus.nats.protocol.subscription import Subscription
 from ..bus.nats.stand_in_terms import PLAYING
 from ..contract import Contract
+from ..history.observed_flow import ObservedFlow, Presence, without_ids
 from ..history.output.watched_lines import ReadyLines, watch_for
 from ..history.record import History
 from ..predict.flow import flow_of
@@ -24,10 +26,14 @@ def watch_ready_logs(contract: Contract) -> None:
             watch_for(ReadyLines(agent.ready_log))
 
 
-def unready(contract: Contract, world: World, instance: str) -> str | None:
+def unready(contract: Contract, history: History, world: World, instance: str) -> str | None:
     """What is still awaited of this instance."""
     name = agent_of(instance)
     agent, shown = contract.agents[name], world.subscriptions(instance)
+    if isinstance(flow := history.flow, ObservedFlow) and not agent.bystander:
+        usual = flow.habits.presence.get(name, Presence(is_connected=name not in contract.listeners))
+        if awaited := _lacking(presence_of(history, world, instance), usual):
+            return awaited
     usable = [subscription.subject for subscription in shown if subscription.durable or not agent.durable]
     missing = [subject for subject in flow_of(contract).inputs_of[name] if not subjects.any_covers(usable, subject)]
     if missing:
@@ -42,6 +48,24 @@ def unready(contract: Contract, world: World, instance: str) -> str | None:
         output = world.latest_output(instance)
         if PLAYING not in output and not re.search(agent.ready_log, output, re.MULTILINE):
             return f"output that matches /{agent.ready_log}/"
+    return None
+
+
+def presence_of(history: History, world: World, instance: str) -> Presence:
+    shown = set(world.subscriptions(instance))
+    own = [each for each in shown if each.subject == ">" or not history.traffic.is_inbox(each.subject)]
+    return Presence(
+        Counter(Subscription(without_ids(each.subject), without_ids(each.queue), each.durable) for each in own),
+        world.is_connected(instance),
+    )
+
+
+def _lacking(now: Presence, usual: Presence) -> str | None:
+    if usual.is_connected and not now.is_connected:
+        return "a connection to the broker, which is at {{ nats_url }}; an agent that makes none needs bystander: true"
+    if missing := usual.subscriptions - now.subscriptions:
+        names = ", ".join(sorted({each.subject for each in missing}))
+        return f"a subscription to {names}, which it had when the fleet was observed"
     return None
 
 

@@ -12,6 +12,7 @@ from ..errors import OutOfTime
 from ..history.entries import Rest
 from ..history.tables import Table
 from .deployment import Condition, Deployment, never
+from .unsettled import kept_moving
 
 _LONGEST_WATCH = 1.0
 
@@ -30,7 +31,7 @@ class Due:
 
 
 class Calm:
-    """So many seconds without activity. `discover` has its own idea of what that is."""
+    """So many seconds without activity. A subclass may have its own idea of what that is."""
 
     def __init__(self, deployment: Deployment, seconds: float) -> None:
         self.deployment, self.seconds = deployment, seconds
@@ -41,8 +42,13 @@ class Calm:
     def activity(self) -> object:
         """Changes whenever the fleet is at work."""
         deployment = self.deployment
+        history = deployment.history
+        if deployment.observed:  # the stubs' own count has the periodic calls too
+            others = [resource.activity() for resource in deployment.resources if resource is not deployment.stubs]
+            sent = len(history.counted), len(history.requests), len(history.taken_calls())
+            return sent, others, deployment.compared_contents()
         tables = {name: table for name, table in deployment.read().items() if isinstance(table, Table)}
-        return len(deployment.history.counted), [resource.activity() for resource in deployment.resources], tables
+        return len(history.counted), [resource.activity() for resource in deployment.resources], tables
 
     def interval(self) -> float:
         """Seconds until the next look."""
@@ -57,13 +63,13 @@ class Calm:
 
 
 def usual_calm(deployment: Deployment) -> float:
-    return deployment.contract.window + deployment.contract.bus.quiet
+    return deployment.contract.window + deployment.quiet
 
 
 def settle(deployment: Deployment, *due: Due, calm: float | Calm | None = None, unless: Condition = never) -> bool:
     """Waits for each thing that is `due`, and then for `calm`. Returns False if one of those things never came.
 
-    The condition `unless` ends the wait early. Raises OutOfTime if the fleet is never calm.
+    The condition `unless` ends the wait early. It raises if the fleet is never calm.
     """
     came = [_await_due(deployment, each, unless) for each in due]
     if calm is not None:
@@ -93,7 +99,8 @@ def _await_due(deployment: Deployment, due: Due, unless: Condition) -> bool:
 
     def is_pointless() -> bool:
         """Drift fails the case, whatever else comes."""
-        return bool(unless() or any(stray_outputs(history)) or history.unexcused_dead_letters())
+        has_drifted = not deployment.observed and any(stray_outputs(history))
+        return bool(unless() or has_drifted or history.unexcused_dead_letters())
 
     deployment.wait_until(lambda: due.on_bus() or is_pointless(), deadline)
     while not due.in_stores() and not is_pointless() and (left := deadline.left()):
@@ -115,6 +122,8 @@ def _await_calm(calm: Calm, unless: Condition) -> None:
             return
         if not calm.is_broken():
             continue
+        if not deadline.left() and deployment.observed:
+            raise kept_moving(deployment, calm.since - calm.seconds)
         if not deadline.left():
             busy = ", ".join({m.channel: None for m in history.counted if m.time > calm.since - calm.seconds})
             raise OutOfTime(

@@ -42,6 +42,7 @@ def load_skeleton(file: Path, additions: Additions) -> Contract:
         raise ContractError(file, problems)
     contract = _with_additions(contract, additions)
     contract._file = file.resolve()
+    vars(contract)["has_flow"] = True  # discover does its own watching, of what is so far an empty flow
     given = [agent.window for agent in contract.agents.values() if agent.window]
     told = any(is_told_window(contract, name) for name in contract.agents)
     vars(contract)["window"] = contract.window or max(given, default=_TRIAL_WINDOW if told else 0.0)

@@ -11,8 +11,9 @@ from ..history.end_state import ANSWERS, BusEffect, Cells, Counted, EndState, Mo
 from ..history.entries import Message
 from ..history.ids import drawn_ids_in, spelled_alike
 from ..history.tables import Contents, Place, Table, plain
+from ..history.traffic import Kind
 from ..scenario.case import agent_of
-from ..stores.contents import read_contents, read_counters, read_references
+from ..stores.contents import read_counters, read_references
 
 
 class SentSignal(NamedTuple):
@@ -23,7 +24,7 @@ class SentSignal(NamedTuple):
 
 def end_state(deployment: Deployment) -> EndState:
     contract, stores, before = deployment.contract, deployment.world.stores, deployment.contents_before
-    after = read_contents(contract, stores)
+    after = deployment.contents()
     changes, ended = _all_changes(before, after), deployment.moment()
     first_seen = _rows_first_seen(deployment)
     for part, cells, time in (*_calls(deployment), *_leaving(deployment), *_answers(deployment)):
@@ -32,7 +33,7 @@ def end_state(deployment: Deployment) -> EndState:
         ago = deployment.world.now() - time
         first_seen.setdefault((part, cells), Moment(ended.agents - ago, ended.machine))
     signals = sent_signals(deployment).values()
-    queues = [name for name, agent in contract.agents.items() if agent.queue]
+    queues = [name for name, agent in deployment.history.flow.agents.items() if agent.queue]
     return EndState(
         changes=changes,
         sizes={_part(place): len(table.rows) for place, table in after.items()},
@@ -123,10 +124,11 @@ def _calls(deployment: Deployment) -> Iterator[tuple[Part, Cells, float]]:
 
 
 def _own_messages(deployment: Deployment) -> list[Message]:
-    """Since the first signal. A stand-in's say nothing about the fleet."""
+    """Since the first signal, and no requests. A stand-in's say nothing about the fleet."""
     history = deployment.history
     first = history.signals[0].id if history.signals else 0
     sent = sorted([*history.counted, *history.dead_letters, *history.requests], key=lambda message: message.id)
+    sent = [message for message in sent if history.traffic.kind(message.subject) is Kind.FLOW]
     return [each for each in sent if each.id > first and agent_of(each.instance) not in deployment.stand_ins]
 
 
@@ -134,20 +136,19 @@ def _leaving(deployment: Deployment) -> Iterator[tuple[Part, Cells, float]]:
     """The messages whose effects cannot be seen: those for nobody who runs, and those for a sink."""
     flow, state = deployment.history.flow, deployment.state
     for message in _own_messages(deployment):
-        if message.channel not in flow.listeners:
-            continue
-        readers = [h for h in flow.listeners[message.channel] if state.up(h.agent)]
-        readers = [handler for handler in readers if handler.agent not in deployment.stand_ins]
-        if not readers or not all(handler.has_effect or handler.needs for handler in readers):
+        readers = [
+            is_seen
+            for agent, is_seen in flow.readers_of(message.channel).items()
+            if state.up(agent) and agent not in deployment.stand_ins
+        ]
+        if not readers or not all(readers):
             part = Part("deliveries" if readers else "messages", message.channel)
             subject: Cells = (("subject", message.subject),) if message.subject != message.channel else ()
             yield part, (*subject, ("payload", message.payload)), message.time
 
 
 def _effects(deployment: Deployment) -> Iterator[BusEffect]:
-    flow = deployment.history.flow
     found = [(c.id, agent_of(c.instance), f"called {c.exchange.stub}") for c in deployment.history.taken_calls()]
     for message in _own_messages(deployment):
-        if message.channel in flow.listeners:
-            found.append((message.id, agent_of(message.instance), f"published on {message.channel}"))
+        found.append((message.id, agent_of(message.instance), f"published on {message.channel}"))
     return (BusEffect(agent, action) for _, agent, action in sorted(found))

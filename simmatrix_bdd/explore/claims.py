@@ -81,15 +81,15 @@ def try_claim(setup: Setup, result: ClaimResult, on_trial: OnTrial = lambda *_: 
 
 def _require_effects(setup: Setup, points: Points, agent: str) -> None:
     """A sink may update a row or answer the signal all the same, which shows when it is left out."""
-    contract, flow = setup.contract, flow_of(setup.contract)
+    contract = setup.contract
     signals = points.signals()
     if not signals:
         raise Skip(f"no signal that changes anything reaches {agent}, so its claims were not tried")
-    if agent in flow.needed or any(handler.has_effect or handler.needs for handler in flow.handlers_of[agent]):
+    if setup.flow.is_seen_at_work(agent):
         return
     for signal in signals:
         cases = (CaseBuilder(contract).take_down(down).then(signal).build() for down in ([], [agent]))
-        present, absent = (reference(setup, undisturbed(contract, case, [signal])) for case in cases)
+        present, absent = (reference(setup, undisturbed(setup, case, [signal])) for case in cases)
         rules = without_the_unsteady([present.state(number) for number in range(_RUNS_OF_A_SINK)], Rules.of(contract))
         differences = compare(absent.state(), [present.state()], rules).differences
         if any(each.part.kind in ("table", "answers") for each in differences):

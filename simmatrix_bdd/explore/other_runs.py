@@ -39,7 +39,7 @@ class OtherRuns:
         struck = [event for event in self._happened if not isinstance(event, Preemption)]
         self._troubles = [event for event in struck if isinstance(event, Trouble)]
         self._signals = [event for event in self._happened if isinstance(event, SendSignal)]
-        self._case = undisturbed(fleet.contract, fleet.case, _without_trouble(self._happened))
+        self._case = undisturbed(self._setup, fleet.case, _without_trouble(self._happened))
 
     @property
     def has_several_signals(self) -> bool:

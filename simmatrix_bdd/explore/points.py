@@ -22,7 +22,7 @@ from ..faults.troubles.restart import RestartAfter, RestartBefore, RestartDuring
 from ..faults.troubles.stall import Stall
 from ..faults.troubles.swap import Swap
 from ..history.end_state import ANSWERS
-from ..predict.flow import flow_of, reaches
+from ..predict.flow import flow_of
 from ..predict.oracle import is_left_to_chance
 from ..scenario.case import Case, CaseBuilder
 from ..scenario.events import SIGNAL, Event, SendSignal, SendSignals, Start, Stop
@@ -51,7 +51,7 @@ class Point:
 
 
 def outage_of(setup: Setup) -> str:
-    seconds = setup.contract.bus.outage or (600 if setup.backend == "in-process" else 5)
+    seconds = setup.contract.bus.outage_on(setup.backend)
     return f"{seconds:g}s" if seconds % 60 else f"{seconds / 60:g}m"
 
 
@@ -59,7 +59,7 @@ class Points:
     def __init__(self, setup: Setup, agent: str) -> None:
         self.left_out: set[str] = set()
         self._setup, self._contract, self._agent = setup, setup.contract, agent
-        self._keys = setup.contract.agents[agent]
+        self._keys = setup.flow.agents[agent]
 
     def of(self, claim: Claim) -> Iterator[Point]:
         finders = {
@@ -101,7 +101,7 @@ class Points:
         return arranged
 
     def _plain(self, arranged: CaseBuilder) -> Case:
-        return undisturbed(self._contract, arranged.build(), arranged.timeline)
+        return undisturbed(self._setup, arranged.build(), arranged.timeline)
 
     def _inputs(self, arranged: CaseBuilder) -> list[Received]:
         if self._agent in arranged.down:
@@ -147,11 +147,7 @@ class Points:
 
     def _leads_to(self, first: Received, second: Received) -> bool:
         """On real brokers causes are inferred, so the contract has to agree."""
-        flow = flow_of(self._contract)
-        own = flow.handlers_of[self._agent]
-        takers = [h for h in own if first.subject == "signal" or h.takes(first.subject)]
-        later = [each for handler in takers for each in (handler, *flow.downstream(handler))]
-        return first.id in second.causes and any(reaches(s, second.subject) for h in later for s in h.produces)
+        return first.id in second.causes and self._setup.flow.may_lead_to(self._agent, first.subject, second.subject)
 
     def _swap(self, first: Received, second: Received, *signals: Event) -> Point:
         trouble = Swap(self._agent, first.n, first.subject, second.n, second.subject)

@@ -15,10 +15,12 @@ from ..deployment import Comparable
 from ..deployment.load.blame import circumstances_of
 from ..errors import Circumstances, FleetFailure
 from ..faults.base import Fault
+from ..fleet.observe import observations_of
 from ..fleet.simfleet import SimFleet
 from ..history.end_state import EndState
 from ..history.entries import Effect
 from ..history.input_names import numbered_subject
+from ..predict.flow import Flow, flow_of
 from ..scenario.case import Case, agent_of
 from ..scenario.events import Event, SendSignal, SendSignals
 from .bursts import check_burst
@@ -42,6 +44,11 @@ class Setup:
     backend: BackendName
     seed: int
     restore: Path | None = None
+
+    @property
+    def flow(self) -> Flow:
+        observed = observations_of(self.contract, self.backend)
+        return observed.flow if observed else flow_of(self.contract)
 
     def fleet(self, case: Case, comparable: Comparable | None = None) -> SimFleet:
         return SimFleet(
@@ -156,7 +163,7 @@ def _check(fleet: SimFleet) -> str:
         return ""
     for sentence in fleet.contract.promises.always:
         promise_kept(fleet.snapshot, sentence)
-    return check_burst(fleet) if is_predicted else ""
+    return check_burst(fleet) if is_predicted and fleet.contract.has_flow else ""
 
 
 @lru_cache(maxsize=256)
@@ -178,9 +185,10 @@ def reference(setup: Setup, case: Case, order: Sequence[int] = ()) -> Reference:
     return found
 
 
-def undisturbed(contract: Contract, case: Case, timeline: Sequence[Event]) -> Case:
+def undisturbed(setup: Setup, case: Case, timeline: Sequence[Event]) -> Case:
     """All that run at some time run throughout. A queue group has one member, which nothing can race with."""
-    placement = tuple((name, hosts[:1] if contract.agents[name].queue else hosts) for name, hosts in case.placement)
+    agents = setup.flow.agents
+    placement = tuple((name, hosts[:1] if agents[name].queue else hosts) for name, hosts in case.placement)
     down = tuple(name for name in case.down if name not in case.instances)
     return Case(down, placement, tuple(timeline), case.stubs)
 

@@ -6,6 +6,7 @@ Inputs are numbered among those that reach the agent on that subject from the tr
 from abc import abstractmethod
 from dataclasses import dataclass
 
+from ..bus.nats.protocol import subjects
 from ..contract import did_you_mean
 from ..deployment import Deployment
 from ..errors import CannotTell
@@ -27,7 +28,8 @@ class OnSubject(GatedTrouble):
 
     def require_input(self, fleet: Deployment, subject: str) -> None:
         known = input_subjects(fleet.history.flow, known_agent(fleet.contract, self.agent))
-        if subject not in known:
+        is_covered = not fleet.contract.has_flow and subjects.any_covers(known, subject)
+        if subject not in known and not is_covered:
             raise CannotTell(f'{self.agent} has no input on "{subject}"; {did_you_mean(subject, known)}')
 
 

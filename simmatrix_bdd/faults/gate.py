@@ -181,7 +181,7 @@ class Gate(Rule):
         """Until the agents have done what they can with the inputs that have reached them."""
         debts = due.debts(self.fleet, needs_are_met=needs_are_met)
         self._settle(debts, unless=unless, is_in_vain=lambda: any(each.is_request for each in held_inputs(self.fleet)))
-        self.await_calm(self.fleet.contract.bus.quiet, unless)
+        self.await_calm(self.fleet.quiet, unless)
 
     def await_calm(self, seconds: float, unless: Condition = never) -> None:
         self._settle(calm=seconds, unless=unless)

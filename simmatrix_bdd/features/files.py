@@ -114,4 +114,4 @@ def _our_names_in(folder: Path) -> Iterator[Path]:
         if number in NUMBERS or number.isdigit():
             yield file
     yield from (folder / f"backends/{backend}.feature" for backend in BACKENDS)
-    yield from (folder / f"{name}.feature" for name in (*FILES, "survives"))
+    yield from (folder / f"{name}.feature" for name in (*FILES, "healthy", "survives"))

@@ -21,6 +21,7 @@ from ..predict.rows import Row, Rows
 from ..predict.sample import select_rows
 from .chaos import chaos_examples
 from .examples import by_rule, further_probes, open_questions, row_example
+from .healthy import healthy_scenarios
 from .nouns import glossary, one_line
 from .outlines import Example, make_outlines
 from .short_steps import has_short_steps
@@ -42,7 +43,7 @@ class Renderer:
     def __init__(self, contract: Contract) -> None:
         flow = flow_of(contract)
         self.contract = contract
-        self.frontier = frontier_probes(contract)
+        self.frontier = frontier_probes(contract) if contract.has_flow else []
         self._frontier_ids = {probe.case.id for probe in self.frontier}
         self._rows = Rows(contract)
         built_in = FileSystemLoader(Path(__file__).parent / "templates")
@@ -75,6 +76,17 @@ class Renderer:
     def all_files(self) -> dict[str, str]:
         """The text of every generated feature, by its path under the features folder."""
         contract = self.contract
+        if contract.has_flow:
+            files = self._predicted_files()
+        else:
+            files = {"healthy.feature": self._render("healthy", healthy=list(healthy_scenarios(contract)))}
+        if claims := list(claim_outlines(contract)):
+            ignored = list(map(one_line, contract.state.ignore))
+            files["survives.feature"] = self._render("survives", claims=claims, ignored=ignored)
+        return files
+
+    def _predicted_files(self) -> dict[str, str]:
+        contract = self.contract
         shown = [*((p, ("ci",)) for p in self.frontier), *((p, ()) for p in further_probes(contract, self.frontier))]
         rules = by_rule(contract, shown, None)
         rules["pending"] = list(open_questions(contract, self._frontier_ids))
@@ -85,9 +97,6 @@ class Renderer:
             if count := sum(len(rules[name]) for name in names):
                 values = {"rules": rules, "shown": count, "sampled": selection.strength is not None}
                 files[f"{file}.feature"] = self._render(file, **values)
-        if claims := list(claim_outlines(contract)):
-            ignored = list(map(one_line, contract.state.ignore))
-            files["survives.feature"] = self._render("survives", claims=claims, ignored=ignored)
         for backend in BACKENDS:
             if backend != contract.backend and contract.is_meant_for(backend):
                 copies = by_rule(contract, ((probe, ()) for probe in self.frontier), backend)

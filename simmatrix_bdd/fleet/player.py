@@ -14,6 +14,7 @@ from ..faults.gate import follow_event, held_inputs, is_hurried, open_gates, req
 from ..history.debts import open_calls
 from ..history.latest_signal import of_latest_signal
 from ..history.snapshot import Snapshot
+from ..predict.flow import require_flow
 from ..predict.oracle import Outcome
 from ..scenario import events
 from ..scenario.events import SIGNAL, Event
@@ -49,6 +50,8 @@ class Player:
 
     def apply(self, event: Event) -> None:
         """Carries out one event, and waits until the fleet has settled."""
+        if isinstance(event, ChaosFault | events.Chaos | events.Recover):
+            require_flow(self._deployment.contract, f'"{event.sentence()}"')
         if not isinstance(event, events.Recover):
             del self._ahead[:1]
         with self._deployment.weighing():

@@ -11,19 +11,23 @@ from typing import Self
 from ..backends.base import World
 from ..checks.counts import Mismatch
 from ..checks.diagnosis import diagnose
+from ..checks.health import raised_exception, something_follows
 from ..checks.validators.view import View
 from ..checks.verdicts import check_outcome, check_validators
 from ..contract import Contract
 from ..deployment import Comparable, Deployment
 from ..deployment.backend_pool import backend_named
+from ..deployment.observations import signs_in_stores
 from ..errors import CannotTell, FleetFailure, MaskedError
 from ..faults.troubles.preemption import chooser_of
 from ..history.snapshot import Snapshot
+from ..history.tables import Table
 from ..load import find_contract, load_contract
 from ..predict.oracle import Outcome
 from ..predict.rows import Row
 from ..scenario.case import Case, CaseBuilder
 from ..scenario.events import SIGNAL, Chaos, Cut, Event, Kill, Reconnect, SendSignal, Start, Stop
+from .observe import observations_of
 from .player import Player
 
 
@@ -59,7 +63,8 @@ class SimFleet:
         self.contract, self.seed, self.restore = contract, seed, restore
         self.case = case.case if isinstance(case, Row) else case or CaseBuilder(contract).then(SIGNAL).build()
         self.backend = backend_named(backend or contract.backend)
-        self.deployment = Deployment(contract, self.case, self.backend, seed, restore, comparable)
+        observed = observations_of(contract, self.backend)
+        self.deployment = Deployment(contract, self.case, self.backend, seed, restore, comparable, observed)
         self.player = Player(self.deployment)
         self.history = self.deployment.history
         if comparable:
@@ -133,11 +138,29 @@ class SimFleet:
         try:
             with self.deployment.weighing():
                 check_outcome(self.snapshot, self.expected)
+                if not self.contract.has_flow and not self.expected.lacked:
+                    self.require_no_exception()
+                    if any(not name or not self.contract.signals[name].dropped_by for name in self.expected.signals):
+                        self.require_an_effect()
                 if self.contract.validators:
                     check_validators(self.view())
         except FleetFailure as failure:
             self.explain(failure)
             raise failure.with_traceback(None) from None
+
+    def require_no_exception(self) -> None:
+        self.player.snapshot()
+        if failure := raised_exception(self.deployment.outputs_since_signal()):
+            raise failure
+
+    def require_an_effect(self) -> None:
+        deployment, now = self.deployment, self.snapshot
+        if deployment.observed:
+            contents = deployment.without_the_periodic(now.contents)
+            has_stored = bool(signs_in_stores(deployment.contents_before, contents))
+        else:
+            has_stored = any(isinstance(t, Table) and t.rows and t != now.baseline[q] for q, t in now.tables.items())
+        something_follows(self.history, has_stored=has_stored)
 
     def view(self, *, watched: bool = True) -> View:
         """What a validator sees of the case so far. After a failure the fleet may be in no state to be `watched`."""
@@ -152,7 +175,7 @@ class SimFleet:
         if self.heading in failure.context:
             return
         failure.context.insert(0, self.heading)
-        if isinstance(failure, Mismatch) and (settled := self.player.snapshots.settled):
+        if isinstance(failure, Mismatch) and self.contract.has_flow and (settled := self.player.snapshots.settled):
             snapshot, expected = self.player.recovery or (settled, self.expected)
             is_under_faults = bool(self.deployment.lasting_faults)
             failure.details += diagnose(snapshot, expected, self.deployment.outputs(), under_faults=is_under_faults)

@@ -5,19 +5,23 @@ from collections import Counter
 from ..bus.nats.protocol import acks
 from ..checks.counts import Mismatch
 from ..checks.drift import check_dead_letters, check_drift, check_queue_groups
+from ..checks.promises import reads_own_tables
 from ..checks.verdicts import check_counts
 from ..deployment import Deployment
 from ..deployment.changes import redeliver
-from ..deployment.due import Mark, without_stand_ins
+from ..deployment.due import Mark, unacknowledged, without_stand_ins
 from ..deployment.settling import settle, usual_calm, watch
+from ..deployment.unsettled import kept_unacknowledged
 from ..errors import CannotTell, FleetFailure
 from ..faults.gate import all_gates
 from ..history.as_tables import history_tables
 from ..history.snapshot import Snapshot
 from ..history.tables import size
+from ..history.traffic import Kind
 from ..predict.oracle import Outcome
 from ..scenario import events
 from ..scenario.case import agent_of
+from ..stores.contents import read_contents
 
 
 class Snapshots:
@@ -29,8 +33,10 @@ class Snapshots:
         self._is_watched = False
 
     def mark(self) -> Mark:
+        deployment = self._deployment
         tables = self.settled.tables if self.settled and self.settled.signals else None
-        return Mark(self._deployment.history.new_id(), self._deployment.oracle.total, tables)
+        contents = deployment.compared_contents() if deployment.observed else {}
+        return Mark(deployment.history.new_id(), deployment.oracle.total, tables, contents)
 
     def look(self) -> Snapshot:
         """Bus and stores as they are now, settled or not."""
@@ -53,6 +59,8 @@ class Snapshots:
             watch(deployment)
             if all_gates(deployment) and redeliver(deployment):  # an ack_wait may be longer than bus.watch
                 settle(deployment, calm=usual_calm(deployment))
+            if deployment.observed and not all_gates(deployment):
+                _require_acknowledgements(deployment)
             _remark_on_unacknowledged(deployment)
             self.retake()
         assert self.settled
@@ -60,7 +68,8 @@ class Snapshots:
 
     def _keep(self, previous: Snapshot | None) -> None:
         self.settled = _look(self._deployment, previous, self.promised)
-        _check_for_drift(self._deployment, self.settled)
+        if not self._deployment.observed:
+            _check_for_drift(self._deployment, self.settled)
 
 
 def _look(deployment: Deployment, previous: Snapshot | None, promised: dict[str, frozenset[str]]) -> Snapshot:
@@ -70,7 +79,8 @@ def _look(deployment: Deployment, previous: Snapshot | None, promised: dict[str,
     due = {"entities": total.entities, "evidence": total.entities, "records": records}
     due = dict.fromkeys(due, 0) if total.exception else due
     baseline = deployment.baseline if history.signals else tables
-    in_the_flow = [delivery for delivery in history.delivered if delivery.channel in history.flow.listeners]
+    in_the_flow = [delivery for delivery in history.delivered if history.traffic.kind(delivery.subject) is Kind.FLOW]
+    needs_contents = deployment.observed or reads_own_tables(deployment.contract)
     return Snapshot(
         contract=deployment.contract,
         messages=tuple(history.counted),
@@ -87,6 +97,7 @@ def _look(deployment: Deployment, previous: Snapshot | None, promised: dict[str,
         answer=history.answers.get(history.signals[-1].id) if history.signals else None,
         requests=tuple(history.requests),
         seen=history_tables(history) if deployment.contract.promises.all else {},
+        contents=read_contents(deployment.contract, deployment.world.stores) if needs_contents else {},
         is_whole=not deployment.case.down and not history.excused and not any(a.incomplete for a in history.actions),
         promised=promised,
     )
@@ -115,6 +126,12 @@ def _with_its_cost(drift: FleetFailure, snapshot: Snapshot, total: Outcome) -> F
     except CannotTell:
         pass
     return drift
+
+
+def _require_acknowledgements(deployment: Deployment) -> None:
+    """Unless the scenario has taken away something that the agent may be waiting for."""
+    if not deployment.state.absent() and (waiting := unacknowledged(deployment)):
+        raise kept_unacknowledged(deployment, waiting)
 
 
 def _remark_on_unacknowledged(deployment: Deployment) -> None:

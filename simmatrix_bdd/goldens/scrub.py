@@ -54,7 +54,7 @@ class Scrubber:
             # Which member of a queue group gets a message is chance.
             *(
                 (_whole(instance), f"<{name} instance>")
-                for name, agent in contract.agents.items()
+                for name, agent in fleet.history.flow.agents.items()
                 if agent.queue
                 for instance in fleet.deployment.state.instances[name]
             ),

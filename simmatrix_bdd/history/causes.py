@@ -129,9 +129,9 @@ class Inputs:
         handed, flow = self._handed.get(message.instance, ()), self._flow
         if requests := [delivery for delivery in handed if delivery.reply == message.subject]:
             return requests
-        name = agent_of(message.instance)
-        handlers = [h for h in flow.handlers_of.get(name, ()) if flow.may_send(h, self._channel(message))]
-        return [delivery for delivery in handed if any(handler.takes(delivery.channel) for handler in handlers)]
+        name, sent = agent_of(message.instance), self._channel(message)
+        causes = {taken for taken in {delivery.channel for delivery in handed} if flow.may_answer(name, taken, sent)}
+        return [delivery for delivery in handed if delivery.channel in causes]
 
     def _ids_of(self, delivery: Delivery) -> set[bytes]:
         if delivery.id not in self._ids:

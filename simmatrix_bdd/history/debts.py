@@ -6,6 +6,7 @@ Under a fault the oracle cannot say what reaches whom. But a handler that did ge
 from collections import Counter
 from collections.abc import Collection, Iterator
 
+from ..bus.nats.protocol import acks
 from ..predict.flow import Handler
 from ..predict.plans import HandlerPlan
 from .entries import Delivery
@@ -38,6 +39,13 @@ def _jobs(
         for delivery in history.inputs.of(instance):
             for handler, plan in owing(delivery):
                 yield delivery, handler, plan
+
+
+def unanswered(history: History) -> list[Delivery]:
+    """Of each JetStream message, the latest delivery, unless an agent has acknowledged it or given it up."""
+    answered = {message.subject for message in history.published if acks.effect_of(message.subject, message.payload)}
+    latest = {acks.message_in(each.reply): each for each in history.delivered if acks.is_ack_subject(each.reply)}
+    return [delivery for delivery in latest.values() if delivery.reply not in answered]
 
 
 def open_calls(history: History, instances: Collection[str]) -> list[Delivery]:

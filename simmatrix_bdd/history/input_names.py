@@ -1,6 +1,5 @@
 """Names the inputs of an agent as steps do."""
 
-from ..bus.nats.protocol import subjects
 from ..contract.keys.signal import DIRECT, direct_channel
 from ..predict.flow import Flow
 from ..scenario.case import agent_of
@@ -21,9 +20,7 @@ def input_subject(history: History, agent: str, subject: str) -> str:
         return DIRECT
     if traffic.kind(subject) not in (Kind.FLOW, Kind.REQUEST):
         return ""
-    if (channel := traffic.channel(subject)) in flow.inputs_of[agent]:
-        return channel
-    return next((served for served in flow.agents[agent].served if subjects.covers(served, subject)), "")
+    return flow.input_name(agent, subject)
 
 
 def numbered_subject(history: History, delivery: SeenMessage) -> str:

@@ -126,6 +126,7 @@ class History:
         """What agents call while they start is no effect of a signal."""
         first = self.signals[0].id if self.signals else None
         taken = [call for call in self.calls if call.exchange.is_taken and first and call.id > first]
+        taken = [call for call in taken if not self.flow.ignores_call(call.exchange.stub, call.exchange.line)]
         return [call for call in taken if agent_of(call.instance) not in self.flow.bystanders]
 
     def unexcused_dead_letters(self) -> list[Message]:

@@ -8,7 +8,7 @@ from ..errors import CannotTell
 from ..predict.flow import flow_of
 from ..scenario.case import agent_of
 from .entries import Answer, Call, Delivery, Message
-from .tables import REQUIRED_COLUMNS, Fields, MissingTable, Table, Tables
+from .tables import REQUIRED_COLUMNS, Contents, Fields, MissingTable, Table, Tables
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,8 @@ class Snapshot:
     """What agents asked of each other on the bus."""
     seen: Tables = field(default_factory=dict, repr=False)
     """The history as tables, where the contract has promises."""
+    contents: Contents = field(default_factory=dict, repr=False)
+    """Every table of every store, where there is no flow or a promise names such a table."""
     is_whole: bool = True
     """Every agent has been there throughout, and has had the chance to create its tables."""
     promised: dict[str, frozenset[str]] = field(default_factory=dict, repr=False, compare=False)

@@ -1,6 +1,7 @@
 """The rows that queries return, and their join over several stores."""
 
 import json
+from collections import Counter
 from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -39,6 +40,14 @@ class Place(NamedTuple):
 
 Contents = Mapping[Place, Table]
 """Every table of every store."""
+
+
+def by_name(contents: Contents) -> dict[str, Table]:
+    """Each as "store.table", and by its own name unless two stores have that."""
+    names = Counter(place.name.lower() for place in contents)
+    qualified = {f"{place.store}.{place.name}": table for place, table in contents.items()}
+    return qualified | {place.name: table for place, table in contents.items() if names[place.name.lower()] == 1}
+
 
 REQUIRED_COLUMNS = {"entities": ("id",), "evidence": ("entity", "type"), "records": ("id", "type")}
 _OPTIONAL_COLUMNS = {"entities": (), "evidence": ("sensor",), "records": ("root", "parent")}

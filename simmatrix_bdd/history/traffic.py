@@ -35,11 +35,11 @@ class Traffic:
             return Kind.FLOW
         if words.is_plumbing(subject) or subject in self._inboxes:
             return Kind.PLUMBING
-        if subjects.any_covers(self._flow.ignored, subject):
+        if self._flow.ignores(subject):
             return Kind.IGNORED
-        if subjects.any_covers(self._flow.served, subject):
+        if self._flow.serves(subject):
             return Kind.REQUEST
-        return Kind.FLOW if self._flow.channel_of(subject) in self._flow.listeners else Kind.UNKNOWN
+        return Kind.FLOW if self._flow.counts(subject) else Kind.UNKNOWN
 
     def kind_from(self, agent: str, subject: str) -> Kind:
         """A signal may be a request on a subject on which agents ask too."""

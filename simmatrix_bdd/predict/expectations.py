@@ -239,6 +239,8 @@ def real_records(contract: Contract, outcome: Outcome) -> Counter[str]:
 
 
 def _counts(contract: Contract, outcome: Outcome) -> Iterator[Expectation]:
+    if not contract.has_flow:
+        return
     flow = flow_of(contract)
     only_stand_ins_store = flow.never_stored and flow.never_stored == flow.types_stored_by(contract.agents)
     if contract.stores_with("records") and not only_stand_ins_store:

@@ -11,15 +11,21 @@ from weakref import WeakKeyDictionary
 
 from ..bus.nats.protocol import subjects
 from ..contract import Contract
-from ..contract.keys.signal import is_direct
+from ..contract.keys.signal import DIRECT, is_direct
+from ..errors import CannotTell
 from .handler import Handler, handlers_in, plain_server, reaches
 from .plans import HandlerPlan, make_plan, values_for
 
-__all__ = ["Flow", "Handler", "call_channel", "flow_of", "reaches"]
+__all__ = ["Flow", "Handler", "call_channel", "flow_of", "reaches", "require_flow"]
 
 
 def call_channel(stub: str) -> str:
     return f"call to {stub}"
+
+
+def require_flow(contract: Contract, what: str) -> None:
+    if not contract.has_flow:
+        raise CannotTell(f"{what} needs the fleet's flow, and the contract has none. `simmatrix discover` writes it")
 
 
 class Flow:
@@ -32,6 +38,7 @@ class Flow:
             dict.fromkeys(name for h in self.handlers for name in (h.type, *(p.type for p in h.products)))
         )
         self.stubs = contract.stubs
+        self._open_ports = {name: contract.ports_open_to(name) for name in contract.agents}
         self.bystanders = frozenset(name for name, agent in contract.agents.items() if agent.bystander)
         self.has_branches = any(handler.has_branches for handler in self.handlers)
         self.has_doubtful_needs = any(h.keys.on_error or h.keys.retries or h.serves for h in self.handlers)
@@ -102,6 +109,51 @@ class Flow:
         literal = [subject] if subject in self.listeners else []
         return next((each for each in (*own, *literal, *self._varying) if reaches(subject, each)), subject)
 
+    def ignores(self, subject: str) -> bool:
+        return subjects.any_covers(self.ignored, subject)
+
+    def ignores_call(self, stub: str, line: str) -> bool:
+        """A declared flow leaves that to the stub's routes."""
+        return False
+
+    def serves(self, subject: str) -> bool:
+        return subjects.any_covers(self.served, subject)
+
+    def counts(self, subject: str) -> bool:
+        """Of one that is no reply, no request and not ignored."""
+        return self.channel_of(subject) in self.listeners
+
+    def input_name(self, agent: str, subject: str) -> str:
+        """What steps call the agent's inputs on this subject. Empty if it takes none there."""
+        is_request = subject not in self.listeners and self.serves(subject)
+        if not is_request and (channel := self.channel_of(subject)) in self.inputs_of[agent]:
+            return channel
+        return next((served for served in self.agents[agent].served if subjects.covers(served, subject)), "")
+
+    def may_answer(self, agent: str, taken: str, sent: str) -> bool:
+        """Whether an input on the one channel may lead the agent to a message or a call on the other."""
+        return any(self.may_send(h, sent) and h.takes(taken) for h in self.handlers_of.get(agent, ()))
+
+    def may_lead_to(self, agent: str, first: str, second: str) -> bool:
+        """Whether one of its inputs may, by way of others, bring it another. Both are named as in steps."""
+        takers = [handler for handler in self.handlers_of[agent] if first == DIRECT or handler.takes(first)]
+        later = [each for handler in takers for each in (handler, *self.downstream(handler))]
+        return any(reaches(subject, second) for handler in later for subject in handler.produces)
+
+    def readers_of(self, channel: str) -> dict[str, bool]:
+        """The agents that take its messages, each with whether what it does for them can be seen."""
+        readers: dict[str, bool] = {}
+        for handler in self.listeners[channel]:
+            readers[handler.agent] = readers.get(handler.agent, True) and bool(handler.has_effect or handler.needs)
+        return readers
+
+    def is_seen_at_work(self, agent: str) -> bool:
+        return agent in self.needed or any(handler.has_effect or handler.needs for handler in self.handlers_of[agent])
+
+    def waits_for(self, agent: str, subject: str) -> bool:
+        """Whether JetStream keeps a message on this subject while the agent is away."""
+        return self.agents[agent].durable
+
     def requests(self, needs: Iterable[str]) -> list[str]:
         """The subjects that are served by those of `needs` that are asked on the bus."""
         return [subject for name in needs if name in self.agents for subject in self.agents[name].served]
@@ -117,7 +169,7 @@ class Flow:
     @cached_property
     def needs_of(self) -> dict[str, tuple[str, ...]]:
         """For each agent, those that it calls."""
-        found: dict[str, dict[str, None]] = {name: {} for name in self.agents}
+        found: dict[str, dict[str, None]] = {name: dict.fromkeys(self._open_ports[name]) for name in self.agents}
         for handler in (*self.handlers, *self.servers):
             found[handler.agent] |= dict.fromkeys(handler.needs)
         return {name: tuple(needs) for name, needs in found.items()}

@@ -44,7 +44,8 @@ class Oracle:
         self.total = Outcome()
         self._responders = Responders(self.flow, self.state)
         self._signals = 0
-        self._judges_values = bool(contract.promises.when_healthy or contract.expect)  # else `lacked` only costs time
+        # Otherwise `lacked` only costs time.
+        self._judges_values = bool(contract.promises.when_healthy or contract.expect or not contract.has_flow)
         self._has_consumer = {name for name, a in contract.agents.items() if a.durable and name not in case.down}
         self._backlog: dict[str, list[tuple[Handler, _Sent]]] = defaultdict(list)
         self._heard: dict[str, dict[tuple[Handler, int, str], Counter[str]]] = defaultdict(dict)
@@ -89,7 +90,7 @@ class Oracle:
 
     def _find_exception(self, name: str) -> None:
         entries = [entry for entry in self.contract.exceptions if (entry.signal or "") == name]
-        if not entries and not self.total.exception:
+        if not self.contract.has_flow or not (entries or self.total.exception):
             return
         absent = self.state.absent()
         self._now.exception = next((entry for entry in entries if set(entry.down) == absent), None)
@@ -108,6 +109,9 @@ class Oracle:
     def _is_accepted(self, signal: Signal, name: str) -> bool | None:
         """`None` where the contract does not say: an agent that cannot do its work may take the signal or refuse it."""
         state = self.state
+        if not self.contract.has_flow:  # later ones may rightly find the stock gone
+            is_dropped = name and self.contract.signals[name].dropped_by and not signal.status
+            return True if self._signals == 1 and not self._now.lacked and not is_dropped else None
         handlers = self._servers(signal) or self.flow.listeners[signal.channel]
         if not any(state.up(handler.agent) for handler in handlers):
             return False

@@ -29,7 +29,7 @@ def describe_fleet(contract: Contract) -> dict[str, Any]:
             "durable": agent.durable,
             "survives": list(contract.claims_of(name)),
             "feeds": list(dict.fromkeys(to for sender, to in flows if sender == name != to)),
-            "needs": list(flow.needs_of[name]),
+            "needs": list(flow.needs_of[name]) if contract.has_flow else [],
             "loses_entity": bool(healthy.entities and not without.entities),
             "entities": [healthy.entities, without.entities],
             "publishes_instead": list(every_without.published - every_healthy.published),
@@ -41,7 +41,7 @@ def describe_fleet(contract: Contract) -> dict[str, Any]:
     return {
         "name": contract.fleet,
         "description": contract.description,
-        "rows": Rows(contract).total,
+        "rows": Rows(contract).total if contract.has_flow else 0,
         "sources": list(dict.fromkeys(handler.agent for handler in flow.sources)),
         "agents": agents,
         "types": {name: keys.description for name, keys in contract.types.items() if keys.description},

@@ -17,6 +17,7 @@ from typing import Any
 from ..contract import Contract
 from ..errors import CannotTell
 from ..features.render import BANNER
+from ..predict.flow import require_flow
 from ..predict.oracle import is_left_to_chance, may_be_chance
 from ..steps.running.registry import use_fleet_names
 from .settings import Settings
@@ -30,6 +31,8 @@ class Plan:
         self.contract, self.settings = contract, settings
         if not any(contract.features_folder.rglob("*.feature")):
             raise CannotTell(f"{contract.features_folder} holds no features; run `simmatrix generate` first")
+        if settings.full:
+            require_flow(contract, "--full")
         use_fleet_names(frozenset({"agents", *contract.agents, *contract.groups, *contract.stubs}))
         self._config = settings.behave(contract)
         self.loader = Loader(contract, self._config.lang)
@@ -100,6 +103,8 @@ class Plan:
         return bool(matching)
 
     def _find_row(self, case: str, hint: int | None) -> int:
+        if not self.contract.has_flow:
+            raise CannotTell(f"no selected scenario is the case {case}")
         rows = self.loader.rows
         hinted = [hint] if hint is not None and hint < rows.total else []
         for index in chain(hinted, range(rows.total if rows.total <= _MOST_SEARCHED else 0)):

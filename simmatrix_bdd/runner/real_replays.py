@@ -26,7 +26,7 @@ _LONGEST_WAIT = 5.0
 def replay_on_real_brokers(plan: Plan, findings: Findings, warm: WarmFolder) -> None:
     """Adds to the repeats. Whatever keeps real brokers from playing a case only means that they say nothing."""
     chosen = dict(list(_playable(plan.contract, findings))[:_MOST_REPLAYED])
-    if not chosen or plan.contract.obstacle("process"):
+    if not chosen or plan.contract.obstacle("process") or not plan.contract.has_flow:  # observing takes too long
         return
     with suppress(CannotTell):
         find_server()

@@ -56,6 +56,20 @@ def _usual_outcome_so_far(session: Session) -> Totals:
     return totals_of(counted_expectations(session.contract, outcome))
 
 
+@then(phrases.NO_EXCEPTION)
+def no_exception(session: Session) -> None:
+    """No traceback stands in any agent's output since the first signal."""
+    with session.fleet.deployment.weighing():
+        session.fleet.require_no_exception()
+
+
+@then(phrases.AN_EFFECT)
+def an_effect(session: Session) -> None:
+    """An answer, a message, a call, or a change in a store."""
+    with session.fleet.deployment.weighing():
+        session.fleet.require_an_effect()
+
+
 @then(phrases.EVERY_PROMISE)
 def every_promise(session: Session) -> None:
     """Those under `always` and those under `when_healthy`."""

@@ -1,15 +1,23 @@
 """Finds which optional columns a query has, without starting anything."""
 
+import json
 import sqlite3
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from functools import lru_cache
 
 from ..contract import Contract
 from ..contract.keys.stores import Store
 from ..errors import CannotTell
+from ..history.tables import Contents, Place, Table
 from .base import schema_sql
 
 _MOST_INSTRUCTIONS = 1_000_000
+_UNFIT = sqlite3.Error, ValueError, CannotTell
+_COLUMNS = """
+    SELECT own.name, json_group_array(c.name) FROM sqlite_master AS own, pragma_table_xinfo(own.name) AS c
+    WHERE own.type = 'table' GROUP BY own.name
+"""
 
 
 def has_column(contract: Contract, query: str, column: str) -> bool:
@@ -49,16 +57,37 @@ def _selects(contract: Contract, store: Store, query: str, sql: str, column: str
 @lru_cache(maxsize=64)
 def _prepared_columns(contract: Contract, store: Store, sql: str) -> tuple[str, ...]:
     """What SQLite calls the columns, given the schema file. Empty if it cannot run the query on that."""
-    with closing(sqlite3.connect(":memory:")) as connection:
-        connection.set_authorizer(_touch_no_file)
-        try:
-            connection.executescript(schema_sql(contract, store))
-            connection.set_progress_handler(lambda: True, _MOST_INSTRUCTIONS)
+    try:
+        with _on_the_schema(contract, store) as connection:
             description = connection.execute(sql).description or ()
-        except (sqlite3.Error, ValueError, CannotTell):
-            return ()
+    except _UNFIT:
+        return ()
     # SQLite takes "root" for a text, and keeps the quotes, as long as no agent has added that column.
     return tuple(name.strip('"').lower() for name, *_ in description)
+
+
+def schema_tables(contract: Contract) -> Contents | None:
+    """The stores' own tables, empty. `None` when only a running store could say which there are."""
+    found = {}
+    for store in (store for store in contract.stores.values() if store.speaks_sql):
+        if store.kind != "file" or store.keys.setup or not store.keys.schema_file:
+            return None
+        try:
+            with _on_the_schema(contract, store) as connection:
+                for name, columns in connection.execute(_COLUMNS):
+                    found[Place(store.name, name)] = Table(tuple(json.loads(columns)), [])
+        except _UNFIT:
+            return None
+    return found
+
+
+@contextmanager
+def _on_the_schema(contract: Contract, store: Store) -> Iterator[sqlite3.Connection]:
+    with closing(sqlite3.connect(":memory:")) as connection:
+        connection.set_authorizer(_touch_no_file)
+        connection.executescript(schema_sql(contract, store))
+        connection.set_progress_handler(lambda: True, _MOST_INSTRUCTIONS)
+        yield connection
 
 
 def _touch_no_file(action: int, *_: str | None) -> int:

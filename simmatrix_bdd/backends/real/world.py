@@ -241,6 +241,9 @@ class RealWorld(ABC):
             return [*found, *consumers.consumers_read(reports, instance, found, self.recorder.pulls)]
         return found
 
+    def is_connected(self, instance: str) -> bool:
+        return instance in self.launches and bool(self.connections(self.launches[instance]))
+
     def unlinked(self) -> str | None:
         return self.cluster.unlinked(self.setup.hosts)
 

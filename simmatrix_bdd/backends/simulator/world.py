@@ -221,6 +221,9 @@ class InProcessWorld:
         clients = [client for client in self.brokers.clients if client.instance == instance]
         return [Subscription(i.subject, i.queue) for client in clients for i in client.interests.values()]
 
+    def is_connected(self, instance: str) -> bool:
+        return any(client.instance == instance for client in self.brokers.clients)
+
     def unlinked(self) -> None:
         """Interest needs no time to spread here."""
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from ...errors import FleetFailure, Skip
 from ...history.entries import Delivery, Effect, Message
 from ...history.ids import possible_ids_in
-from ...predict.flow import flow_of
+from ...predict.flow import flow_of, require_flow
 from ...scenario.case import agent_of
 from ...scenario.events import Cut
 from .view import View
@@ -25,6 +25,7 @@ class NoDuplicates:
         return str(body[self.key]) if isinstance(body, dict) and self.key in body else message.payload
 
     def check(self, view: View) -> str:
+        require_flow(view.contract, "telling a duplicate from a second message")
         if not view.messages and not view.deliveries:
             raise Skip("no message was published or delivered")
         own = [message for message in view.messages if not message.disturbed]

@@ -12,7 +12,7 @@ from dataclasses import replace
 from ...contract.keys.values import seconds
 from ...errors import FleetFailure, Skip
 from ...history.entries import Message
-from ...predict.flow import flow_of
+from ...predict.flow import flow_of, require_flow
 from ...predict.oracle import predict
 from ...scenario.case import agent_of
 from ...scenario.events import Cut, Kill, SendSignal, SetStub, Stop
@@ -26,6 +26,7 @@ class Outage:
         self.most = seconds(max)
 
     def check(self, view: View) -> str:
+        require_flow(view.contract, "telling when the fleet is degraded")
         excused = [*_troubles_kept_up(view), *((rest.began, rest.ended) for rest in view.rests)]
         troubles = [
             each.time

@@ -11,7 +11,7 @@ from ..keys.claims import HISTORY_TABLES
 from ..keys.fleet import Agent, Contract
 from ..problems import Problem, Where, did_you_mean
 from .edges import check_members, check_signals, check_surroundings, signal_places
-from .handlers import check_exceptions, check_handlers, check_known
+from .handlers import check_exceptions, check_handlers, check_known, check_whole_flow
 from .stores import check_store_placeholder, check_stores, store_templates
 
 _TAGS = ("ci", "matrix", "pending", "chaos", "wip", "process", "in-process", "docker", "backend-copy")
@@ -22,6 +22,7 @@ def check_meaning(contract: Contract, declared: Collection[str]) -> Iterator[Pro
     for name, agent in contract.agents.items():
         yield from _agent(contract, name, agent, declared)
         yield from check_handlers(contract, name, agent, declared)
+    yield from check_whole_flow(contract)
     for index, entry in enumerate(contract.pending):
         yield from check_known(("pending", index, "down"), entry.down, [*declared, *contract.stubs])
     for name, signal in contract.signals.items():

@@ -56,7 +56,7 @@ def _taker(contract: Contract, where: Where, signal: Signal, declared: Collectio
     if name and name not in declared:
         yield Problem((*where, "agent"), f'unknown agent "{name}"; {did_you_mean(name, declared)}')
     elif name and name in contract.agents:
-        if not any(DIRECT in keys.consumes for keys in contract.agents[name].all_handlers):
+        if contract.has_flow and not any(DIRECT in keys.consumes for keys in contract.agents[name].all_handlers):
             message = f'{name} takes this signal; wanted a handler of it that says "consumes: {DIRECT}"'
             yield Problem((*where, "agent"), message, missing="consumes")
         if signal.http and not contract.has_port(name):
@@ -75,7 +75,7 @@ def check_surroundings(contract: Contract) -> Iterator[Problem]:
     for name, stub in contract.stubs.items():
         if name in contract.agents or name in contract.groups or name == "agents":
             yield Problem(("stubs", name), f'"{name}" also means agents in steps; wanted another name')
-        elif name not in needed and stub.is_counted:
+        elif contract.has_flow and name not in needed and stub.is_counted:
             message = f'no handler has "needs: {name}"; wanted one, or "counted: false" on each of its routes'
             yield Problem(("stubs", name), message, missing="needs")
         if stub.slow and stub.slow >= contract.bus.timeout:

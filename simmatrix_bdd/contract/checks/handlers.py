@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator
 
+from ...plurals import first_few
 from ..keys.fleet import Agent, Contract
 from ..keys.handlers import HandlerKeys
 from ..problems import Problem, Where, did_you_mean
@@ -11,6 +12,26 @@ def check_known(where: Where, names: Iterable[str], declared: Collection[str]) -
     for index, name in enumerate(names):
         if name not in declared:
             yield Problem((*where, index), f'unknown agent "{name}"; {did_you_mean(name, declared)}')
+
+
+def check_whole_flow(contract: Contract) -> Iterator[Problem]:
+    """Half a flow would predict too little, and call the rest drift."""
+    plain = [name for name, agent in contract.agents.items() if not (agent.has_part_in_a_flow or agent.bystander)]
+    if not contract.has_flow:
+        for name in plain:
+            agent = contract.agents[name]
+            if agent.stand_in:
+                message = "a stand-in plays its handlers, and the contract has no flow; wanted the agent's own program"
+                yield Problem(("agents", name, "stand_in"), message, missing="consumes")
+        return
+    described = first_few([name for name, agent in contract.agents.items() if agent.has_part_in_a_flow])
+    for name in plain:
+        if name not in contract.listeners:
+            message = (
+                f"nothing triggers {name}, while the flow is given for {described}; wanted consumes, serves, handlers, "
+                "or bystander: true. `simmatrix discover` writes the rest. A contract also runs with no handlers at all"
+            )
+            yield Problem(("agents", name), message, missing="consumes")
 
 
 def check_handlers(contract: Contract, name: str, agent: Agent, declared: Collection[str]) -> Iterator[Problem]:
@@ -25,7 +46,7 @@ def check_handlers(contract: Contract, name: str, agent: Agent, declared: Collec
         for key in direct:
             if key != "serves":
                 yield Problem((*where, key), f'"{key}" stands beside handlers; wanted it inside one of them')
-    elif not (agent.consumes or agent.serves) and (set(direct) - {"needs"} or name not in contract.listeners):
+    elif not (agent.consumes or agent.serves) and agent.has_part_in_a_flow:
         message = "nothing triggers this agent; wanted consumes, serves, handlers, or bystander: true"
         yield Problem(where, message, missing="consumes")
     listed: list[tuple[Where, HandlerKeys]] = [((*where, "handlers", i), keys) for i, keys in enumerate(agent.handlers)]
@@ -49,7 +70,7 @@ def _needs(contract: Contract, where: Where, keys: HandlerKeys, declared: Collec
                 yield Problem(place, f'several agents serve "{needed}"; wanted the name of one')
         elif agent.bystander:
             yield Problem(place, f'"{needed}" is a bystander, whose absence must change nothing')
-        elif not (agent.served or contract.has_port(needed)):
+        elif contract.has_flow and not (agent.served or contract.has_port(needed)):
             message = f'"{needed}" answers no requests; wanted an agent with serves or with a port'
             yield Problem(place, message, missing="serves")
         elif len(agent.served) > 1:

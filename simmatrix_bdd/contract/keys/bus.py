@@ -88,6 +88,9 @@ class Bus(Section):
     address: Address | None = None
     """An address that the agents' code fixes, such as localhost:4222. There each finds its own host's broker."""
 
+    def outage_on(self, backend: str) -> float:
+        return self.outage or (600 if backend == "in-process" else 5)
+
     @property
     def fewest_brokers(self) -> int:
         declared: list[Replicated] = [*self.streams.values(), *self.buckets]

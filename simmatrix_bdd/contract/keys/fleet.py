@@ -144,6 +144,12 @@ class Agent(HandlerKeys):
         return self.handlers or ((self,) if (self.consumes or serves_with_effect) and not self.bystander else ())
 
     @property
+    def has_part_in_a_flow(self) -> bool:
+        """Whether any key says what it does. `needs` may only open the way to another agent's port."""
+        keys = self.model_fields_set & {"handlers", *HandlerKeys.model_fields}
+        return not self.bystander and bool(keys - {"needs"})
+
+    @property
     def served(self) -> tuple[str, ...]:
         return tuple(keys.serves for keys in (self, *self.handlers) if keys.serves)
 
@@ -232,6 +238,16 @@ class Contract(Section):
         return tuple((self.folder / entry).resolve() for entry in self.pythonpath)
 
     @cached_property
+    def has_flow(self) -> bool:
+        """Without one nothing is predicted, and the fleet is observed instead."""
+        return any(agent.has_part_in_a_flow for agent in self.agents.values())
+
+    def ports_open_to(self, name: str) -> tuple[str, ...]:
+        """With no flow to say who calls whom, it may call any other agent whose code fixes its port."""
+        fixed = (other for other, agent in self.agents.items() if agent.port and not agent.bystander)
+        return () if self.has_flow else tuple(other for other in fixed if other != name)
+
+    @cached_property
     def window(self) -> float:
         """The correlator's, or 0."""
         windows = (keys.window for agent in self.agents.values() for keys in agent.all_handlers)
@@ -312,6 +328,7 @@ class Contract(Section):
         texts += [text for agent in self.agents.values() if agent.stand_in for text in leaves(agent.stand_in.payload)]
         addressed = placeholders.used_in([*texts, *self.env.values()]).get("address", set())
         needed = {name for agent in self.agents.values() for keys in (agent, *agent.handlers) for name in keys.needs}
+        needed |= {other for name in self.agents for other in self.ports_open_to(name)}
         called = takers | addressed | set(filter(self.is_called_at_its_port, needed))
         return frozenset(name for name in self.agents if name in called and self.has_port(name))
 

@@ -65,7 +65,7 @@ class Gather(OnSubject):
         A burst comes in two waves, so that each member also gets a message after the others have had theirs.
         """
         fleet, held = gate.fleet, list(gate.held)
-        is_queue = fleet.contract.agents[self.agent].queue
+        is_queue = fleet.history.flow.agents[self.agent].queue
         for waiting, instance in zip(held, cycle(fleet.state.up(self.agent))):
             if self.n > _FEW and waiting is held[len(held) // 2]:
                 fleet.idle(_BETWEEN_WAVES)

@@ -50,6 +50,6 @@ class Meet(OnSubject):
 
     def _beside(self, fleet: Deployment, busy: Input) -> str | None:
         """Another member of the queue group, if there is one."""
-        if not fleet.contract.agents[self.agent].queue:
+        if not fleet.history.flow.agents[self.agent].queue:
             return None
         return next((other for other in fleet.state.up(self.agent) if other != busy.instance), None)

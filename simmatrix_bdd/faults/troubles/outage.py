@@ -70,7 +70,7 @@ def _undergo(fleet: Deployment, seconds: float, instances: list[str], *, are_run
         world.set_broker_away(instance, False)
 
     def unready_ones() -> list[str]:
-        return [i for i in instances if world.exit_status(i) is not None or unready(contract, world, i)]
+        return [i for i in instances if world.exit_status(i) is not None or unready(contract, fleet.history, world, i)]
 
     # A client that doubles its pauses may by now pause for as long as the outage was.
     patience = contract.bus.timeout + 2 * seconds

@@ -62,9 +62,10 @@ class RestartDuring(Interruption):
 
     def _missed_message(self, fleet: Deployment, since: int) -> str:
         """Nothing can keep a core NATS message waiting that is sent while the agent has no subscription."""
-        history, is_durable = fleet.history, fleet.contract.agents[self.agent].durable
+        history = fleet.history
         received = {delivery.cause for delivery in history.delivered if agent_of(delivery.instance) == self.agent}
-        for message in history.requests if is_durable else [*history.counted, *history.requests]:
+        on_core = [message for message in history.counted if not history.flow.waits_for(self.agent, message.subject)]
+        for message in [*on_core, *history.requests]:
             if (
                 message.id > since
                 and message.id not in received

@@ -16,6 +16,8 @@ from .branches import branch_gaps
 
 
 def gaps(contract: Contract) -> list[str]:
+    if not contract.has_flow:
+        return list(_without_a_flow(contract))
     return [
         *_values(contract),
         *_unseen_work(contract),
@@ -26,6 +28,14 @@ def gaps(contract: Contract) -> list[str]:
         *_chance(contract),
         *_pending(contract),
     ]
+
+
+def _without_a_flow(contract: Contract) -> Iterator[str]:
+    yield "with no flow, nothing is counted and no agent is left down; `simmatrix discover` writes one, for the matrix"
+    if not contract.promises.all and not any(map(contract.claims_of, contract.agents)):
+        yield "values went unchecked, until the contract has promises or survives"
+    if idle := [key for key in ("faults", "exceptions", "pending") if getattr(contract, key)]:
+        yield f"these keys have no effect without a flow: {', '.join(idle)}"
 
 
 def _values(contract: Contract) -> Iterator[str]:

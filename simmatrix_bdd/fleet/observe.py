@@ -1,0 +1,135 @@
+"""Observes a fleet whose contract has no flow, once for each backend, before its first scenario.
+
+First the fleet idles. That shows how each agent looks when it is ready, and what goes on without a signal. Then each
+signal goes to a fresh fleet, which is watched until it has been still for all of `bus.watch`. That shows how far a
+signal gets, and how long the fleet may seem idle on the way. Scenarios need not be as patient.
+"""
+
+import math
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
+from weakref import WeakKeyDictionary
+
+from ..contract import BackendName, Contract
+from ..deployment import Deployment
+from ..deployment.observations import Observations
+from ..deployment.readiness import presence_of
+from ..deployment.settling import Calm, settle
+from ..deployment.unsettled import Unsettled
+from ..history.observed_flow import Habits, ObservedFlow, Presence
+from ..history.periodic_rows import PeriodicRows
+from ..plurals import first_few
+from ..scenario.case import CaseBuilder, agent_of
+from ..scenario.events import SIGNAL
+from .signal_run import CameLate, SignalRun, sent_since
+
+_SHORT_IDLE = 3.0
+_VIRTUAL_IDLE = 100.0
+"""With `bus.watch` and an outage, that outlasts a scenario. So none meets a heartbeat that was not seen."""
+_LONGEST_START, _LONGEST_FAREWELL = 10.0, 1.0
+_LOOKS = 20
+
+_observed: WeakKeyDictionary[Contract, dict[BackendName, Observations | Unsettled]] = WeakKeyDictionary()
+
+
+def observations_of(contract: Contract, backend: BackendName) -> Observations | None:
+    """`None` where the contract has a flow."""
+    if contract.has_flow:
+        return None
+    known = _observed.setdefault(contract, {})
+    if backend not in known:
+        try:
+            known[backend] = _observe(contract, backend)
+        except Unsettled as error:
+            known[backend] = Unsettled(str(error))
+    if isinstance(found := known[backend], Unsettled):
+        raise Unsettled(str(found))
+    return found
+
+
+def _observe(contract: Contract, backend: BackendName) -> Observations:
+    """Real time is dear, so the fleet idles for long only if something comes late that may need no signal."""
+    if backend == "in-process":
+        has_outages = any("outages" in contract.claims_of(name) for name in contract.agents)
+        outage = contract.bus.outage_on(backend) if has_outages else 0
+        return _watch(contract, backend, _VIRTUAL_IDLE + contract.bus.watch + outage)
+    if contract.bus.watch > _SHORT_IDLE:
+        with suppress(CameLate, Unsettled):
+            return _watch(contract, backend, _SHORT_IDLE, is_hasty=True)
+    return _watch(contract, backend, max(contract.bus.watch, _SHORT_IDLE))
+
+
+def _watch(contract: Contract, backend: BackendName, idle: float, *, is_hasty: bool = False) -> Observations:
+    idling, occasional = _watch_idling(contract, backend, idle)
+    runs = {}
+    for name in ("", *contract.signals):
+        with _running(contract, backend, idling) as deployment:
+            runs[name] = SignalRun(deployment, name, longest_pause=_SHORT_IDLE / 2 if is_hasty else math.inf)
+            if is_hasty and _presence(deployment) != idling.flow.habits.presence:
+                raise CameLate
+    at_work = frozenset[str]().union(*(run.at_work for run in runs.values()))
+    writers = frozenset[str]().union(*(run.writers for run in runs.values()))
+    periodic = idling.flow.habits.unprompted
+    habits = replace(
+        idling.flow.habits,
+        unprompted=periodic | occasional.difference(*(run.sent for run in runs.values())),
+        answered=frozenset[str]().union(*(run.answered for run in runs.values())),
+        at_work=at_work,
+        sinks=frozenset(contract.agents) - at_work - writers,
+    )
+    remarks = []
+    if unprompted := [*sorted(habits.unprompted), *idling.periodic_rows.names()]:
+        remarks.append(f"this needs no signal, so it is neither awaited nor compared: {first_few(unprompted, 12)}")
+    return replace(
+        idling,
+        flow=ObservedFlow(contract, habits),
+        first={name: run.first for name, run in runs.items()},
+        again={name: run.again for name, run in runs.items()},
+        pause=max(run.pause for run in runs.values()),
+        remarks=tuple(remarks),
+    )
+
+
+@contextmanager
+def _running(contract: Contract, backend: BackendName, observed: Observations) -> Iterator[Deployment]:
+    deployment = Deployment(contract, CaseBuilder(contract).then(SIGNAL).build(), backend, 0, None, observed=observed)
+    with closing(deployment):
+        deployment.open()
+        with deployment.weighing():
+            yield deployment
+
+
+def _watch_idling(contract: Contract, backend: BackendName, seconds: float) -> tuple[Observations, frozenset[str]]:
+    """Also returns what agents send when they start or stop. A signal may lead to the same."""
+    with _running(contract, backend, Observations(ObservedFlow(contract, Habits()))) as deployment:
+        history, start = deployment.history, min(seconds / 3, _LONGEST_START)
+        settle(deployment, calm=_Subscribing(deployment, start))
+        presence, began, looks = _presence(deployment), history.new_id(), [deployment.contents()]
+        for _ in range(_LOOKS):
+            deployment.idle((seconds - start) / _LOOKS)
+            looks.append(deployment.contents())
+        presence = {name: now & presence[name] for name, now in _presence(deployment).items()}
+        habits = Habits(presence, sent_since(history, began))
+        deployment.supervised |= set(deployment.running)
+        for instance in deployment.running:
+            deployment.world.terminate(instance)
+        deployment.wait(lambda: not deployment.working, _LONGEST_FAREWELL)
+        return Observations(ObservedFlow(contract, habits), PeriodicRows(looks)), sent_since(history, 0)
+
+
+class _Subscribing(Calm):
+    def activity(self) -> object:
+        return _presence(self.deployment)
+
+    def interval(self) -> float:
+        return self.seconds / 4
+
+
+def _presence(deployment: Deployment) -> dict[str, Presence]:
+    """Of each agent, what all of its instances show."""
+    found: dict[str, Presence] = {}
+    for instance in deployment.running:
+        own = presence_of(deployment.history, deployment.world, instance)
+        found[agent_of(instance)] = found.get(agent_of(instance), own) & own
+    return found
