@@ -55,7 +55,7 @@ def from_wheel(repository, programs, tmp_path_factory):
 
 
 def test_the_tutorial_from_the_wheel(from_wheel, nats_server, tmp_path):
-    install(from_wheel, "fastapi", "uvicorn")
+    install(from_wheel, "fastapi", "uvicorn", "faststream[nats]")
     assert follow((ROOT / "docs/tutorial.md").read_text(), Project(tmp_path), from_wheel) >= 10
 
 

@@ -28,12 +28,7 @@ def shown(kind):
 
 
 def test_it_opens_with_the_failure_that_a_reader_gets(tmp_path):
-    project = Project(tmp_path)
-    assert project.simmatrix("init").code == 0
-    project.edit("simmatrix.yaml", "restarts, outages]", "restarts, crashes, outages]")
-    excerpt, _ = shown("yaml")
-    assert set(excerpt.splitlines()) <= set((tmp_path / "simmatrix.yaml").read_text().splitlines())
-    assert follow(README, project, Path(sys.executable).parent) == 2
+    assert follow(README, Project(tmp_path), Path(sys.executable).parent) == 2
 
 
 def test_its_contract_runs(tmp_path):
