@@ -82,6 +82,9 @@ class OtherRuns:
         timeline = _without_trouble([*self._happened, *self._signals])
         return reference(self._setup, replace(self._case, timeline=timeline))
 
+    def lasting_longer(self, seconds: int) -> Reference:
+        return reference(self._setup, replace(self._case, timeline=(*self._case.timeline, Idle(f"{seconds}s"))))
+
     def also_right(self) -> Iterator[Reference]:
         """Beside the usual one: another order, and the loss of inputs that core NATS does not send again."""
         orders = self._orders() if self.any_order_is_right and not self.has_many_signals else self._orders()[:1]

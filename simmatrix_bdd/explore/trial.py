@@ -75,6 +75,8 @@ class Trial:
         self._runs = [self._usual.state()]
         self._outcomes = [self._usual.state()]
         """Those that are right."""
+        self._lead = round(fleet.deployment.moment().agents - fleet.deployment.began.agents - self._runs[0].seconds)
+        """By how many seconds this run has outlasted the undisturbed one."""
         self._unsettled_answers: set[Field] = set()
         self._joins_tables = True
         self._flags: frozenset[Field] = frozenset()
@@ -124,6 +126,9 @@ class Trial:
         for other in self._others.also_right():
             self._outcomes.append(other.state())
             yield
+        if (longer := self._as_much_longer()) and self._lead > 0:
+            self._outcomes.append(longer)
+            yield
         if self._flags and not self._others.has_many_signals:
             self._flags -= self._counting_on()
             yield
@@ -140,6 +145,11 @@ class Trial:
         yield
         if self._learn_from_other_orders():  # what has been excused since may have hidden the need
             yield
+
+    def _as_much_longer(self) -> EndState | None:
+        """With no flow, each wait lasts for the fleet's longest pause. So a timer may fire in only one of two runs."""
+        observed = self._fleet.deployment.observed
+        return self._others.lasting_longer(abs(self._lead)).state() if observed and self._lead else None
 
     def _add_run(self, state: EndState) -> None:
         self._runs.append(state)
@@ -206,6 +216,10 @@ class Trial:
         for gate in all_gates(fleet.deployment):
             if objection := gate.objection():
                 raise PointMissed(objection)
+        if self._others.has_several_signals and (longer := self._as_much_longer()):
+            by_time = {difference.part for difference in compare_two(longer, self._runs[0], self._rules)}
+            if by_time >= {difference.part for difference in self._latest.differences}:
+                raise PointMissed("a timer changes the end state, and the runs are not equally long")
         control = self._others.same_wait()
         if control and compare_two(control.state(), self._runs[0], self._rules):
             raise PointMissed(

@@ -14,21 +14,18 @@ from weakref import WeakKeyDictionary
 from ..contract import BackendName, Contract
 from ..deployment import Deployment
 from ..deployment.observations import Observations
-from ..deployment.readiness import presence_of
-from ..deployment.settling import Calm, settle
 from ..deployment.unsettled import Unsettled
-from ..history.observed_flow import Habits, ObservedFlow, Presence
-from ..history.periodic_rows import PeriodicRows
+from ..errors import FleetFailure
+from ..history.observed_flow import Habits, ObservedFlow
 from ..plurals import first_few
-from ..scenario.case import CaseBuilder, agent_of
+from ..scenario.case import CaseBuilder
 from ..scenario.events import SIGNAL
-from .signal_run import CameLate, SignalRun, sent_since
+from .idle_run import IdleRun, presence_by_agent
+from .signal_run import CameLate, SignalRun
 
 _SHORT_IDLE = 3.0
 _VIRTUAL_IDLE = 100.0
 """With `bus.watch` and an outage, that outlasts a scenario. So none meets a heartbeat that was not seen."""
-_LONGEST_START, _LONGEST_FAREWELL = 10.0, 1.0
-_LOOKS = 20
 
 _observed: WeakKeyDictionary[Contract, dict[BackendName, Observations | Unsettled]] = WeakKeyDictionary()
 
@@ -60,20 +57,23 @@ def _observe(contract: Contract, backend: BackendName) -> Observations:
     return _watch(contract, backend, max(contract.bus.watch, _SHORT_IDLE))
 
 
-def _watch(contract: Contract, backend: BackendName, idle: float, *, is_hasty: bool = False) -> Observations:
-    idling, occasional = _watch_idling(contract, backend, idle)
+def _watch(contract: Contract, backend: BackendName, seconds: float, *, is_hasty: bool = False) -> Observations:
+    with _running(contract, backend, Observations(ObservedFlow(contract, Habits()))) as deployment:
+        idle = IdleRun(deployment, seconds)
+    if is_hasty and not idle.is_even:
+        raise CameLate
+    idling = Observations(ObservedFlow(contract, Habits(idle.presence, idle.periodic)), idle.periodic_rows)
     runs = {}
     for name in ("", *contract.signals):
         with _running(contract, backend, idling) as deployment:
             runs[name] = SignalRun(deployment, name, longest_pause=_SHORT_IDLE / 2 if is_hasty else math.inf)
-            if is_hasty and _presence(deployment) != idling.flow.habits.presence:
+            if is_hasty and presence_by_agent(deployment) != idle.presence:
                 raise CameLate
     at_work = frozenset[str]().union(*(run.at_work for run in runs.values()))
     writers = frozenset[str]().union(*(run.writers for run in runs.values()))
-    periodic = idling.flow.habits.unprompted
-    habits = replace(
-        idling.flow.habits,
-        unprompted=periodic | occasional.difference(*(run.sent for run in runs.values())),
+    habits = Habits(
+        presence=idle.presence,
+        unprompted=idle.periodic | idle.sent.difference(*(run.sent for run in runs.values())),
         answered=frozenset[str]().union(*(run.answered for run in runs.values())),
         at_work=at_work,
         sinks=frozenset(contract.agents) - at_work - writers,
@@ -94,42 +94,10 @@ def _watch(contract: Contract, backend: BackendName, idle: float, *, is_hasty: b
 @contextmanager
 def _running(contract: Contract, backend: BackendName, observed: Observations) -> Iterator[Deployment]:
     deployment = Deployment(contract, CaseBuilder(contract).then(SIGNAL).build(), backend, 0, None, observed=observed)
-    with closing(deployment):
+    try:
         deployment.open()
-        with deployment.weighing():
+        with closing(deployment), deployment.weighing():
             yield deployment
-
-
-def _watch_idling(contract: Contract, backend: BackendName, seconds: float) -> tuple[Observations, frozenset[str]]:
-    """Also returns what agents send when they start or stop. A signal may lead to the same."""
-    with _running(contract, backend, Observations(ObservedFlow(contract, Habits()))) as deployment:
-        history, start = deployment.history, min(seconds / 3, _LONGEST_START)
-        settle(deployment, calm=_Subscribing(deployment, start))
-        presence, began, looks = _presence(deployment), history.new_id(), [deployment.contents()]
-        for _ in range(_LOOKS):
-            deployment.idle((seconds - start) / _LOOKS)
-            looks.append(deployment.contents())
-        presence = {name: now & presence[name] for name, now in _presence(deployment).items()}
-        habits = Habits(presence, sent_since(history, began))
-        deployment.supervised |= set(deployment.running)
-        for instance in deployment.running:
-            deployment.world.terminate(instance)
-        deployment.wait(lambda: not deployment.working, _LONGEST_FAREWELL)
-        return Observations(ObservedFlow(contract, habits), PeriodicRows(looks)), sent_since(history, 0)
-
-
-class _Subscribing(Calm):
-    def activity(self) -> object:
-        return _presence(self.deployment)
-
-    def interval(self) -> float:
-        return self.seconds / 4
-
-
-def _presence(deployment: Deployment) -> dict[str, Presence]:
-    """Of each agent, what all of its instances show."""
-    found: dict[str, Presence] = {}
-    for instance in deployment.running:
-        own = presence_of(deployment.history, deployment.world, instance)
-        found[agent_of(instance)] = found.get(agent_of(instance), own) & own
-    return found
+    except FleetFailure as failure:
+        failure.context.insert(0, "While the fleet was observed, before any scenario:")
+        raise

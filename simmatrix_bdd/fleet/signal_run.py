@@ -8,8 +8,7 @@ from ..deployment.changes import carry_out
 from ..deployment.observations import Sign, signs_in_stores, signs_on_the_bus
 from ..deployment.settling import Calm, Due, settle
 from ..errors import FleetFailure
-from ..history.observed_flow import call_name
-from ..history.record import History
+from ..history.observed_flow import sent_since
 from ..rule_chain import EffectKind, Rule
 from ..scenario.case import agent_of
 from ..scenario.events import SendSignal
@@ -21,12 +20,6 @@ class CameLate(Exception):
     """Something happened after a longer pause than the caller would put down to the signal."""
 
 
-def sent_since(history: History, since: int) -> frozenset[str]:
-    """Subjects and calls, as `Habits.unprompted` has them."""
-    messages = {m.channel for m in history.counted if m.id > since and m.channel not in history.flow.listeners}
-    return frozenset(messages | {call_name(c.exchange.stub, c.exchange.line) for c in history.calls if c.id > since})
-
-
 class SignalRun:
     """The signal is sent twice, which tells what comes of each such signal from what came of one."""
 
@@ -34,6 +27,7 @@ class SignalRun:
         self.pause = 0.0
         self._deployment, self._longest_pause, self._has_failed = deployment, longest_pause, False
         history, commits = deployment.history, _Commits()
+        deployment.idle(deployment.contract.bus.quiet)  # an agent may greet the others just after it has subscribed
         deployment.chain.add(commits)
         once = self._send(name, None)
         counts = Counter({sign: count for sign, count in once.items() if not sign.value})

@@ -71,3 +71,7 @@ class EndState:
     instances: Mapping[str, str]
     """The members of queue groups, with their agent. Which of them gets a message is chance."""
     effects: tuple[BusEffect, ...]
+
+    @property
+    def seconds(self) -> float:
+        return self.ended.agents - self.began.agents

@@ -15,6 +15,7 @@ from ..contract import Contract
 from ..contract.keys.signal import is_direct
 from ..predict.flow import Flow
 from .ids import may_be_an_id
+from .record import History
 
 
 def without_ids(name: str, separators: str = ".") -> str:
@@ -25,6 +26,12 @@ def without_ids(name: str, separators: str = ".") -> str:
 
 def call_name(stub: str, line: str) -> str:
     return f"{stub}: {without_ids(line.partition('?')[0], '/ ')}"
+
+
+def sent_since(history: History, since: int) -> frozenset[str]:
+    """Subjects and calls, as `Habits.unprompted` has them."""
+    messages = {m.channel for m in history.counted if m.id > since and m.channel not in history.flow.listeners}
+    return frozenset(messages | {call_name(c.exchange.stub, c.exchange.line) for c in history.calls if c.id > since})
 
 
 @dataclass(frozen=True)
