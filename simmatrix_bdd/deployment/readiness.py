@@ -62,7 +62,7 @@ def presence_of(history: History, world: World, instance: str) -> Presence:
 
 def _lacking(now: Presence, usual: Presence) -> str | None:
     if usual.is_connected and not now.is_connected:
-        return "a connection to the broker at {{ nats_url }}; an agent that makes none needs a port, or bystander: true"
+        return "a connection to the broker, which is at {{ nats_url }}; with none, it needs a port or bystander: true"
     if missing := usual.subscriptions - now.subscriptions:
         names = ", ".join(sorted({each.subject for each in missing}))
         return f"a subscription to {names}, which it had when the fleet was observed"

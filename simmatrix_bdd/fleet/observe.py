@@ -21,11 +21,9 @@ from ..plurals import first_few
 from ..scenario.case import CaseBuilder
 from ..scenario.events import SIGNAL
 from .idle_run import IdleRun, presence_by_agent
-from .signal_run import CameLate, SignalRun
+from .signal_run import FURTHER_LOOK, CameLate, SignalRun
 
 _SHORT_IDLE = 3.0
-_VIRTUAL_IDLE = 100.0
-"""With `bus.watch` and an outage, that outlasts a scenario. So none meets a heartbeat that was not seen."""
 
 _observed: WeakKeyDictionary[Contract, dict[BackendName, Observations | Unsettled]] = WeakKeyDictionary()
 
@@ -50,7 +48,7 @@ def _observe(contract: Contract, backend: BackendName) -> Observations:
     if backend == "in-process":
         has_outages = any("outages" in contract.claims_of(name) for name in contract.agents)
         outage = contract.bus.outage_on(backend) if has_outages else 0
-        return _watch(contract, backend, _VIRTUAL_IDLE + contract.bus.watch + outage)
+        return _watch(contract, backend, contract.bus.watch + FURTHER_LOOK + outage)  # so no heartbeat comes as news
     if contract.bus.watch > _SHORT_IDLE:
         with suppress(CameLate, Unsettled):
             return _watch(contract, backend, _SHORT_IDLE, is_hasty=True)
@@ -81,6 +79,8 @@ def _watch(contract: Contract, backend: BackendName, seconds: float, *, is_hasty
     remarks = []
     if unprompted := [*sorted(habits.unprompted), *idling.periodic_rows.names()]:
         remarks.append(f"this needs no signal, so it is neither awaited nor compared: {first_few(unprompted, 12)}")
+    if any(run.has_late_work for run in runs.values()):
+        remarks.append(f"a timer does more for a signal after bus.watch ({contract.bus.watch:g}s), unchecked")
     return replace(
         idling,
         flow=ObservedFlow(contract, habits),

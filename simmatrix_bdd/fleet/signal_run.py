@@ -8,12 +8,15 @@ from ..deployment.changes import carry_out
 from ..deployment.observations import Sign, signs_in_stores, signs_on_the_bus
 from ..deployment.settling import Calm, Due, settle
 from ..errors import FleetFailure
+from ..history.entries import Delivery
 from ..history.observed_flow import sent_since
 from ..rule_chain import EffectKind, Rule
 from ..scenario.case import agent_of
 from ..scenario.events import SendSignal
 
 _MOST_LOOKS = 200
+FURTHER_LOOK = 100.0
+"""Virtual seconds beyond `bus.watch`."""
 
 
 class CameLate(Exception):
@@ -25,25 +28,33 @@ class SignalRun:
 
     def __init__(self, deployment: Deployment, name: str, longest_pause: float) -> None:
         self.pause = 0.0
+        self.has_late_work = False
+        """A timer set an agent to work again, after more than `bus.watch`. Scenarios do not wait for that."""
         self._deployment, self._longest_pause, self._has_failed = deployment, longest_pause, False
-        history, commits = deployment.history, _Commits()
         deployment.idle(deployment.contract.bus.quiet)  # an agent may greet the others just after it has subscribed
-        deployment.chain.add(commits)
+        self._began, self._commits = deployment.history.new_id(), _Commits()
+        deployment.chain.add(self._commits)
         once = self._send(name, None)
         counts = Counter({sign: count for sign, count in once.items() if not sign.value})
         self.again = counts if self._has_failed else once & self._send(name, counts)
         self.first = counts | self.again
-
-        began = history.signals[0].id
-        replies = {message.subject for message in history.published}
-        asked = [each for each in history.delivered if words.awaits_an_answer(each.reply) and each.reply in replies]
-        effects = (*history.counted, *history.taken_calls(), *asked)
-        self.sent = sent_since(history, began)
-        self.answered = {each.channel for each in asked}
-        self.at_work = {agent_of(each.instance) for each in effects if each.id > began}
+        self.sent = sent_since(deployment.history, self._began)
+        self.answered = {request.channel for request in self._answered_requests()}
         are_commits_unseen = deployment.backend != "in-process" and any(sign.is_in_a_store for sign in once)
-        self.writers = set(deployment.contract.agents) if are_commits_unseen else commits.agents
+        self.writers = set(deployment.contract.agents) if are_commits_unseen else self._commits.agents
         """Those that may have written to a store."""
+
+    @property
+    def at_work(self) -> set[str]:
+        """The agents that have published, called or answered."""
+        history = self._deployment.history
+        effects = (*history.counted, *history.taken_calls(), *self._answered_requests())
+        return {agent_of(each.instance) for each in effects if each.id > self._began}
+
+    def _answered_requests(self) -> list[Delivery]:
+        history = self._deployment.history
+        replies = {message.subject for message in history.published}
+        return [each for each in history.delivered if words.awaits_an_answer(each.reply) and each.reply in replies]
 
     def _send(self, name: str, enough: Counter[Sign] | None) -> Counter[Sign]:
         deployment = self._deployment
@@ -54,11 +65,24 @@ class SignalRun:
             if due.unacknowledged(deployment):
                 self._has_failed = not settle(deployment, Due(lambda: not due.unacknowledged(deployment)))
                 settle(deployment, calm=deployment.contract.bus.quiet + calm.longest)
+            signs, self.pause = calm.signs(), calm.longest
+            if enough is None and deployment.backend == "in-process" and not self._finds_a_slow_agent(calm):
+                self.has_late_work = calm.signs() != signs
+                return signs
         except FleetFailure:  # a scenario shows it, with its evidence, if it waits for as long
             calm.note_pause(calm.since)
             self._has_failed = True
         self.pause = calm.longest
         return calm.signs()
+
+    def _finds_a_slow_agent(self, calm: "_Pauses") -> bool:
+        """Virtual time is cheap, so it looks further. An agent that has done nothing so far may still be at it."""
+        deployment, busy = self._deployment, self.at_work | self._commits.agents
+        until = deployment.world.now() + FURTHER_LOOK
+        while deployment.world.now() < until:
+            deployment.idle(FURTHER_LOOK / _MOST_LOOKS)
+            calm.is_broken()
+        return bool((self.at_work | self._commits.agents) - busy)
 
 
 class _Pauses(Calm):

@@ -76,7 +76,6 @@ def test_a_promise_reads_the_calls(stall, bug, outcome):
     ("sql", "words"),
     [
         ("DELETE FROM sales", "only read"),
-        ("SELECT * FROM sale", 'there is no query "sale"'),
         ("SELECT * FROM messages WHERE subjet = 1", 'there is no column "subjet"'),
         ("SELECT * FROM sales WHERE", "incomplete input"),
         ("SELECT 1 WHERE 0", "no fleet could break it"),
@@ -92,6 +91,7 @@ def test_check_names_a_mistake_in_the_sql(stall, sql, words):
 @pytest.mark.parametrize(
     ("sql", "words"),
     [
+        ("SELECT * FROM sale", 'there is no table or query "sale"'),
         ("SELECT * FROM sales WHERE cent = 0", 'there is no column "cent"'),
         ("WITH RECURSIVE up(n) AS (SELECT cents FROM sales UNION SELECT n + 1 FROM up) SELECT max(n) FROM up", " 5"),
     ],
@@ -101,6 +101,32 @@ def test_sql_that_cannot_be_run_is_an_error_and_no_verdict(stall, sql, words):
     done = promising(stall, sql).generate().simmatrix(*HEALTHY)
     assert outcomes(stall) == {"error"}, done.out
     assert words in done.out.partition('the promise "All is well" cannot be checked')[2].splitlines()[0]
+
+
+@pytest.mark.parametrize(("bug", "outcome"), [("none", "passed"), ("entry", "failed")])
+@pytest.mark.parametrize("table", ["entries", '"back.entries"'])
+def test_a_promise_reads_a_table_that_no_query_names(stall, table, bug, outcome):
+    stall.edit("simmatrix.yaml", "entries: SELECT id, cents FROM entries", "other: SELECT 1 AS one")
+    done = with_bug(promising(stall, f"SELECT * FROM {table} WHERE cents = 0"), bug).simmatrix(*HEALTHY)
+    assert outcomes(stall) == {outcome}, done.out
+    assert ('"All is well" is broken' in done.out) == (outcome == "failed")
+
+
+@pytest.mark.parametrize(
+    ("sql", "words"),
+    [
+        ("SELECT * FROM tils", 'there is no table or query "tils"; did you mean "tills"'),
+        ("SELECT * FROM tills WHERE drawr = 1", 'there is no column "drawr"'),
+        ("SELECT * FROM outbox", 'wanted one of "front.outbox", "back.outbox"'),
+        ('SELECT * FROM "back.outbox" JOIN tills', "is valid"),
+    ],
+)
+def test_check_knows_the_tables_of_the_schemas(stall, sql, words):
+    stall.write("front.sql", "CREATE TABLE outbox (id); CREATE TABLE tills (drawer);")
+    stall.write("back.sql", "CREATE TABLE outbox (id);")
+    stall.edit("simmatrix.yaml", "  front:\n", "  front:\n    schema: front.sql\n")
+    stall.edit("simmatrix.yaml", "  back:\n", "  back:\n    schema: back.sql\n")
+    assert words in promising(stall, sql).simmatrix("check").out
 
 
 def test_a_promise_over_an_empty_table_is_called_untried(stall):

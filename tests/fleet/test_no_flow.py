@@ -7,6 +7,7 @@ import pytest
 
 from simmatrix_bdd import CannotTell, ContractError, FleetFailure, SimFleet
 from tests.support.projects import TOY, Project
+from tests.support.rig import FLEET, need_backend
 
 TABLES = """
     CREATE TABLE log (kind, bag);
@@ -17,6 +18,17 @@ TABLES = """
 WASHED = """
     SELECT * FROM signals
     WHERE json_extract(payload, '$.bag') NOT IN (SELECT bag FROM log WHERE kind = 'washed')
+"""
+COMPOSE = """
+    x-agent: &agent
+      image: simmatrix-test-agent
+      build: {context: ., args: {PYTHON_IMAGE: "${PYTHON_IMAGE:-python:3.12-slim}"}}
+      init: true
+      volumes: [".:/app:ro"]
+    services:
+      bus: {image: "${NATS_IMAGE:-nats:2}"}
+      counter: {<<: *agent, command: [python, -c, "import asyncio, laundry; asyncio.run(laundry.counter())"]}
+      washer: {<<: *agent, command: [python, -c, "import asyncio, laundry; asyncio.run(laundry.washer())"]}
 """
 CORRECT = ["quick", "slow", "outbox", "heartbeat", "retry", "batch", "poller", "cycle", "late-start"]
 ON_JETSTREAM = ("retry", "batch", "poller", "no-ack", "poison")
@@ -65,11 +77,16 @@ def test_a_correct_fleet_passes_and_its_forgetful_twin_fails(tmp_path, style):
     assert "1 scenario passed, 1 failed" in done.out
 
 
+def test_an_agent_that_is_slower_than_the_watch_is_awaited(tmp_path):
+    assert verify(laundry(tmp_path, "slow", pause=75)).snapshot.promised
+
+
 def test_a_timer_that_only_the_longer_run_reaches_is_not_blamed_and_hides_nothing(tmp_path):
     keys = {"promises": {}, "survives": ["duplicates", "reordering"]}
     done = laundry(tmp_path, "expiry", **keys).generate().behave()
     assert done.code == 0, done.out
     assert "a point of duplicates" not in done.out
+    assert "a timer does more for a signal after bus.watch (30s), unchecked" in done.out
     done = laundry(tmp_path, "expiry", env={"FORGETFUL": "1"}, **keys).behave("--tags=@survives-duplicates")
     assert "washer does not survive a second copy" in done.out
 
@@ -81,6 +98,18 @@ def test_on_real_brokers_each_signal_is_through_before_the_next(tmp_path, style,
             fleet.signal()
             assert len(fleet.world.stores.select("SELECT * FROM log WHERE kind = 'washed'").rows) == count
         fleet.verify()
+
+
+def test_containers_are_observed_too(tmp_path):
+    need_backend("docker")
+    tmp_path.chmod(0o755)
+    shutil.copy(FLEET / "Dockerfile", tmp_path)
+    agents = {"counter": {"service": "counter"}, "washer": {"service": "washer"}}
+    docker = {"compose": "compose.yml", "broker": "bus", "data_dir": "/data"}
+    project = laundry(tmp_path, "heartbeat", "docker", agents=agents, docker=docker).write("compose.yml", COMPOSE)
+    fleet = verify(project)
+    assert fleet.history.flow.agents["washer"].queue
+    assert "alive.*" in fleet.deployment.remarks[0]
 
 
 def test_a_heartbeat_that_a_short_look_misses_is_found_by_a_longer_one(tmp_path, nats_server):
