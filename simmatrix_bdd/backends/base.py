@@ -7,7 +7,7 @@ CannotTell when its own machinery fails. Abilities that not every backend has ar
 
 import sys
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from os import environ
 from pathlib import Path
@@ -17,7 +17,7 @@ from ..bus.nats.protocol.subscription import Subscription
 from ..bus.nats.stand_in_terms import SCRIPT
 from ..contract import Contract
 from ..contract.keys.stores import MAIN
-from ..contract.placeholders import PlaceholderError, fill_text, names_in
+from ..contract.placeholders import PlaceholderError, fill_text, names_in, used_in
 from ..errors import CannotTell
 from ..history.entries import Message
 from ..history.record import History
@@ -38,15 +38,24 @@ class Addresses:
     db_path: str
     db_url: str
     db: Mapping[str, Members]
+    ca_file: str
     llm_url: str = ""
     port: int = 0
     address: Mapping[str, str] = field(default_factory=dict)
     stub: Mapping[str, str] = field(default_factory=dict)
+    stub_tls: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, contract: Contract, nats_url: str, case_dir: str, stores: Mapping[str, Location]) -> "Addresses":
+    def of(
+        cls, contract: Contract, nats_url: str, case_dir: str, stores: Mapping[str, Location], ca_file: str
+    ) -> "Addresses":
         db = {name: members_of(contract.stores[name], location) for name, location in stores.items()}
-        return cls(nats_url, case_dir, *stores.get(MAIN, Location()), db)
+        return cls(nats_url, case_dir, *stores.get(MAIN, Location()), db, ca_file)
+
+    def with_stubs(self, places: Mapping[str, str]) -> "Addresses":
+        """`places` has the `host:port` of each, where it takes both schemes."""
+        plain, tls = ({name: f"{scheme}://{at}" for name, at in places.items()} for scheme in ("http", "https"))
+        return replace(self, stub=plain, stub_tls=tls)
 
 
 @dataclass(frozen=True)
@@ -73,6 +82,18 @@ class Launch:
         templates = contract.env | contract.agents[self.agent].env
         filled = {key: self._fill(text, values) for key, text in templates.items()}
         return filled | self.stand_in(values) if self.stand_in else filled
+
+    def is_given_ca_file(self, contract: Contract) -> bool:
+        return "ca_file" in used_in([*self.command, *(contract.env | contract.agents[self.agent].env).values()])
+
+    def trust(self, contract: Contract, variables: Mapping[str, str], others: Collection[str] = ()) -> dict[str, str]:
+        """The variables that have it trust the run's authority, or none if it says for itself whom it trusts.
+
+        `others` are the names of the variables that it has from elsewhere than the contract.
+        """
+        templates = dict.fromkeys(others, "") | contract.env | contract.agents[self.agent].env
+        has_own = any("ca_file" not in names_in(text) for name, text in templates.items() if name in variables)
+        return {} if has_own or self.stand_in else dict(variables)
 
     def varying_variables(self, contract: Contract) -> list[str]:
         """Those that may be another in the next case, or for another instance."""
@@ -105,6 +126,10 @@ class Launch:
 
 def fixed_placeholders(contract: Contract) -> dict[str, Any]:
     return {"python": sys.executable, "contract_dir": str(contract.folder), "env": environ, "window": contract.window}
+
+
+def fixed_broker_hosts(contract: Contract) -> list[str]:
+    return [contract.bus.address.host] if contract.bus.address else []
 
 
 def private_home(case_dir: Path) -> dict[str, str]:

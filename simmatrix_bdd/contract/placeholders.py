@@ -10,7 +10,7 @@ from jinja2 import TemplateError, Undefined, meta, nodes
 from .sandbox import JINJA
 
 PLACES = ("python", "contract_dir", "env", "window", "case_dir", "db_path", "db_url", "db")
-AGENT = (*PLACES, "nats_url", "llm_url", "agent", "instance", "host", "port", "address", "stub")
+AGENT = (*PLACES, "nats_url", "llm_url", "ca_file", "agent", "instance", "host", "port", "address", "stub", "stub_tls")
 PAYLOAD = (*AGENT, "id", "seq", "now")
 SIGNAL = (*PAYLOAD, "files")
 STAND_IN = (*PAYLOAD, "input")

@@ -7,6 +7,7 @@ from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING, Any, Protocol
 
 from .ports import ReservedPort
+from .tls import TlsOffer
 
 if TYPE_CHECKING:
     from .http_sites import Handle
@@ -16,7 +17,7 @@ class Server(Protocol):
     def reserve_port(self) -> int:
         """On loopback. It refuses connections until something listens there."""
 
-    def listen(self, handle: "Handle", port: int) -> None: ...
+    def listen(self, handle: "Handle", port: int, offer: TlsOffer | None = None) -> None: ...
 
     def hang_up(self, port: int) -> None:
         """Stop listening there, and close its connections."""
@@ -36,8 +37,8 @@ class ThreadedServer:
     def reserve_port(self) -> int:
         return self._ports.enter_context(closing(ReservedPort())).number
 
-    def listen(self, handle: "Handle", port: int) -> None:
-        self._call(self._sites.listen(handle, port))
+    def listen(self, handle: "Handle", port: int, offer: TlsOffer | None = None) -> None:
+        self._call(self._sites.listen(handle, port, offer))
 
     def hang_up(self, port: int) -> None:
         self._call(self._sites.hang_up(port))

@@ -16,6 +16,7 @@ from ..contract.payloads import fresh_values
 from ..errors import CannotTell, FleetFailure
 from ..history.entries import Exchange, SeenMessage
 from ..network.http_server import Server, ThreadedServer
+from ..network.tls import TlsOffer
 from ..predict.flow import call_channel
 from ..rule_chain import RuleChain
 from ..scenario.case import agent_of
@@ -46,7 +47,15 @@ class Stubs:
         self._failure: Exception | None = None
         self._cleanup = ExitStack()
 
-    def open(self, log: CallLog, chain: RuleChain, make_server: Callable[[], Server] = ThreadedServer) -> None:
+    def open(
+        self,
+        log: CallLog,
+        chain: RuleChain,
+        offer_tls: Callable[[str, str], TlsOffer],
+        make_server: Callable[[], Server] = ThreadedServer,
+    ) -> None:
+        """`offer_tls` takes an instance, and what to call the server."""
+        self._offer_tls = offer_tls
         try:
             self._log, self._chain, self._server = log, chain, make_server()
         except ModuleNotFoundError as error:
@@ -87,8 +96,9 @@ class Stubs:
         self._cleanup.close()
 
     def _listen(self, instance: str, name: str) -> None:
+        offer = self._offer_tls(instance, f"the stub {name}")
         try:
-            self._server.listen(partial(self._handle, instance, name), self._ports[instance, name])
+            self._server.listen(partial(self._handle, instance, name), self._ports[instance, name], offer)
         except OSError as error:
             raise CannotTell(f"the stub {name} cannot listen: {error}") from None
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ...bus.nats.protocol.subscription import Subscription
 from ...errors import CannotTell
+from ...network.authority import TRUST_VARIABLES
 from ...predict.flow import flow_of
 from ...scenario.case import agent_of
 from ...stores import copy_templates
@@ -20,6 +21,7 @@ from ..real.world import RealWorld
 from .broker import CLIENT_PORT
 from .compose.names import aliases, host_name
 from .compose.run import ComposeRun
+from .compose.trust import CA_PATH, own_variables
 from .engine.client import Json
 from .engine.clone import Storage, clone_config
 from .engine.data import volume_files
@@ -107,7 +109,7 @@ class DockerWorld(RealWorld):
     def addresses_of(self, instance: str) -> Addresses:
         if not self._is_container(instance):
             return self.addresses_beside(instance)
-        return replace(self.addresses, port=self.own_port(instance), stub=self._stub_routes.urls_for(instance))
+        return replace(self.addresses, port=self.own_port(instance)).with_stubs(self._stub_routes.places_for(instance))
 
     def addresses_beside(self, instance: str) -> Addresses:
         addresses = super().addresses_beside(instance)
@@ -145,8 +147,12 @@ class DockerWorld(RealWorld):
         hosts = {name: host_name(self.contract, self._resources.case, name) for name in self.contract.listeners}
         agents = {name: f"{host}:{self.own_port(f'{name}-1')}" for name, host in hosts.items()}
         nats_url = f"nats://{self._compose.project.broker}:{CLIENT_PORT}"
-        addresses = Addresses.of(self.contract, nats_url, self._storage.data_dir, self._locations)
+        addresses = Addresses.of(self.contract, nats_url, self._storage.data_dir, self._locations, CA_PATH)
         return replace(addresses, llm_url=self._llm_url, address=agents)
+
+    def trust(self, launch: Launch) -> dict[str, str]:
+        own = own_variables(self._compose.models[launch.service]) if launch.service else []
+        return launch.trust(self.contract, dict.fromkeys(TRUST_VARIABLES, CA_PATH), own)
 
     def start(self, launch: Launch) -> None:
         if not launch.service:
@@ -163,11 +169,12 @@ class DockerWorld(RealWorld):
         compose, network = self._compose, self._compose.network
         config = clone_config(
             compose.models[service],
-            launch.variables(self.contract, self.addresses_of(launch.name)),
+            self.trust(launch) | launch.variables(self.contract, self.addresses_of(launch.name)),
             self._storage,
             aliases=aliases(self.contract, self._resources.case, launch, compose.project.names_of(service)),
             links=dict.fromkeys(compose.broker_names, network.relay.name),
         )
+        config["HostConfig"]["Binds"].append(compose.trust_bind)
         for lacking in compose.project.not_from_files(service):
             self.setup.history.doubts.append(f"{launch.agent} lacks {lacking}, since that does not come from a file")
         ways = self._loopback_routes(launch)

@@ -8,12 +8,13 @@ from pathlib import Path
 from ...bus.nats.real.cluster import Cluster
 from ...contract import Contract
 from ...contract.keys.values import HostAndPort
+from ...network.authority import Authority
 from ...network.closable_port import ClosablePort
 from ...network.relay_thread import RelayThread
 from ...predict.flow import flow_of
 from ...stores import copy_templates, make_template, make_templates
 from ...stores.locations import tcp_address
-from ..base import Addresses, CaseSetup, Launch
+from ..base import Addresses, CaseSetup, Launch, fixed_broker_hosts
 from ..case_files import restore_case, save_case
 from ..cleanup import RunFolder, remove_folder
 from ..real.backend import RealBackend
@@ -34,6 +35,8 @@ class ProcessBackend(RealBackend):
             self.run = RunFolder()
             self.run.undo.push(made.pop_all())
             self.run.undo.callback(self.remove_idle_clusters)
+        # Workers share warm interpreters, in which a library may have read the authority already.
+        self.authority = Authority(self.shared_warm_folder or self.run.folder, fixed_broker_hosts(contract))
 
     def open(self, setup: CaseSetup) -> "ProcessWorld":
         return ProcessWorld(self, setup)

@@ -10,6 +10,7 @@ from typing import ClassVar
 from ...bus.nats.real.cluster import Cluster
 from ...contract import Contract
 from ...errors import CannotTell
+from ...network.authority import Authority
 from ...network.relay_thread import RelayThread
 from ..cleanup import RunFolder
 from .warm.starts import is_switched_on, make_warm_folder
@@ -23,6 +24,7 @@ class RealBackend(ABC):
     shared_warm_folder: ClassVar[Path | None] = None
     """Set in the workers of `simmatrix run`."""
     run: RunFolder
+    authority: Authority
 
     def __init__(self, contract: Contract) -> None:
         self.contract = contract

@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -14,7 +15,7 @@ from ...bus.nats import consumers, jetstream
 from ...bus.nats.protocol.subscription import Subscription
 from ...bus.nats.protocol.wire import Publish
 from ...bus.nats.real.cluster import details
-from ...bus.nats.real.proxy import Proxy
+from ...bus.nats.real.proxy import Proxy, TlsTerms
 from ...bus.nats.real.recorder import Recorder
 from ...history.entries import Message
 from ...history.output.capture import Outputs
@@ -50,7 +51,8 @@ class RealWorld(ABC):
     def __init__(self, backend: RealBackend, setup: CaseSetup) -> None:
         self.contract = contract = backend.contract
         self._problems, run = backend.problems, backend.run
-        self.setup = setup
+        self.setup, self._authority = setup, backend.authority
+        self._offer_tls = partial(backend.authority.offer, setup.history.doubts)
         self.recorder = Recorder(setup.history)
         self.programs: dict[str, Program] = {}
         self.launches: dict[str, Launch] = {}
@@ -70,7 +72,7 @@ class RealWorld(ABC):
             self.other_stores = OtherStores(contract, self.folder, self.logs, self.undo)
             self.llm_port = setup.model.open(setup.history.signals) if setup.model else None
             if setup.stubs:
-                setup.stubs.open(self.recorder, setup.chain)
+                setup.stubs.open(self.recorder, setup.chain, self._offer_tls)
             self.build()
             backend.versions[f"nats-server ({backend.name})"] = self.cluster.version
             self._local = LocalPrograms(contract, self.folder, self.case_dir, self.logs, backend.warm_folder)
@@ -92,7 +94,8 @@ class RealWorld(ABC):
     def local_addresses(self, nats_url: str) -> Addresses:
         llm_url = f"http://127.0.0.1:{self.llm_port}" if self.llm_port else ""
         agents = {name: f"127.0.0.1:{self.port_to(f'{name}-1')}" for name in self.contract.listeners}
-        addresses = Addresses.of(self.contract, nats_url, str(self.case_dir), self.stores.locations)
+        ca_file = str(self._authority.ca_file)
+        addresses = Addresses.of(self.contract, nats_url, str(self.case_dir), self.stores.locations, ca_file)
         return replace(addresses, llm_url=llm_url, address=agents)
 
     def now(self) -> float:
@@ -134,11 +137,19 @@ class RealWorld(ABC):
     def proxy(self, launch: Launch) -> Proxy:
         broker = self.cluster.brokers[launch.host]
         if launch.name not in self.proxies or self.proxies[launch.name].broker is not broker:
-            chain = self.setup.chain
+            chain, is_meant = self.setup.chain, launch.is_given_ca_file(self.contract)
+            offer = self._offer_tls(launch.name, "its broker")
+            tls = TlsTerms(offer, is_announced=is_meant or bool(self.trust(launch)), may_come_first=is_meant)
             self.proxies[launch.name] = Proxy(
-                launch.name, broker, self.relay_thread, self.recorder, chain, self.proxies
+                launch.name, broker, self.relay_thread, self.recorder, chain, self.proxies, tls
             )
         return self.proxies[launch.name]
+
+    def trust(self, launch: Launch) -> dict[str, str]:
+        return launch.trust(self.contract, self._authority.variables)
+
+    def _local_variables(self, launch: Launch, addresses: Addresses) -> dict[str, str]:
+        return launch.trust(self.contract, self._authority.variables) | launch.variables(self.contract, addresses)
 
     def hang_up(self, instance: str) -> None:
         self.relay_thread.call(self.proxies[instance].hang_up())
@@ -160,7 +171,7 @@ class RealWorld(ABC):
         self.launches[launch.name] = launch
         contract, addresses = self.contract, self.addresses_beside(launch.name)
         command = launch.arguments(contract, addresses) or function_command(str(launch.python))
-        folder, variables = launch.workdir(contract, addresses), launch.variables(contract, addresses)
+        folder, variables = launch.workdir(contract, addresses), self._local_variables(launch, addresses)
         warm_as = launch.agent if contract.agents[launch.agent].warm else None
         wrapper, varying = self.wrapper(launch, folder), launch.varying_variables(contract)
         invocation = Invocation(command, folder, variables, wrapper, warm_as, varying)
@@ -189,15 +200,17 @@ class RealWorld(ABC):
         return self.addresses_beside(instance)
 
     def addresses_beside(self, instance: str) -> Addresses:
-        stubs = {name: f"http://127.0.0.1:{port}" for name, port in self.stub_ports(instance).items()}
-        return replace(self.local_addresses(self.proxies[instance].url), port=self.ports.own(instance), stub=stubs)
+        stubs = {name: f"127.0.0.1:{port}" for name, port in self.stub_ports(instance).items()}
+        return replace(self.local_addresses(self.proxies[instance].url), port=self.ports.own(instance)).with_stubs(
+            stubs
+        )
 
     def start_job(self, job: Callable[[], None]) -> None:
         threading.Thread(target=job, name="simmatrix-signal", daemon=True).start()
 
     def run_beside(self, instance: str, command: Sequence[str], stdin: bytes) -> OneShotProgram:
         launch, folder = self.launches[instance], self.contract.folder
-        variables = launch.variables(self.contract, self.addresses_beside(instance))
+        variables = self._local_variables(launch, self.addresses_beside(instance))
         invocation = Invocation(command, folder, variables, self.wrapper(launch, folder))
         return self._local.run_once("the signal's command", invocation, stdin)
 

@@ -5,11 +5,14 @@ from collections import defaultdict
 from contextlib import ExitStack, closing
 from functools import partial
 
+from ...bus.nats.memory.brokers import broker_name
 from ...contract import Contract
+from ...contract.limits import HOSTS
 from ...contract.placeholders import names_in
 from ...errors import CannotTell
+from ...network.authority import Authority
 from ...stores import make_template, make_templates
-from ..base import CaseSetup
+from ..base import CaseSetup, fixed_broker_hosts
 from ..cleanup import RunFolder
 from ..tested_pythons import require_tested_python
 from .processes.modules import OwnModules
@@ -26,8 +29,11 @@ class InProcessBackend:
             if any(store.keys.server for store in contract.stores.values()):
                 from .drivers import postgres  # noqa: F401
             modules = OwnModules(contract)
+            authority = Authority(
+                self.run.folder, [*map(broker_name, range(1, HOSTS + 1)), *fixed_broker_hosts(contract)]
+            )
             made.pop_all()
-        self._shared = SharedByCases(contract, self.run.folder, templates, modules, _varying(contract))
+        self._shared = SharedByCases(contract, self.run.folder, templates, modules, _varying(contract), authority)
 
     def open(self, setup: CaseSetup) -> InProcessWorld:
         if threading.current_thread() is not threading.main_thread():

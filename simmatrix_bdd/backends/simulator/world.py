@@ -19,6 +19,7 @@ from ...contract import Contract
 from ...errors import CannotTell
 from ...history.entries import HARNESS, Exchange, Message, SeenMessage
 from ...history.output.capture import Output, Outputs
+from ...network.authority import Authority
 from ...network.http_server import Server
 from ...stores import Stores, Template, copy_templates
 from ...stores.locations import tcp_address
@@ -51,6 +52,7 @@ class SharedByCases:
     templates: dict[str, Template]
     modules: OwnModules
     varying: set[str]
+    authority: Authority
 
 
 class InProcessWorld:
@@ -61,7 +63,7 @@ class InProcessWorld:
         self._history, self._modules, self._stubs = setup.history, run.modules, setup.stubs
         self.clock = Clock()
         self.brokers = Brokers(setup.history, setup.chain, setup.draws, self.clock, contract.bus.max_payload)
-        self._network = Network(contract)
+        self._network = Network(contract, run.authority)
         self._folder = Path(tempfile.mkdtemp(prefix="case-", dir=run.folder))
         self._case = SharedByProcesses(
             Scheduler(self.clock), self._network, setup.chain, setup.history.doubts, self._folder.resolve()
@@ -92,8 +94,9 @@ class InProcessWorld:
         self.stores = Stores(contract, {**stores, **others})
         port = setup.model.open(setup.history.signals, self._server, self.now) if setup.model else None
         if setup.stubs:
-            setup.stubs.open(self, setup.chain, self._server)
-        common = Addresses.of(contract, f"nats://{broker_name(1)}:{PORT}", str(self._folder), self.stores.locations)
+            setup.stubs.open(self, setup.chain, partial(run.authority.offer, setup.history.doubts), self._server)
+        nats_url, ca_file = f"nats://{broker_name(1)}:{PORT}", str(run.authority.ca_file)
+        common = Addresses.of(contract, nats_url, str(self._folder), self.stores.locations, ca_file)
         agents = {name: f"{LOOPBACK}:{self.port_to(f'{name}-1')}" for name in sorted(contract.listeners)}
         self.addresses = replace(common, llm_url=f"http://{LOOPBACK}:{port}" if port else "", address=agents)
         self._network.store_hosts = {found.host for found in map(tcp_address, common.db.values()) if found}
@@ -163,7 +166,8 @@ class InProcessWorld:
     def start(self, launch: Launch) -> None:
         self._network.hosts[launch.name] = launch.host
         addresses = self.addresses_of(launch.name)
-        program, invocation = prepare(launch, self._contract, addresses, self._home, self._modules)
+        usual = self._home | launch.trust(self._contract, self._network.authority.variables)
+        program, invocation = prepare(launch, self._contract, addresses, usual, self._modules)
         run = partial(run_program, program=program, modules=self._modules)
         self._instances[launch.name] = self._spawn(launch.name, invocation, self._outputs.begin(launch.name), run)
 
@@ -179,10 +183,9 @@ class InProcessWorld:
     def addresses_of(self, instance: str) -> Addresses:
         ports = self._stubs.ports_of(instance) if self._stubs else {}
         return replace(
-            self.addresses,
+            self.addresses.with_stubs({name: f"{LOOPBACK}:{port}" for name, port in ports.items()}),
             nats_url=f"nats://{broker_name(self._network.hosts[instance])}:{PORT}",
             port=self.own_port(instance),
-            stub={name: f"http://{LOOPBACK}:{port}" for name, port in ports.items()},
         )
 
     addresses_beside = addresses_of

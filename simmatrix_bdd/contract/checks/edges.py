@@ -100,10 +100,10 @@ def check_surroundings(contract: Contract) -> Iterator[Problem]:
 
 
 def check_members(contract: Contract, where: Where, name: str, members: Collection[str]) -> Iterator[Problem]:
-    """Of the placeholders `address`, `stub` and `files`."""
+    """Of the placeholders `address`, `stub`, `stub_tls` and `files`."""
     if name == "address":
         known, noun = list(contract.agents), "agent"
-    elif name == "stub":
+    elif name in ("stub", "stub_tls"):
         known, noun = list(contract.stubs), "stub"
     elif name == "files":
         known, noun = list(contract.signal_named(str(where[1]) if where[0] == "signals" else None).files), "file"

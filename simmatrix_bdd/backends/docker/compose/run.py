@@ -1,6 +1,7 @@
 """What lasts for a docker run: images, a network, support services, and a model container of each service."""
 
 import itertools
+import shutil
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing
@@ -9,10 +10,12 @@ from pathlib import Path, PurePosixPath
 
 from ....bus.nats.real.cluster import Cluster
 from ....contract import Contract
+from ....network.authority import Authority
 from ....network.closable_port import ClosablePort
 from ....network.relay_thread import RelayThread
 from ....stores import Template, make_templates
 from ...background import submit
+from ...base import fixed_broker_hosts
 from ...cleanup import ENGINE_FILE, RunFolder
 from ...real.backend import RealBackend
 from ..broker import CLIENT_PORT, MONITOR_PORT, ContainerBroker
@@ -30,6 +33,7 @@ from .override import NETWORK
 from .project import Project
 from .service_ports import service_ports
 from .support import await_support, has_ended_well, is_up
+from .trust import CA_FOLDER
 from .volumes_from import spell_out
 
 
@@ -74,6 +78,9 @@ class ComposeRun(RealBackend):
             self.client_ports.add(fixed.port)
         self.network.open_fixed_ports({MONITOR_PORT, *self.client_ports})
         self.broker_image = api.inspect_image(self.models[project.broker]["Image"])
+        hosts = [*self.broker_names, *fixed_broker_hosts(self.contract), str(self.network.relay_address)]
+        self.authority = Authority(run.folder, hosts)
+        self.trust_bind = self._share_authority()
         mounts = [mount for model in self.models.values() for mount in mounts_of(model)]
         self.replaced = frozenset(
             source for source, at in mounts if source and str(PurePosixPath(at)) == project.data_dir
@@ -100,6 +107,18 @@ class ComposeRun(RealBackend):
         keeper = self.keeper(f"{volume}-lender", volume, lent.image, lent.target)
         keeper.create()
         keeper.remove()
+
+    def _share_authority(self) -> str:
+        """Puts its certificate into a volume, and returns how a container mounts that."""
+        volume, folder = f"{self.run.id}-trust", self.run.folder / "trust"
+        folder.mkdir()
+        shutil.copy(self.authority.ca_file, folder)
+        self.api.create_volume(volume, labels=self.labels)
+        keeper = self.keeper(volume, volume)
+        keeper.create()
+        Volume(self.api, keeper.name).fill(folder)
+        keeper.remove()
+        return f"{volume}:{CA_FOLDER}:ro"
 
     def _seed(self) -> Path:
         folder, keeper = self.run.folder / "seed", self.keeper(f"{self.run.id}-seed", f"{self.run.id}_{SEED_VOLUME}")

@@ -15,13 +15,14 @@ class StubRoutes:
         if stubs:
             stubs.watchers.append(self._follow)
 
-    def urls_for(self, instance: str) -> dict[str, str]:
+    def places_for(self, instance: str) -> dict[str, str]:
+        """The `host:port` of each stub."""
         ports = self._stubs.ports_of(instance) if self._stubs else {}
         for way in ports.items():
             if way not in self._inside:
                 self._inside[way] = self._network.spare_port()
         self._follow()
-        return {name: f"http://{self._network.relay_address}:{self._inside[name, ports[name]]}" for name in ports}
+        return {name: f"{self._network.relay_address}:{self._inside[name, ports[name]]}" for name in ports}
 
     def _follow(self) -> None:
         for (name, port), inside in self._inside.items():

@@ -17,6 +17,7 @@ from typing import NamedTuple
 from ....bus.nats.memory.brokers import broker_name
 from ....contract import Contract
 from ....history.entries import HARNESS
+from ....network.authority import Authority
 from ....predict.flow import flow_of
 from ....scenario.case import agent_of
 from ....stores.locations import Members
@@ -54,7 +55,8 @@ class Listener(NamedTuple):
 
 
 class Network:
-    def __init__(self, contract: Contract) -> None:
+    def __init__(self, contract: Contract, authority: Authority) -> None:
+        self.authority = authority
         self.changes = 0
         self.hosts: dict[str, int] = {}
         """By instance."""

@@ -6,6 +6,7 @@ from functools import partial
 
 from ....errors import CannotTell
 from ....network.http_sites import Handle, Sites
+from ....network.tls import TlsOffer
 from ..patches.loop import AgentLoop
 from ..processes.instance import Instance
 
@@ -24,8 +25,8 @@ class CaseServer:
     def reserve_port(self) -> int:
         return self._harness.case.network.reserve_port()
 
-    def listen(self, handle: Handle, port: int) -> None:
-        self._order(partial(self._sites.listen, handle, port))
+    def listen(self, handle: Handle, port: int, offer: TlsOffer | None = None) -> None:
+        self._order(partial(self._sites.listen, handle, port, offer))
 
     def hang_up(self, port: int) -> None:
         self._order(partial(self._sites.hang_up, port))

@@ -45,7 +45,17 @@ class BrokerTransport(asyncio.Transport):
 
     def _arrived(self, data: bytes) -> None:
         if not self._closing:
-            self._post(self._protocol.data_received, data)
+            self._post(lambda: self._protocol.data_received(data))
+
+    def get_protocol(self) -> asyncio.BaseProtocol:
+        return self._protocol
+
+    def set_protocol(self, protocol: Any) -> None:
+        """A client that begins with the TLS handshake has not read the greeting, and expects it afterwards."""
+        reader = getattr(self._protocol, "_stream_reader", None)
+        if protocol is not self._protocol and reader and reader._buffer:
+            protocol.data_received(bytes(reader._buffer))
+        self._protocol = protocol
 
     def _delivered(self, sid: str, delivery: Delivery) -> None:
         self._unread[sid].append(delivery)

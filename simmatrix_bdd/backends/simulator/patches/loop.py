@@ -15,6 +15,7 @@ from importlib.util import find_spec
 from typing import Any, NoReturn
 
 from ..causes.work import Task
+from ..network.transport import BrokerTransport
 from ..processes.turn_state import SUBSTITUTES, current_process
 from ..scheduler.actors import Actor, current_actor
 from ..scheduler.frames import Halt, force_out
@@ -124,13 +125,20 @@ class AgentLoop(selector_events.BaseSelectorEventLoop):
             return self._process.connect_to_broker(protocol, self.post), protocol
         return await super().create_connection(protocol_factory, host, port, **options)
 
+    async def start_tls(self, transport: Any, protocol: Any, *args: Any, **options: Any) -> Any:
+        """The short way to the broker has nothing to encrypt."""
+        if isinstance(transport, BrokerTransport):
+            transport.set_protocol(protocol)
+            return transport
+        return await super().start_tls(transport, protocol, *args, **options)
+
     def _other_sockets(self, *args: Any, **options: Any) -> NoReturn:
-        self._process.refuse("uses a pipe, a Unix socket or TLS")
+        self._process.refuse("uses a pipe or a Unix socket")
 
     def _child_processes(self, *args: Any, **options: Any) -> NoReturn:
         self._process.refuse("starts another program")
 
-    create_unix_server = create_unix_connection = start_tls = connect_read_pipe = connect_write_pipe = _other_sockets
+    create_unix_server = create_unix_connection = connect_read_pipe = connect_write_pipe = _other_sockets
     subprocess_exec = subprocess_shell = _child_processes
 
     def unwind(self) -> None:

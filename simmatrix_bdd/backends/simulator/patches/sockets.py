@@ -158,7 +158,7 @@ waiting_substitute(Socket, "recv_into")(_receive)
 
 @waiting_substitute(Socket, "send")
 def _send(actor: Actor, process: VirtualProcess, original: Any, own: Socket, data: Any, flags: int = 0) -> Any:
-    _note_call(process, process.case.network.ends_of(own))
+    note_call(process, process.case.network.ends_of(own))
     _wait(actor, own, select.POLLOUT)
     return original(own, data, flags | socket.MSG_DONTWAIT)
 
@@ -170,7 +170,7 @@ def _send_all(actor: Actor, process: VirtualProcess, original: Any, own: Socket,
         left = left[Socket.send(own, left, flags) :]
 
 
-def _note_call(process: VirtualProcess, ends: Ends | None) -> None:
+def note_call(process: VirtualProcess, ends: Ends | None) -> None:
     """The first bytes that a client sends, or the first since an answer."""
     if ends and ends.callee and not ends.is_awaiting_answer:
         ends.is_awaiting_answer = True

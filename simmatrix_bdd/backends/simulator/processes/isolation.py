@@ -19,7 +19,7 @@ from ...background import await_background_work
 from ..causes import nats_client, queues  # noqa: F401
 from ..drivers import sqlite  # noqa: F401
 from ..native.guard import GUARD
-from ..patches import polling, shared_workers, sockets, standard_library, threads  # noqa: F401
+from ..patches import polling, shared_workers, sockets, standard_library, threads, tls  # noqa: F401
 from ..patches.early_names import EARLY_NAMES
 from ..patches.global_state import own_library_globals
 from ..patches.thread_data import MAIN_THREAD_DATA

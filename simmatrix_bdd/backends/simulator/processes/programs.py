@@ -21,7 +21,7 @@ from .virtual_process import ProcessState, VirtualProcess
 
 
 def prepare(
-    launch: Launch, contract: Contract, addresses: Addresses, home: dict[str, str], modules: OwnModules
+    launch: Launch, contract: Contract, addresses: Addresses, usual: dict[str, str], modules: OwnModules
 ) -> tuple[PythonProgram, ProcessState]:
     """A command finds modules where Python would look first: beside its script, or in its working directory."""
     folder, search = launch.workdir(contract, addresses), list(contract.python_folders)
@@ -30,7 +30,7 @@ def prepare(
         search.insert(0, (folder / program.script).resolve().parent if program.script else folder)
         modules.add_folder(search[0])
         modules.add_program(program)
-    variables = home | launch.variables(contract, addresses)
+    variables = usual | launch.variables(contract, addresses)
     native: Overrides = {os.fsencode(key): os.fsencode(value) for key, value in variables.items()}
     argv = [program.script or "agent", *program.arguments]
     return program, ProcessState(environ_with(variables), str(folder), argv, [*map(str, search), *sys.path], native)

@@ -1,7 +1,7 @@
 """In-memory brokers that speak the NATS core protocol: one for each host, all linked.
 
 On its own host a message is delivered the moment it is published, and on another a few milliseconds later.
-Left out: accounts, TLS, slow consumers and the server's own pings.
+Left out: accounts, encryption, slow consumers and the server's own pings.
 """
 
 import json
@@ -158,6 +158,7 @@ class Client:
         info = {"server_id": f"HOST{host}", "server_name": f"host-{host}", "version": VERSION, "proto": 1}
         info |= {"headers": True, "max_payload": brokers.max_payload, "client_id": len(brokers.clients)}
         info |= {"go": "go1.21", "host": broker_name(host), "port": PORT, "client_ip": "127.0.0.1"}
+        info |= {"tls_available": True}
         info |= {"jetstream": True} if brokers.jetstream else {}
         write(Control("INFO", json.dumps(info)).encode())
 

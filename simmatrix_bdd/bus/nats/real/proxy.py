@@ -9,12 +9,14 @@ import json
 from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 from ....errors import CannotTell
 from ....history.entries import Injection, Message, SeenMessage
 from ....network.relay_thread import RelayThread, Stream
+from ....network.tls import OptionalTls, TlsOffer
 from ....rule_chain import Arrival, RuleChain
 from ..protocol import acks
 from ..protocol.server_rules import matches
@@ -24,6 +26,16 @@ from .recorder import Recorder
 
 _PING, _PONG = Control("PING"), Control("PONG")
 _SECONDS_TO_ANSWER = 2
+_SECONDS_TO_BEGIN_TLS = 0.3
+
+
+@dataclass(frozen=True)
+class TlsTerms:
+    offer: TlsOffer
+    is_announced: bool
+    """Some clients, such as those for JavaScript and .NET, take up TLS unasked whenever the greeting announces it."""
+    may_come_first: bool
+    """Whether the greeting waits a moment for a client that begins with the handshake."""
 
 
 class Proxy:
@@ -35,9 +47,10 @@ class Proxy:
         recorder: Recorder,
         chain: RuleChain,
         peers: Mapping[str, "Proxy"],
+        tls: TlsTerms,
     ) -> None:
         """`peers` are all the proxies of the case, by instance."""
-        self.relay_thread, self.peers = relay_thread, peers
+        self.relay_thread, self.peers, self.tls = relay_thread, peers, tls
         self.instance = instance
         self.broker = broker
         self.recorder = recorder
@@ -101,6 +114,8 @@ class ClientLine:
         self._instance, self._recorder, self._chain = proxy.instance, proxy.recorder, proxy.chain
         self._agent = agent
         self._broker = broker
+        self._tls = OptionalTls(proxy.tls.offer.context, agent.write)
+        self._has_spoken = asyncio.Event()
         self._loop = asyncio.get_running_loop()
         self._max_payload: asyncio.Future[int] = self._loop.create_future()
         self._has_connected = False
@@ -108,13 +123,20 @@ class ClientLine:
 
     async def carry_up(self, agent: asyncio.StreamReader) -> None:
         parser = Parser(await self._max_payload)
+        terms, is_understood = self._proxy.tls, False
         try:
             with suppress(OSError):
-                while data := await agent.read(65536):
-                    for frame in parser.feed(data):
+                while not self._tls.has_ended and (data := await agent.read(65536)):
+                    self._has_spoken.set()
+                    for frame in parser.feed(self._tls.receive(data)):
+                        if not is_understood:
+                            is_understood = True
+                            terms.offer.accepted()
                         self._from_agent(frame)
         except ProtocolError as error:
             self.to_agent(Control("-ERR", f"'{error}'"))
+        if self.open and not is_understood and (self._tls.is_encrypted or not terms.is_announced):
+            terms.offer.rejected()
         self.open = False
         if not self._has_crashed():
             with suppress(OSError):
@@ -134,10 +156,18 @@ class ClientLine:
             while data := await broker.read(65536):
                 for frame in parser.feed(data):
                     if self.client_id is None and isinstance(frame, Control) and frame.verb == "INFO":
-                        info = json.loads(frame.argument)
-                        self.client_id = info["client_id"]
-                        self._max_payload.set_result(info["max_payload"])
-                    self._from_broker(frame)
+                        await self._greet(json.loads(frame.argument))
+                    else:
+                        self._from_broker(frame)
+
+    async def _greet(self, info: dict[str, Any]) -> None:
+        self.client_id = info["client_id"]
+        self._max_payload.set_result(info["max_payload"])
+        if self._proxy.tls.may_come_first:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._has_spoken.wait(), _SECONDS_TO_BEGIN_TLS)
+        announced = {"tls_available": True} if self._proxy.tls.is_announced else {}
+        self.to_agent(Control("INFO", json.dumps(info | announced, separators=(",", ":"))))
 
     def _from_broker(self, frame: Frame) -> None:
         if self._chain.takes_inputs and isinstance(frame, Deliver):
@@ -200,7 +230,7 @@ class ClientLine:
         if self.open and not self._agent.is_closing() and not self._has_crashed():
             if isinstance(frame, Deliver):
                 self._recorder.delivered(self._seen(frame), message)
-            self._agent.write(frame.encode())
+            self._tls.send(frame.encode())
 
     def _is_connected(self) -> bool:
         return self.open and not self._broker.is_closing()
