@@ -1,6 +1,7 @@
 """From a YAML file to plain data that remembers its lines."""
 
 import re
+from collections.abc import Iterator
 from copy import copy
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,6 +14,8 @@ from ruamel.yaml.reader import ReaderError
 from . import limits
 from .problems import ContractError, Problem, Where
 
+TODO = "!todo"
+"""Marks a value that `simmatrix init --from` could not know."""
 _TAG = "tag:yaml.org,2002:"
 _JSON_TAGS = {_TAG + kind for kind in ("str", "int", "float", "bool", "null", "seq", "map", "merge")}
 _HOLDS = {
@@ -64,6 +67,8 @@ def read_document(file: Path) -> Document:
         if root is None:
             raise refusal("the file is empty; wanted a contract with version, fleet, signal and agents", 1)
         root = _expanded(root)
+        if marked := list(_marked(root, (), raw.decode(errors="replace").split("\n"))):
+            raise ContractError(file, [*problems, *marked])
         binary = [node for node in _signal_payloads(root) if node.tag == _TAG + "binary"]
         _keep_text(root, problems)
         for node in binary:
@@ -161,6 +166,20 @@ def _expanded(node: nodes.Node) -> nodes.Node:
     elif re.search("[\0\ud800-\udfff]", node.value):
         raise _Refused("an escape that stands for no printable character", node.start_mark.line + 1)
     return twin
+
+
+def _marked(node: nodes.Node, where: Where, lines: list[str]) -> Iterator[Problem]:
+    """The comment beside each says what is wanted."""
+    if node.tag == TODO:
+        line = node.start_mark.line
+        hint = "".join(lines[line : line + 1]).partition(TODO)[2].partition("# ")[2].strip()
+        yield Problem(where, f"replace {TODO} with {hint or 'a value'}", line + 1)
+    elif isinstance(node, nodes.MappingNode):
+        for key, value in node.value:
+            yield from _marked(value, (*where, str(key.value)), lines)
+    elif isinstance(node, nodes.SequenceNode):
+        for index, item in enumerate(node.value):
+            yield from _marked(item, (*where, index), lines)
 
 
 def _signal_payloads(root: nodes.Node) -> list[nodes.Node]:

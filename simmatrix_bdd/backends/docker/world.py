@@ -20,6 +20,7 @@ from ..cleanup import uninterrupted
 from ..real.world import RealWorld
 from .broker import CLIENT_PORT
 from .compose.names import aliases, host_name
+from .compose.project import names_of
 from .compose.run import ComposeRun
 from .compose.trust import CA_PATH, own_variables
 from .engine.client import Json
@@ -171,7 +172,7 @@ class DockerWorld(RealWorld):
             compose.models[service],
             self.trust(launch) | launch.variables(self.contract, self.addresses_of(launch.name)),
             self._storage,
-            aliases=aliases(self.contract, self._resources.case, launch, compose.project.names_of(service)),
+            aliases=aliases(self.contract, self._resources.case, launch, names_of(compose.project.services, service)),
             links=dict.fromkeys(compose.broker_names, network.relay.name),
         )
         config["HostConfig"]["Binds"].append(compose.trust_bind)

@@ -5,6 +5,7 @@ import json
 import re
 import subprocess
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 
 from ....contract import Contract, did_you_mean
@@ -53,6 +54,44 @@ def _knows_override(command: list[str]) -> bool:
     return '"new"' in done.stdout and '"old"' not in done.stdout
 
 
+def run_compose(compose: list[str], name: str, files: list[Path], folder: Path, what: str, *arguments: str) -> str:
+    """`what` ends the sentence "Compose could not"."""
+    command = [*compose, "--ansi=never", f"--project-name={name}", *(f"--file={file}" for file in files), *arguments]
+    with subprocess.Popen(
+        command,
+        cwd=folder,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        errors="replace",
+    ) as process:
+        try:
+            out, errors = process.communicate()
+        except BaseException:
+            # It must have stopped making things before they are removed. SIGTERM also reaches the plugin.
+            process.terminate()
+            process.communicate()
+            raise
+    if process.returncode:
+        raise CannotTell(f"Compose could not {what}:\n{mask(out + errors).strip()[-3000:]}")
+    return out
+
+
+def names_of(services: Mapping[str, Json], service: str) -> list[str]:
+    """Every name by which other containers may call it."""
+    keys = services[service]
+    aliases = [alias for each in (keys.get("networks") or {}).values() for alias in (each or {}).get("aliases", [])]
+    links = [link.partition(":") for each in services.values() for link in each.get("links") or []]
+    aliases += [alias for target, _, alias in links if target == service]
+    return list(dict.fromkeys(filter(None, [service, keys.get("container_name"), keys.get("hostname"), *aliases])))
+
+
+def is_job(services: Mapping[str, Json], service: str) -> bool:
+    """Whether others wait for it to end, as they do for a migration."""
+    awaited = [each.get("depends_on", {}).get(service, {}) for each in services.values()]
+    return any(wait.get("condition") == "service_completed_successfully" for wait in awaited)
+
+
 class Project:
     """Reads the files, and checks that they have the services that the contract names."""
 
@@ -84,7 +123,7 @@ class Project:
             self.services[service]["volumes"] = all_volumes(self.services, service)
         fixed = contract.bus.address
         for service in (*self.agents, *self.support):
-            if fixed and fixed.host in self.names_of(service):
+            if fixed and fixed.host in names_of(self.services, service):
                 raise CannotTell(f'bus.address: "{fixed.host}" is a name of the service "{service}", not of the broker')
         self.data_dir = str(PurePosixPath(docker.data_dir or _DEFAULT_DATA_DIR))
         places = data_places((self.services[name] for name in self.agents), self.data_dir)
@@ -92,19 +131,6 @@ class Project:
             name: [] if name == self.database else list(seed_targets(name, self.services[name], places))
             for name in self.support
         }
-
-    def names_of(self, service: str) -> list[str]:
-        """Every name by which other containers may call it."""
-        keys = self.services[service]
-        aliases = [alias for each in (keys.get("networks") or {}).values() for alias in (each or {}).get("aliases", [])]
-        links = [link.partition(":") for each in self.services.values() for link in each.get("links") or []]
-        aliases += [alias for target, _, alias in links if target == service]
-        return list(dict.fromkeys(filter(None, [service, keys.get("container_name"), keys.get("hostname"), *aliases])))
-
-    def is_job(self, service: str) -> bool:
-        """Whether others wait for it to end, as they do for a migration."""
-        awaited = [each.get("depends_on", {}).get(service, {}) for each in self.services.values()]
-        return any(wait.get("condition") == "service_completed_successfully" for wait in awaited)
 
     def not_from_files(self, service: str) -> list[str]:
         """Its secrets and configs that Compose would copy into its container. A copy of that has none of them."""
@@ -131,7 +157,7 @@ class Project:
             for service in (user, builder)
         }
         override = folder / "override.yml"
-        aliases = {service: self.names_of(service) if service in self.support else [] for service in used}
+        aliases = {service: names_of(self.services, service) if service in self.support else [] for service in used}
         override.write_text(override_text(self.model, run, aliases, images, self.seeding, self.database), "utf-8")
         self._files.append(override)
         if builders:
@@ -143,23 +169,4 @@ class Project:
         self._compose("start docker.support", "up", "--detach", "--no-build", "--no-deps", *self.support)
 
     def _compose(self, what: str, *arguments: str) -> str:
-        files = [f"--file={file}" for file in self._files]
-        command = [*self._command, "--ansi=never", f"--project-name={self._name}", "--profile=*", *files, *arguments]
-        with subprocess.Popen(
-            command,
-            cwd=self._folder,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            errors="replace",
-        ) as process:
-            try:
-                out, errors = process.communicate()
-            except BaseException:
-                # It must have stopped making things before they are removed. SIGTERM also reaches the plugin.
-                process.terminate()
-                process.communicate()
-                raise
-        if process.returncode:
-            raise CannotTell(f"Compose could not {what}:\n{mask(out + errors).strip()[-3000:]}")
-        return out
+        return run_compose(self._command, self._name, self._files, self._folder, what, "--profile=*", *arguments)

@@ -30,7 +30,7 @@ from ..network.run_network import RunNetwork
 from ..postgres import PostgresService
 from ..stores import template_for
 from .override import NETWORK
-from .project import Project
+from .project import Project, is_job, names_of
 from .service_ports import service_ports
 from .support import await_support, has_ended_well, is_up
 from .trust import CA_FOLDER
@@ -71,7 +71,7 @@ class ComposeRun(RealBackend):
         self.lent = spell_out(self.models, project.services)
         self.service_ports = service_ports(self.contract, project.services, self.models)
         self.network = RunNetwork(api, f"{run.id}_{NETWORK}", self.labels, run.undo)
-        self.broker_names = project.names_of(project.broker)
+        self.broker_names = names_of(project.services, project.broker)
         self.client_ports = {CLIENT_PORT}
         if (fixed := self.contract.bus.address) and not self.loopback_address:
             self.broker_names.append(fixed.host)
@@ -97,7 +97,9 @@ class ComposeRun(RealBackend):
     def await_support(self) -> None:
         """Also before each case: one that has died since must not pass for a fault of the fleet."""
         for service in self.project.support:
-            ready, what = (has_ended_well, "finish") if self.project.is_job(service) else (is_up, "become healthy")
+            ready, what = (
+                (has_ended_well, "finish") if is_job(self.project.services, service) else (is_up, "become healthy")
+            )
             with trying(f'look at the service "{service}"'):
                 await_support(self.api, service, self.models[service]["Id"], ready, what)
 

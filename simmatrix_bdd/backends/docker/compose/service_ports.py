@@ -15,7 +15,9 @@ def service_ports(contract: Contract, services: Mapping[str, Json], models: Mapp
         agent = contract.agents[name]
         if not agent.service or agent.port or "port" in used_in((contract.env | agent.env).values()):
             continue
-        ports = _declared(services[agent.service]) or _tcp(models[agent.service]["Config"].get("ExposedPorts") or {})
+        ports = declared_ports(services[agent.service]) or _tcp(
+            models[agent.service]["Config"].get("ExposedPorts") or {}
+        )
         if len(ports) != 1 or not ports[0].isdigit():
             has = f"the ports {', '.join(ports)}" if ports else "no port under ports or expose"
             raise CannotTell(
@@ -26,7 +28,7 @@ def service_ports(contract: Contract, services: Mapping[str, Json], models: Mapp
     return found
 
 
-def _declared(service: Json) -> list[str]:
+def declared_ports(service: Json) -> list[str]:
     published = [f"{port['target']}/{port.get('protocol', 'tcp')}" for port in service.get("ports", [])]
     return _tcp([*published, *map(str, service.get("expose", []))])
 
