@@ -165,8 +165,10 @@ def test_from_a_compose_file_to_a_verdict_on_docker(tmp_path):
         done = project.simmatrix(command)
         assert (done.code, f"simmatrix.yaml:{number}: signal: replace !todo with" in done.out) == (2, True), done.out
 
-    promise = {"always": {"An order is kept": "SELECT 'none' FROM signals WHERE NOT EXISTS (SELECT 1 FROM orders)"}}
-    project.edit("simmatrix.yaml", marked, f"{SIGNAL}\npromises: {json.dumps(promise)}")
+    promise = {
+        "when_healthy": {"An order is kept": "SELECT 'none' FROM signals WHERE NOT EXISTS (SELECT 1 FROM orders)"}
+    }
+    project.edit("simmatrix.yaml", marked, f"{SIGNAL}\nbus: {{watch: 1s}}\npromises: {json.dumps(promise)}")
     assert project.simmatrix("generate").code == 0
     done = project.simmatrix("run", "--tags", "@healthy")
     assert (done.code, "1 passed" in done.out) == (0, True), done.out
