@@ -1,6 +1,7 @@
 """What lasts for a docker run: images, a network, support services, and a model container of each service."""
 
 import itertools
+import shutil
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing
@@ -9,10 +10,12 @@ from pathlib import Path, PurePosixPath
 
 from ....bus.nats.real.cluster import Cluster
 from ....contract import Contract
+from ....network.authority import Authority
 from ....network.closable_port import ClosablePort
 from ....network.relay_thread import RelayThread
 from ....stores import Template, make_templates
 from ...background import submit
+from ...base import fixed_broker_hosts
 from ...cleanup import ENGINE_FILE, RunFolder
 from ...real.backend import RealBackend
 from ..broker import CLIENT_PORT, MONITOR_PORT, ContainerBroker
@@ -27,9 +30,10 @@ from ..network.run_network import RunNetwork
 from ..postgres import PostgresService
 from ..stores import template_for
 from .override import NETWORK
-from .project import Project
+from .project import Project, is_job, names_of
 from .service_ports import service_ports
 from .support import await_support, has_ended_well, is_up
+from .trust import CA_FOLDER
 from .volumes_from import spell_out
 
 
@@ -67,13 +71,16 @@ class ComposeRun(RealBackend):
         self.lent = spell_out(self.models, project.services)
         self.service_ports = service_ports(self.contract, project.services, self.models)
         self.network = RunNetwork(api, f"{run.id}_{NETWORK}", self.labels, run.undo)
-        self.broker_names = project.names_of(project.broker)
+        self.broker_names = names_of(project.services, project.broker)
         self.client_ports = {CLIENT_PORT}
         if (fixed := self.contract.bus.address) and not self.loopback_address:
             self.broker_names.append(fixed.host)
             self.client_ports.add(fixed.port)
         self.network.open_fixed_ports({MONITOR_PORT, *self.client_ports})
         self.broker_image = api.inspect_image(self.models[project.broker]["Image"])
+        hosts = [*self.broker_names, *fixed_broker_hosts(self.contract), str(self.network.relay_address)]
+        self.authority = Authority(run.folder, hosts)
+        self.trust_bind = self._share_authority()
         mounts = [mount for model in self.models.values() for mount in mounts_of(model)]
         self.replaced = frozenset(
             source for source, at in mounts if source and str(PurePosixPath(at)) == project.data_dir
@@ -90,7 +97,9 @@ class ComposeRun(RealBackend):
     def await_support(self) -> None:
         """Also before each case: one that has died since must not pass for a fault of the fleet."""
         for service in self.project.support:
-            ready, what = (has_ended_well, "finish") if self.project.is_job(service) else (is_up, "become healthy")
+            ready, what = (
+                (has_ended_well, "finish") if is_job(self.project.services, service) else (is_up, "become healthy")
+            )
             with trying(f'look at the service "{service}"'):
                 await_support(self.api, service, self.models[service]["Id"], ready, what)
 
@@ -100,6 +109,18 @@ class ComposeRun(RealBackend):
         keeper = self.keeper(f"{volume}-lender", volume, lent.image, lent.target)
         keeper.create()
         keeper.remove()
+
+    def _share_authority(self) -> str:
+        """Puts its certificate into a volume, and returns how a container mounts that."""
+        volume, folder = f"{self.run.id}-trust", self.run.folder / "trust"
+        folder.mkdir()
+        shutil.copy(self.authority.ca_file, folder)
+        self.api.create_volume(volume, labels=self.labels)
+        keeper = self.keeper(volume, volume)
+        keeper.create()
+        Volume(self.api, keeper.name).fill(folder)
+        keeper.remove()
+        return f"{volume}:{CA_FOLDER}:ro"
 
     def _seed(self) -> Path:
         folder, keeper = self.run.folder / "seed", self.keeper(f"{self.run.id}-seed", f"{self.run.id}_{SEED_VOLUME}")
