@@ -89,7 +89,14 @@ def _require_effects(setup: Setup, points: Points, agent: str) -> None:
         return
     for signal in signals:
         cases = (CaseBuilder(contract).take_down(down).then(signal).build() for down in ([], [agent]))
-        present, absent = (reference(setup, undisturbed(setup, case, [signal])) for case in cases)
+        with_it, without_it = (undisturbed(setup, case, [signal]) for case in cases)
+        present = reference(setup, with_it)
+        try:
+            absent = reference(setup, without_it)
+        except FailsUndisturbed:
+            if contract.has_flow:
+                raise
+            return  # so it matters, and nothing says how the fleet should do without it
         rules = without_the_unsteady([present.state(number) for number in range(_RUNS_OF_A_SINK)], Rules.of(contract))
         differences = compare(absent.state(), [present.state()], rules).differences
         if any(each.part.kind in ("table", "answers") for each in differences):

@@ -130,6 +130,11 @@ def test_the_run_says_what_it_took_for_periodic_and_a_restart_may_greet_again(tm
     assert "neither awaited nor compared: alive.*, hello, monitor: GET /ping, rows of log, washers.seen" in done.out
 
 
+def test_a_claim_does_not_hold_the_fleet_to_a_promise_while_its_agent_is_left_out(tmp_path):
+    done = laundry(tmp_path, "quick", promises={"always": {"Washed": WASHED}}).generate().behave("--tags=@survives")
+    assert "1 scenario passed, 0 failed" in done.out, done.out
+
+
 def test_a_queue_group_is_observed(tmp_path):
     agents = {
         "counter": {"python": "laundry:counter"},
