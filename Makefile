@@ -44,9 +44,10 @@ sim-matrix-ci: sim-matrix
 sim-matrix-docker: sim-matrix
 	"$(BIN)/behave" --tags=@docker
 
-# The claims of both examples have to hold, and every planted defect has to be caught.
+# The claims of both examples have to hold, and every planted defect has to be caught: with their flows, and without.
 mutants: compiled
 	"$(BIN)/python" benchmarks/mutants.py
+	FLOW=none "$(BIN)/python" benchmarks/mutants.py values
 
 docs: $(READY)
 	"$(BIN)/python" scripts/step_reference.py > docs/steps.md

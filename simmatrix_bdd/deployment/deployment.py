@@ -15,6 +15,7 @@ from ..contract.secret_values import hide_secrets
 from ..errors import CannotTell, FleetFailure, OutOfTime
 from ..history.end_state import Moment
 from ..history.ids import spelled_alike
+from ..history.observed_flow import ObservedFlow
 from ..history.output.text import last_output
 from ..history.output.tracebacks import tracebacks_in
 from ..history.record import History
@@ -75,7 +76,7 @@ class Deployment:
         """Which instances are meant to run. Whoever starts or ends one changes this first."""
         self.observed = observed
         """Where the contract has no flow."""
-        self.history = History(observed.flow if observed else flow_of(contract))
+        self.history = History(ObservedFlow(contract, observed.habits) if observed else flow_of(contract))
         self.stand_ins = frozenset(name for name in contract.agents if contract.program(name, backend) == "stand_in")
         self.model = ScriptedModel(contract.llm, contract.bus.timeout) if contract.llm else None
         self.stubs = Stubs(contract, self.state.stubs) if contract.stubs else None

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..checks.end_states.rules import Rules
 from ..history.end_state import Part
-from ..history.observed_flow import ObservedFlow
+from ..history.observed_flow import Habits
 from ..history.periodic_rows import PeriodicRows, new_rows
 from ..history.record import History
 from ..history.tables import Contents, Table
@@ -27,7 +27,7 @@ class Sign(NamedTuple):
 
 @dataclass(frozen=True)
 class Observations:
-    flow: ObservedFlow
+    habits: Habits = field(default_factory=Habits)
     periodic_rows: PeriodicRows = field(default_factory=PeriodicRows)
     first: Mapping[str, Counter[Sign]] = field(default_factory=dict)
     """By the name of a signal: what came of it in a fresh fleet."""

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,6 +20,7 @@ from ..fleet.simfleet import SimFleet
 from ..history.end_state import EndState
 from ..history.entries import Effect
 from ..history.input_names import numbered_subject
+from ..history.observed_flow import ObservedFlow
 from ..predict.flow import Flow, flow_of
 from ..scenario.case import Case, agent_of
 from ..scenario.events import Event, SendSignal, SendSignals
@@ -45,10 +46,10 @@ class Setup:
     seed: int
     restore: Path | None = None
 
-    @property
+    @cached_property
     def flow(self) -> Flow:
         observed = observations_of(self.contract, self.backend)
-        return observed.flow if observed else flow_of(self.contract)
+        return ObservedFlow(self.contract, observed.habits) if observed else flow_of(self.contract)
 
     def fleet(self, case: Case, comparable: Comparable | None = None) -> SimFleet:
         return SimFleet(

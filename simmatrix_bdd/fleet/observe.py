@@ -6,6 +6,7 @@ signal gets, and how long the fleet may seem idle on the way. Scenarios need not
 """
 
 import math
+import pickle
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
@@ -13,10 +14,12 @@ from weakref import WeakKeyDictionary
 
 from ..contract import BackendName, Contract
 from ..deployment import Deployment
+from ..deployment.load.pacing import Pacer
 from ..deployment.observations import Observations
 from ..deployment.unsettled import Unsettled
+from ..drafts import replace_file
 from ..errors import FleetFailure
-from ..history.observed_flow import Habits, ObservedFlow
+from ..history.observed_flow import Habits
 from ..plurals import first_few
 from ..scenario.case import CaseBuilder
 from ..scenario.events import SIGNAL
@@ -25,7 +28,7 @@ from .signal_run import FURTHER_LOOK, CameLate, SignalRun
 
 _SHORT_IDLE = 3.0
 
-_observed: WeakKeyDictionary[Contract, dict[BackendName, Observations | Unsettled]] = WeakKeyDictionary()
+_observed: WeakKeyDictionary[Contract, dict[BackendName, Observations | str]] = WeakKeyDictionary()
 
 
 def observations_of(contract: Contract, backend: BackendName) -> Observations | None:
@@ -34,12 +37,25 @@ def observations_of(contract: Contract, backend: BackendName) -> Observations | 
         return None
     known = _observed.setdefault(contract, {})
     if backend not in known:
-        try:
-            known[backend] = _observe(contract, backend)
-        except Unsettled as error:
-            known[backend] = Unsettled(str(error))
-    if isinstance(found := known[backend], Unsettled):
-        raise Unsettled(str(found))
+        known[backend] = _shared_or_observed(contract, backend)
+    if isinstance(found := known[backend], str):
+        raise Unsettled(found)
+    return found
+
+
+def _shared_or_observed(contract: Contract, backend: BackendName) -> Observations | str:
+    """On real time, a run's later workers take what an earlier one saw. A text says why the fleet did not settle."""
+    folder = None if backend == "in-process" else Pacer.current.shared_folder()
+    file = folder / f"observed-on-{backend}" if folder else None
+    if file and file.exists():
+        shared: Observations | str = pickle.loads(file.read_bytes())
+        return shared
+    try:
+        found: Observations | str = _observe(contract, backend)
+    except Unsettled as error:
+        found = str(error)
+    if file:
+        replace_file(file, [pickle.dumps(found)])
     return found
 
 
@@ -56,11 +72,11 @@ def _observe(contract: Contract, backend: BackendName) -> Observations:
 
 
 def _watch(contract: Contract, backend: BackendName, seconds: float, *, is_hasty: bool = False) -> Observations:
-    with _running(contract, backend, Observations(ObservedFlow(contract, Habits()))) as deployment:
+    with _running(contract, backend, Observations()) as deployment:
         idle = IdleRun(deployment, seconds)
     if is_hasty and not idle.is_even:
         raise CameLate
-    idling = Observations(ObservedFlow(contract, Habits(idle.presence, idle.periodic)), idle.periodic_rows)
+    idling = Observations(Habits(idle.presence, idle.periodic), idle.periodic_rows)
     runs = {}
     for name in ("", *contract.signals):
         with _running(contract, backend, idling) as deployment:
@@ -83,7 +99,7 @@ def _watch(contract: Contract, backend: BackendName, seconds: float, *, is_hasty
         remarks.append(f"a timer does more for a signal after bus.watch ({contract.bus.watch:g}s), unchecked")
     return replace(
         idling,
-        flow=ObservedFlow(contract, habits),
+        habits=habits,
         first={name: run.first for name, run in runs.items()},
         again={name: run.again for name, run in runs.items()},
         pause=max(run.pause for run in runs.values()),

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -34,7 +35,7 @@ class PeriodicRows:
         """From looks at a fleet that got no signal."""
         self._added: dict[Place, set[tuple[str, ...]]] = defaultdict(set)
         """The shapes of the rows that come or go."""
-        self._updated: dict[Place, dict[tuple[str, ...], set[str]]] = defaultdict(lambda: defaultdict(set))
+        self._updated: dict[Place, dict[tuple[str, ...], set[str]]] = defaultdict(partial(defaultdict, set))
         """By the shape of a row's first column, which tends to be its key: the columns that change."""
         for earlier, later in pairwise(idle):
             for place, table in later.items():

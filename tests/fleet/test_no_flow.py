@@ -100,6 +100,15 @@ def test_on_real_brokers_each_signal_is_through_before_the_next(tmp_path, style,
         fleet.verify()
 
 
+def test_a_failure_on_real_brokers_is_repeated_without_observing_again(tmp_path, nats_server):
+    project = laundry(tmp_path, "raises", "process").generate()
+    project.edit("laundry.py", "async def counter():\n", 'async def counter():\n    os.system("echo >> starts")\n')
+    done = project.simmatrix("run", "--tags", "@healthy", env={"SIMMATRIX_WARM": "no"})
+    assert "the same when run again" in done.out, done.out
+    repeats = done.out.count("again alone")
+    assert (tmp_path / "starts").read_text().count("\n") == 4 + repeats  # idle, one signal, the scenario, its repeat
+
+
 def test_containers_are_observed_too(tmp_path):
     need_backend("docker")
     tmp_path.chmod(0o755)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import ClassVar
 
 
@@ -14,6 +15,10 @@ class Pacer:
     def starting(self) -> Iterator[None]:
         """Around the making of a case's world, until its agents are ready."""
         yield
+
+    def shared_folder(self) -> Path | None:
+        """One that all workers of the run have, and nobody else."""
+        return None
 
 
 Pacer.current = Pacer()

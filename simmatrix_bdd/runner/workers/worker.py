@@ -15,6 +15,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any
 
 from behave.exception import ConfigError
@@ -36,13 +37,14 @@ class ParentsPace(Pacer):
     def __init__(self, parent: Connection) -> None:
         self._parent = parent
         self._versions: dict[str, str] = {}
+        self._folder: Path | None = None
 
     @contextmanager
     def starting(self) -> Iterator[None]:
         from ...backends.real.backend import RealBackend  # an in-process run has no use for it
 
         self._parent.send(("starting", None))
-        RealBackend.shared_warm_folder = self._parent.recv()
+        RealBackend.shared_warm_folder = self._folder = self._parent.recv()
         try:
             yield
         finally:
@@ -50,6 +52,11 @@ class ParentsPace(Pacer):
                 self._versions = versions
                 self._parent.send(("versions", versions))
         self._parent.send(("up", None))
+
+    def shared_folder(self) -> Path | None:
+        """The parent names it with each leave to start."""
+        with self.starting():
+            return self._folder
 
 
 class ChunkRunner(Runner):  # type: ignore[misc]
