@@ -4,9 +4,12 @@ from collections.abc import Callable
 from typing import Protocol
 
 from ..jetstream import fields
-from ..jetstream.base import ApiError, Carrier, Json, Unsupported, without_empty
+from ..jetstream.base import MILLISECOND, ApiError, Carrier, Json, Unsupported, without_empty
 from .outlet import ConsumerOutlet
 from .unacked import Owner, Unacked
+
+_PROMPT_DELIVERIES, _LATER_DELAY = 50, 1000 * MILLISECOND
+"""A redelivery takes no virtual time, so an agent that hands a message back without end would stop the clock."""
 
 
 class Answered(Owner, Protocol):
@@ -73,6 +76,8 @@ class Acknowledgements:
         if not is_current or seq not in self._unacked.pending:
             return
         self._consumer.advise("CONSUMER.MSG_NAKED", consumer_seq=number, stream_seq=seq, deliveries=deliveries)
+        if delay is None and deliveries >= _PROMPT_DELIVERIES and self._consumer.config["max_deliver"] <= 0:
+            delay = _LATER_DELAY
         if delay is None:
             self._unacked.due[seq] = None
             self._consumer.go_on()
