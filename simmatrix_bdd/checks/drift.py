@@ -45,6 +45,16 @@ def check_queue_groups(flow: Flow, shown: Shown) -> None:
     _require_none(found)
 
 
+def missing_inputs(flow: Flow, name: str, shown: Collection[Subscription]) -> list[str]:
+    """Those that the contract gives the agent, and that it does not read, or not in the way that it says."""
+
+    def is_read(subject: str) -> bool:
+        is_durable = flow.agents[name].is_durable_on(subject)
+        return any(subjects.covers(s.subject, subject) and (s.durable or not is_durable) for s in shown)
+
+    return [subject for subject in flow.inputs_of[name] if not is_read(subject)]
+
+
 def _require_none(found: list[str]) -> None:
     if found:
         lines = [f"  {line}" for line in dict.fromkeys(found)]
@@ -93,7 +103,7 @@ def _queue_drift(flow: Flow, name: str, instances: list[Collection[Subscription]
     agent, inputs = flow.agents[name], flow.inputs_of[name]
     acted_on = [*inputs, *(handler.serves for handler in flow.handlers_of[name] if handler.serves)]
     for subject in acted_on or agent.served:
-        durable = agent.durable and subject in inputs
+        durable = agent.is_durable_on(subject) and subject in inputs
         groups = [
             {s.queue for s in own if (s.durable or not durable) and subjects.overlap(s.subject, subject)}
             for own in instances

@@ -10,6 +10,7 @@ from ..backends.base import World
 from ..bus.nats.protocol import subjects, words
 from ..bus.nats.protocol.subscription import Subscription
 from ..bus.nats.stand_in_terms import PLAYING
+from ..checks.drift import missing_inputs
 from ..contract import Contract
 from ..history.output.watched_lines import ReadyLines, watch_for
 from ..history.record import History
@@ -28,10 +29,8 @@ def unready(contract: Contract, world: World, instance: str) -> str | None:
     """What is still awaited of this instance."""
     name = agent_of(instance)
     agent, shown = contract.agents[name], world.subscriptions(instance)
-    usable = [subscription.subject for subscription in shown if subscription.durable or not agent.durable]
-    missing = [subject for subject in flow_of(contract).inputs_of[name] if not subjects.any_covers(usable, subject)]
-    if missing:
-        kind = "a JetStream consumer for" if agent.durable else "a subscription to"
+    if missing := missing_inputs(flow_of(contract), name, shown):
+        kind = "a JetStream consumer for" if all(map(agent.is_durable_on, missing)) else "a subscription to"
         return f"{kind} {', '.join(missing)}{_instead(shown)}"
     for pattern in agent.consumes if agent.bystander else agent.served:
         if not any(subjects.overlap(s.subject, pattern) for s in shown):

@@ -87,7 +87,7 @@ class _ShortSteps:
         retries = any(handler.keys.retries for handler in flow_of(contract).handlers)
         totals = totals_of(expect.counted_expectations(contract, outcome))
         is_owed = any(counts - self._said[name] for name, counts in totals.items())
-        return contract.agents[event.target].durable and is_owed and not retries
+        return bool(contract.agents[event.target].durable) and is_owed and not retries
 
     def _look_meanwhile(self, outcome: Outcome) -> None:
         if not outcome.exception:

@@ -76,7 +76,8 @@ class Flow:
     def may_retry(self, handler: Handler) -> bool:
         """JetStream makes it so easy that a durable handler is not taken to give up, unless the contract says so."""
         keys = handler.keys
-        is_open = self.agents[handler.agent].durable and keys.needs and keys.consumes and not keys.otherwise
+        inputs = [channel for channel in self.listeners if handler.hears(channel)]
+        is_open = any(map(self.agents[handler.agent].is_durable_on, inputs)) and keys.needs and not keys.otherwise
         return bool(is_open and not keys.window) if keys.retries is None else keys.retries
 
     def is_dead_letter(self, agent: str, channel: str) -> bool:

@@ -135,11 +135,11 @@ class Oracle:
                 self._offer(handler, sent)
 
     def _lose_kept(self, name: str, ended: list[str]) -> None:
-        if self.contract.agents[name].durable:
-            return
-        if self.state.up(name) and any(actor == name for _, actor, _ in self._kept):
+        agent = self.contract.agents[name]
+        in_memory = [kept for kept in self._kept if not agent.is_durable_on(kept[2].subject)]
+        if self.state.up(name) and any(actor == name for _, actor, _ in in_memory):
             self._now.chance = f"any instance of {name} may have kept the input"
-        self._kept = [kept for kept in self._kept if kept[1] not in (name, *ended)]
+        self._kept = [kept for kept in self._kept if kept[1] not in (name, *ended) or kept not in in_memory]
 
     def _try_again(self) -> None:
         kept, self._kept = self._kept, []
@@ -184,7 +184,7 @@ class Oracle:
         up = state.up(name)
         if is_direct(sent.subject):
             up = [state.taker] if state.taker else []
-        elif not up and name in self._has_consumer:
+        elif not up and name in self._has_consumer and self.contract.agents[name].is_durable_on(sent.subject):
             self._backlog[name].append((handler, sent))
         for actor, host in self._actors(name, up):
             if sent.host == _EVERY_HOST:

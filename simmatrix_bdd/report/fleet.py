@@ -26,7 +26,7 @@ def describe_fleet(contract: Contract) -> dict[str, Any]:
             "description": agent.description,
             "instances": agent.instances[0],
             "can_fail": agent.can_fail,
-            "durable": agent.durable,
+            "durable": bool(agent.durable),
             "survives": list(contract.claims_of(name)),
             "feeds": list(dict.fromkeys(to for sender, to in flows if sender == name != to)),
             "needs": list(flow.needs_of[name]),

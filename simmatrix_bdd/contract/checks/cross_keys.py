@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from os.path import isdir
 from typing import Any
 
+from ...bus.nats.protocol import subjects
 from .. import placeholders
 from ..keys.bus import check_bus
 from ..keys.claims import HISTORY_TABLES
@@ -52,6 +53,12 @@ def _agent(contract: Contract, name: str, agent: Agent, declared: Collection[str
         yield Problem((*where, "durable"), "a durable agent needs bus.jetstream: true", missing="jetstream")
     if agent.durable and max(agent.instances) > 1 and not agent.queue:
         yield Problem((*where, "durable"), "several instances of a durable agent share its consumer; add queue: true")
+    consumed = [entry for keys in agent.all_handlers for entry in keys.consumes]
+    for pattern in agent.durable if consumed and isinstance(agent.durable, tuple) else ():
+        if not any(subjects.overlap(pattern, entry) for entry in consumed):
+            yield Problem((*where, "durable"), f'it does not consume "{pattern}"; {did_you_mean(pattern, consumed)}')
+        elif agent.stand_in:
+            yield Problem((*where, "durable"), "a stand-in reads all its inputs in one way; wanted true or false")
     if agent.shared_state and not agent.queue:
         message = "only the instances of a queue group can act as one; add queue: true"
         yield Problem((*where, "shared_state"), message, missing="queue")

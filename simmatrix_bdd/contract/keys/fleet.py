@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal, get_args
 
 from pydantic import Field, JsonValue, PrivateAttr
 
+from ...bus.nats.protocol import subjects
 from .. import placeholders
 from ..payloads import leaves
 from ..python_commands import is_python_command
@@ -18,7 +19,7 @@ from .section import Section
 from .signal import NamedSignal, Signal
 from .stores import MAIN, Database, Store
 from .stubs import Stub
-from .values import Address, EntryPoint, InstanceCount, Many, Name, Port, Regex, StepText, Verbatim
+from .values import Address, Durable, EntryPoint, InstanceCount, Many, Name, Port, Regex, StepText, Verbatim
 
 BackendName = Literal["in-process", "process", "docker"]
 BACKENDS: tuple[BackendName, ...] = get_args(BackendName)
@@ -108,8 +109,8 @@ class Agent(HandlerKeys):
     """Its instances share a queue group."""
     shared_state: bool = False
     """With `queue`: its instances share what they have heard, as in a database. For `any`, `all`, `after`, `limit`."""
-    durable: bool = False
-    """It reads through a JetStream consumer."""
+    durable: Durable = False
+    """It reads through a JetStream consumer. If it does so for only some of its inputs: their subjects."""
     can_fail: bool = True
     """`false`: never down, restarted or cut off in a generated scenario."""
     survives: Many[Claim] = ()
@@ -142,6 +143,9 @@ class Agent(HandlerKeys):
         """Those under `handlers`, or else the one whose keys stand in the agent itself."""
         serves_with_effect = self.serves and (self.produces or self.stores or self.otherwise or self.on_error)
         return self.handlers or ((self,) if (self.consumes or serves_with_effect) and not self.bystander else ())
+
+    def is_durable_on(self, channel: str) -> bool:
+        return self.durable if isinstance(self.durable, bool) else subjects.any_covers(self.durable, channel)
 
     @property
     def served(self) -> tuple[str, ...]:

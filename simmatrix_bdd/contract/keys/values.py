@@ -42,6 +42,14 @@ def _pattern(text: str) -> str:
     return text
 
 
+def _durable(value: object) -> bool | tuple[str, ...]:
+    if isinstance(value, bool):
+        return value
+    if not isinstance(value, list) or not all(isinstance(each, str) and subjects.is_valid(each) for each in value):
+        raise ValueError("true or false, or a list of the subjects that it reads through JetStream")
+    return tuple(value)
+
+
 def _subject(text: str) -> str:
     if subjects.has_wildcard(_pattern(text)):
         raise ValueError("a subject without wildcards, because messages are published on it")
@@ -129,6 +137,11 @@ Duration = Annotated[float, BeforeValidator(seconds), WithJsonSchema({"type": "s
 PositiveDuration = Annotated[Duration, AfterValidator(_positive)]
 Name = Annotated[str, AfterValidator(_name)]
 Pattern = Annotated[str, AfterValidator(_pattern)]
+Durable = Annotated[
+    bool | tuple[str, ...],
+    PlainValidator(_durable),
+    WithJsonSchema({"type": ["boolean", "array"], "items": {"type": "string"}}),
+]
 Subject = Annotated[str, AfterValidator(_subject)]
 Output = Annotated[str, AfterValidator(_output)]
 HttpLine = Annotated[str, AfterValidator(_http_line)]

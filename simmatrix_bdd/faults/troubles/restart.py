@@ -62,9 +62,9 @@ class RestartDuring(Interruption):
 
     def _missed_message(self, fleet: Deployment, since: int) -> str:
         """Nothing can keep a core NATS message waiting that is sent while the agent has no subscription."""
-        history, is_durable = fleet.history, fleet.contract.agents[self.agent].durable
+        history, agent = fleet.history, fleet.contract.agents[self.agent]
         received = {delivery.cause for delivery in history.delivered if agent_of(delivery.instance) == self.agent}
-        for message in history.requests if is_durable else [*history.counted, *history.requests]:
+        for message in [*(m for m in history.counted if not agent.is_durable_on(m.channel)), *history.requests]:
             if (
                 message.id > since
                 and message.id not in received
