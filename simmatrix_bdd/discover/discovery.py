@@ -56,8 +56,8 @@ def discover_contract(
     completion = Completion(findings, additions)
     text = completion.text()
     notes = list(dict.fromkeys([*findings.notes, *_notes_on_stores(findings, additions)]))
-    contract = _checked(file, text, [*notes, *logged_tracebacks(survey.outputs)])
-    troubles = logged_tracebacks(survey.outputs) or list(_troubles(contract, chosen))
+    contract = _checked(file, text, [*notes, *survey.troubles()])
+    troubles = survey.troubles() or list(_troubles(contract, chosen))
     if claims and troubles:
         notes.append("no claim was tried, since that takes a healthy fleet to compare with")
     elif claims:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from ...bus.nats.protocol import subjects
+from ...bus.nats.protocol.subscription import Subscription
 from ...contract.keys.signal import DIRECT, is_direct
 from ..observe.experiments import Need
 from ..writing import FALSE, Entry, inline, listed, mapping
@@ -34,13 +35,26 @@ def agent_entries(findings: FleetFindings, name: str) -> list[Entry]:
         needs = [_need(findings, need) for need in findings.experiments.needs_without_input(name)]
         entries = [("needs", listed(needs), "it asked while it was answering")]
     consumed = [channel for handler in found if not handler.serves for channel in handler.rule.consumes]
-    channels = consumed or [channel for handler in found for channel in handler.rule.consumes]
-    shown = [s for s in findings.survey.subscriptions[name] if any(subjects.covers(s.subject, c) for c in channels)]
+    served = [channel for handler in found if handler.serves for channel in handler.rule.consumes]
+    subscriptions = findings.survey.subscriptions[name]
+    durable = durable_among(subscriptions, consumed)
     return [
         *entries,
-        ("queue", bool(shown) and all(s.queue for s in shown), ""),
-        ("durable", any(s.durable for s in shown), "it reads through a JetStream consumer"),
+        ("queue", has_queue(subscriptions, consumed or served), ""),
+        ("durable", inline(durable) if isinstance(durable, list) else durable, "it reads through a JetStream consumer"),
     ]
+
+
+def has_queue(subscriptions: list[Subscription], channels: list[str]) -> bool:
+    shown = [s for s in subscriptions if any(subjects.covers(s.subject, c) for c in channels)]
+    return bool(shown) and all(s.queue for s in shown)
+
+
+def durable_among(subscriptions: list[Subscription], channels: list[str]) -> bool | list[str]:
+    """The channels that are read through JetStream, unless that is all of them or none."""
+    on_bus = [channel for channel in dict.fromkeys(channels) if not is_direct(channel)]
+    durable = [c for c in on_bus if any(s.durable and subjects.covers(s.subject, c) for s in subscriptions)]
+    return durable if 0 < len(durable) < len(on_bus) else bool(durable)
 
 
 def _handler(findings: FleetFindings, found: Found) -> list[Entry]:

@@ -39,8 +39,8 @@ class FleetFindings:
                 self.queries[record.place.store]["records"].append(ledger.select(record, name))
         self.links = self._correlate() if experiments.trials.correlator else []
         self.notes += ledger.remarks(set(types))
-        self.ignore = list(survey.background.subjects)
         self._add_dead_letters()
+        self.ignore = list(survey.background.subjects)
         self.bystanders = [name for name in self.contract.agents if self._stands_by(name)]
         self.handlers = [handler for handler in self.handlers if handler.agent not in self.bystanders]
         self._ignore_the_rest()
@@ -79,7 +79,7 @@ class FleetFindings:
     def _add_dead_letters(self) -> None:
         """Whoever subscribes to them gets a handler, which no healthy run triggers."""
         flow = flow_of(self.contract)
-        for name, handed, output in reactions_to_malformed(self.experiments):
+        for name, handed, output in reactions_to_malformed(self.experiments, self.notes):
             own = self.handlers_of(name)
             usual = [channel for handler in own for channel in (*handler.produces, *handler.otherwise)]
             if any(subjects.overlap(output, channel) for channel in usual) or self.contract.agents[name].bystander:

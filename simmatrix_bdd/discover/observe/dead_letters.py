@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from ...bus.nats.protocol import subjects
 from ...contract.keys.signal import is_direct
+from ...errors import CannotTell, FleetFailure
 from ...scenario.case import agent_of
 from .experiments import Experiments
 from .observer import Observer
@@ -19,7 +20,7 @@ class Reaction(NamedTuple):
     """A channel."""
 
 
-def reactions_to_malformed(experiments: Experiments) -> list[Reaction]:
+def reactions_to_malformed(experiments: Experiments, notes: list[str]) -> list[Reaction]:
     """All agents at once, one input of each at a time. One that dies of it has simply shown no dead letter."""
     trials, survey = experiments.trials, experiments.survey
     inputs: dict[str, dict[str, str]] = {name: {} for name in experiments.contract.agents}
@@ -30,13 +31,19 @@ def reactions_to_malformed(experiments: Experiments) -> list[Reaction]:
         return []
     with trials.fresh_fleet() as observer:
         first = len(observer.history.published)
-        for index in range(max(map(len, inputs.values()))):
-            for name, own in inputs.items():
-                for subject in list(own.values())[index : index + 1]:
-                    _hand_over(observer, f"{name}-1", subject)
-            until = observer.world.now() + survey.rounds[""].took + experiments.contract.bus.quiet
-            while (left := until - observer.world.now()) > 1e-9:
-                observer.world.advance(left)
+        observer.limit.marked = _MALFORMED
+        deployment = observer.fleet.deployment
+        deployment.supervised.update(deployment.running)
+        try:
+            for index in range(max(map(len, inputs.values()))):
+                for name, own in inputs.items():
+                    for subject in list(own.values())[index : index + 1]:
+                        _hand_over(observer, f"{name}-1", subject)
+                _await_reactions(observer, survey.rounds[""].took + experiments.contract.bus.quiet)
+            survey.finds_slow_background(observer, survey.seen)
+        except (FleetFailure, CannotTell) as error:
+            notes.append(f"`on_error` may be incomplete: after a malformed message, {error}")
+        notes += observer.limit.reports("a malformed message", deployment.outputs())
         found = []
         for message in observer.sent(first):
             handed = [
@@ -48,6 +55,14 @@ def reactions_to_malformed(experiments: Experiments) -> list[Reaction]:
             if handed and subjects.is_valid(message.subject) and not experiments.asked(message):
                 found.append(Reaction(agent_of(message.instance), handed[-1], survey.channels.of(message.subject)))
     return list(dict.fromkeys(found))
+
+
+def _await_reactions(observer: Observer, seconds: float) -> None:
+    """Goes on while a message comes again and again, which the limit on redeliveries ends."""
+    deadline = observer.fleet.deployment.time_limit(observer.fleet.contract.bus.timeout)
+    count = None
+    while count != (count := len(observer.durable_deliveries())) and deadline.left():
+        observer.idle(seconds)
 
 
 def _hand_over(observer: Observer, instance: str, subject: str) -> None:

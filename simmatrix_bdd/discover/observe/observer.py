@@ -3,18 +3,22 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from ...bus.nats.protocol import subjects
+from ...bus.nats.protocol import acks, subjects
 from ...bus.nats.protocol.subscription import Subscription
 from ...deployment.deployment import Condition, never
 from ...deployment.settling import Calm, settle
 from ...errors import CannotTell, OutOfTime
 from ...fleet.simfleet import SimFleet
-from ...history.entries import Message
+from ...history.entries import Delivery, Message, SeenMessage
+from ...history.ids import possible_ids_in
+from ...history.output.text import last_output
 from ...history.tables import Place
 from ...history.traffic import Kind
+from .redeliveries import RedeliveryLimit
 from .tables import Rows, read_rows
 
 _SHORTEST_POLL = 0.02
+_ACK_POLL = 0.5
 
 
 @dataclass
@@ -28,6 +32,10 @@ class Background:
 class Observer:
     def __init__(self, fleet: SimFleet, background: Background) -> None:
         self.fleet, self.history, self.world, self.background = fleet, fleet.history, fleet.world, background
+        self.limit = RedeliveryLimit(fleet.history)
+        fleet.deployment.chain.add(self.limit)
+        self._overdue: set[str] = set()
+        """The consumers of which an acknowledgement was awaited in vain."""
 
     def subscriptions(self, agent: str) -> list[Subscription]:
         shown = set(self.world.subscriptions(f"{agent}-1"))
@@ -35,12 +43,47 @@ class Observer:
 
     def sent(self, first: int = 0) -> list[Message]:
         """Without replies, periodic traffic and calls of the server's own APIs."""
-        return [
-            message
-            for message in self.history.published[first:]
-            if self.history.traffic.kind(message.subject) is not Kind.PLUMBING
-            and not subjects.any_covers(self.background.subjects, message.subject)
-        ]
+        return [message for message in self.history.published[first:] if self.is_of_the_flow(message.subject)]
+
+    def is_of_the_flow(self, subject: str) -> bool:
+        is_plumbing = self.history.traffic.kind(subject) is Kind.PLUMBING
+        return not is_plumbing and not subjects.any_covers(self.background.subjects, subject)
+
+    def durable_deliveries(self) -> list[Delivery]:
+        return [d for d in self.history.delivered if acks.is_ack_subject(d.reply) and self.is_of_the_flow(d.subject)]
+
+    def answered(self) -> set[tuple[str, str]]:
+        """The JetStream messages that an agent has acknowledged, given up or handed back."""
+        answers = (m for m in self.history.published if acks.is_ack_subject(m.subject))
+        return {acks.message_in(m.subject) for m in answers if not m.payload.startswith(acks.IN_PROGRESS)}
+
+    def await_acks(self) -> bool:
+        """An agent that fetches in batches sees a delivery only once its fetch has timed out. True if one was due."""
+
+        def owing() -> set[str]:
+            owed = {acks.message_in(each.reply) for each in self.durable_deliveries()} - self.answered()
+            return {consumer for consumer, _ in owed} - self._overdue
+
+        deadline, was_due = self.fleet.deployment.time_limit(self.fleet.contract.bus.timeout), False
+        while owing() and self.world.awaits_ack():  # a consumer may want no acks, or one for many messages
+            was_due = True
+            if not deadline.left():
+                self._overdue |= owing()
+            self.fleet.wait(lambda: not owing(), _ACK_POLL)
+        return was_due
+
+    def unprompted(self) -> list[Message]:
+        """What may be periodic: it came well after its sender's inputs, and has no id of theirs or of a signal's."""
+        inputs = [each for each in self.history.delivered if self.is_of_the_flow(each.subject)]
+        quiet = self.fleet.contract.bus.quiet
+
+        def is_prompted(message: Message) -> bool:
+            own = [each for each in inputs if each.instance == message.instance and each.id < message.id]
+            if own and message.time - own[-1].time < quiet:
+                return True
+            return any(_ids(message) & _ids(each) for each in (*self.history.signals, *own))
+
+        return [message for message in self.sent() if not is_prompted(message)]
 
     def rows(self) -> Rows:
         found = read_rows(self.fleet.contract, self.world.stores)
@@ -58,11 +101,22 @@ class Observer:
         try:
             settle(self.fleet.deployment, calm=calm, unless=unless)
         except OutOfTime:
-            busy = calm.latest_subject or "a store or a stub"
-            raise CannotTell(
-                f"the fleet does not come to rest: {busy} keeps changing. If periodic, see bus.ignore"
-            ) from None
+            busy = f"{calm.latest_subject or 'a store or a stub'} keeps changing"
+            raise CannotTell(f"the fleet does not come to rest: {busy}. {self._cause_of_unrest()}") from None
         return calm.since
+
+    def _cause_of_unrest(self) -> str:
+        deliveries = self.durable_deliveries()
+        numbers = [acks.message_in(each.reply) for each in deliveries]
+        if not numbers or numbers.count(numbers[-1]) < 2:
+            return "If periodic, see bus.ignore"
+        instance, subject = deliveries[-1].instance, deliveries[-1].subject
+        output = last_output(self.fleet.output(instance))
+        return f"JetStream keeps delivering one message on {subject} to {instance}, for want of an ack. {output}"
+
+
+def _ids(message: SeenMessage) -> set[bytes]:
+    return possible_ids_in(message.subject.encode(errors="replace") + b" " + message.payload)
 
 
 class _Rest(Calm):

@@ -1,11 +1,11 @@
 """The first look at a fleet, at its own pace: it idles, gets one signal, then two at once, then each named one."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from ...bus.nats.protocol import subjects, words
+from ...bus.nats.protocol import acks, subjects, words
 from ...contract import BackendName, Contract
 from ...deployment.changes import carry_out
 from ...errors import CannotTell, FleetFailure
@@ -13,7 +13,7 @@ from ...fleet.simfleet import SimFleet
 from ...history.entries import Answer
 from ...history.output.text import last_output
 from ...history.output.tracebacks import tracebacks_in
-from ...scenario.case import CaseBuilder
+from ...scenario.case import CaseBuilder, agent_of
 from ...scenario.events import SIGNAL, SendSignal
 from ..infer.channels import Channels
 from .observer import Background, Observer
@@ -22,11 +22,16 @@ from .unnamed_stores import files_beside, shared_databases, stray_stores
 
 
 class Round(NamedTuple):
-    subjects: set[str]
+    sent: set[tuple[str, str]]
+    """Each agent and subject."""
     rows: Rows
     """The new ones."""
     took: float
     answer: Answer | None
+
+    @property
+    def subjects(self) -> set[str]:
+        return {subject for _, subject in self.sent}
 
 
 @contextmanager
@@ -57,6 +62,37 @@ class Survey:
         self.contract, self.backend, self.seconds = skeleton, backend, seconds
         self.background = Background(list(skeleton.bus.ignore))
         beside = files_beside(skeleton)
+        while not self._watch():
+            continue
+        self.shared_files = shared_databases(skeleton, beside)
+        self.channels = Channels(skeleton, self.heard, self.rounds[""].subjects, self.double.subjects)
+        self.channels.learn_items(subject for each in self.rounds.values() for subject in each.subjects)
+        self.seen = {self.channels.of(s) for each in (*self.rounds.values(), self.double) for s in each.subjects}
+        self.acknowledging = {(agent, self.channels.of(subject)) for agent, subject in self._acknowledged}
+        """Each agent and channel on which it answers JetStream."""
+
+    def troubles(self) -> list[str]:
+        return self._endless + logged_tracebacks(self.outputs)
+
+    def finds_slow_background(self, observer: Observer, cleared: Collection[str] = ()) -> bool:
+        """Whether traffic with a longer period than `seconds` has spoiled this run. From now on it is known."""
+        channel = Channels(self.contract, self.heard, set(), set()).of
+        suspects = [m for m in observer.unprompted() if not subjects.any_covers(cleared, m.subject)]
+        if not suspects:
+            return False
+        earlier = {channel(message.subject) for message in observer.sent()}
+        first, rows = len(observer.history.published), observer.rows()
+        observer.idle(suspects[0].time * 1.1)  # no period is longer than the fleet had run by then
+        again = earlier.intersection(channel(message.subject) for message in observer.sent(first))
+        if not again.intersection(channel(message.subject) for message in suspects):
+            return False
+        self.background.subjects += sorted(again)
+        self.background.tables |= {change.place for change in changes(rows, observer.rows())}
+        return True
+
+    def _watch(self) -> bool:
+        """False if it has to be done again."""
+        skeleton, backend, seconds = self.contract, self.backend, self.seconds
         with running(skeleton, backend, 0) as fleet:
             observer = Observer(fleet, self.background)
             self._await_life(observer)
@@ -72,13 +108,15 @@ class Survey:
             self.double = self._round(observer, ["", ""], self.rounds[""].took + skeleton.bus.quiet)
             self.rounds |= {name: self._round(observer, [name], seconds + skeleton.window) for name in skeleton.signals}
             self.outputs = fleet.deployment.outputs()
+            self._endless = list(observer.limit.reports("a message", self.outputs))
+            answered = observer.answered()
+            durable = [each for each in observer.durable_deliveries() if acks.message_in(each.reply) in answered]
+            self._acknowledged = {(agent_of(each.instance), each.subject) for each in durable}
             stores = fleet.world.stores
             self.on_server = {name for name, each in stores.databases.items() if each.url.startswith("postgres")}
             case_dir = None if backend == "docker" else Path(fleet.world.addresses.case_dir)
             self.strays = stray_stores(skeleton, stores, case_dir, fleet.history.published[first:])
-        self.shared_files = shared_databases(skeleton, beside)
-        self.channels = Channels(skeleton, self.heard, self.rounds[""].subjects, self.double.subjects)
-        self.channels.learn_items(subject for each in self.rounds.values() for subject in each.subjects)
+            return not self.finds_slow_background(observer)
 
     def _await_life(self, observer: Observer) -> None:
         def silent() -> list[str]:
@@ -118,7 +156,9 @@ class Survey:
             carry_out(observer.fleet.deployment, SendSignal(name))
         observer.await_answer()
         took = observer.rest(lambda: calm) - began
-        sent = {message.subject for message in observer.sent(first)}
+        while observer.await_acks():
+            took = observer.rest(lambda: calm) - began
+        sent = {(agent_of(message.instance), message.subject) for message in observer.sent(first)}
         return Round(sent, inserted(before, observer.rows()), took, history.answers.get(history.signals[-1].id))
 
 

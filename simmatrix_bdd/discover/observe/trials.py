@@ -10,6 +10,7 @@ from ...bus.nats.protocol import subjects
 from ...deployment.changes import carry_out
 from ...errors import CannotTell, FleetFailure
 from ...history.entries import Call, Message
+from ...scenario.case import agent_of
 from ...scenario.events import Kill
 from .observer import Observer
 from .survey import Survey, is_listening, running
@@ -70,7 +71,9 @@ class Trials:
 
     def run(self, setup: Arrangement) -> Attempt:
         if setup not in self.done:
-            self.done[setup] = trial = self._run(setup)
+            while not (trial := self._run(setup)):
+                continue
+            self.done[setup] = trial
             for turn in trial.turns if setup == Arrangement(setup.signal) else ():
                 key = setup.signal, turn.agent, self.channel(turn)
                 self._sizes[key] = max(turn.size, self._sizes.get(key, 0))
@@ -92,15 +95,18 @@ class Trials:
                 observer.idle(survey.seconds / 3)
             yield observer
 
-    def _run(self, setup: Arrangement) -> Attempt:
+    def _run(self, setup: Arrangement) -> Attempt | None:
+        """`None` if it has to be run again."""
         handed: Counter[tuple[str, str]] = Counter()
         most = self._most_inputs() + _RETRIES if setup != Arrangement(setup.signal) else float("inf")
 
         def withholds(agent: str, subject: str) -> bool:
             """An agent that lacks something may have its input sent again for ever."""
             channel = self.survey.channels.of(subject)
+            if agent == setup.deaf and channel in setup.withheld:
+                return True
             handed[agent, channel] += 1
-            return handed[agent, channel] > most or (agent == setup.deaf and channel in setup.withheld)
+            return handed[agent, channel] > most
 
         with self.fresh_fleet() as observer:
             if setup.down:  # all have started, since one may make another's stream
@@ -108,7 +114,7 @@ class Trials:
             before, mishap = observer.rows(), ""
             stepper = Stepper(observer, withholds, self.correlator)
             try:
-                stepper.play(setup.signal, self._pace(setup))
+                stepper.play(setup.signal, self._pace(setup, observer, before))
             except (FleetFailure, CannotTell) as failure:
                 if setup == Arrangement(setup.signal):
                     raise
@@ -120,7 +126,10 @@ class Trials:
             turns = [
                 turn for turn in stepper.turns if turn.is_request or turn.lineage()[-1].inputs[0].cause not in adrift
             ]
-            return Attempt(setup, self._merged(turns), stepper.uncaused, inserted(before, observer.rows()), mishap)
+            rows = inserted(before, observer.rows())
+            if not mishap and self.survey.finds_slow_background(observer, self.survey.seen):
+                return None
+            return Attempt(setup, self._merged(turns), stepper.uncaused, rows, mishap)
 
     def _most_inputs(self) -> int:
         """That one agent has had in a healthy run."""
@@ -128,10 +137,21 @@ class Trials:
         counts = (sum(len(turn.inputs) for turn in t.turns_of(name)) for t in healthy for name in self.contract.agents)
         return max(counts, default=0)
 
-    def _pace(self, setup: Arrangement) -> Pace:
+    def _pace(self, setup: Arrangement, observer: Observer, before: Rows) -> Pace:
         survey, quiet = self.survey, self.contract.bus.quiet
         margin = quiet / 10 if survey.backend == "in-process" else quiet
         leisure = max(each.took for each in survey.rounds.values()) * 1.1 + margin
+        longest = max(leisure, survey.seconds)
+        usual = survey.rounds[setup.signal]
+
+        def owing() -> set[str]:
+            """The agents that have not yet sent all that they did at their own pace. A poller's delay varies."""
+            sent = {(agent_of(m.instance), survey.channels.of(m.subject)) for m in observer.sent()}
+            return {agent for agent, subject in usual.sent if (agent, survey.channels.of(subject)) not in sent}
+
+        def end() -> float:
+            has_all = not owing() and usual.rows.keys() <= inserted(before, observer.rows()).keys()
+            return leisure if has_all and not setup.down else longest
 
         def calm(turn: Turn) -> float:
             known = self._sizes.get((setup.signal, turn.agent, self.channel(turn)))
@@ -139,9 +159,10 @@ class Trials:
             is_held_up = bool(setup.down and known)  # it may be retrying
             if is_done:
                 return margin / 5
-            return max(leisure, survey.seconds) if is_held_up else leisure
+            may_have_an_outbox = turn.changes and turn.agent in owing()
+            return longest if is_held_up or may_have_an_outbox else leisure
 
-        return Pace(calm, survey.seconds if setup.down else leisure)
+        return Pace(calm, end, lambda turn: (turn.agent, self.channel(turn)) in survey.acknowledging)
 
     def _merged(self, turns: list[Turn]) -> list[Turn]:
         """A contract counts a message once, however often it is delivered, and one request for each turn."""

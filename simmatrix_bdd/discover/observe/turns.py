@@ -5,10 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ...bus.nats.protocol import acks, subjects
+from ...bus.nats.protocol import acks
 from ...deployment.changes import carry_out
 from ...history.entries import Call, Delivery, Message, SeenMessage
-from ...history.traffic import Kind
 from ...rule_chain import Input, Rule
 from ...scenario.case import agent_of
 from ...scenario.events import SendSignal
@@ -46,8 +45,10 @@ class Turn:
 class Pace(NamedTuple):
     calm: Callable[[Turn], float]
     """How much silence ends a turn."""
-    end: float
+    end: Callable[[], float]
     """How much ends the run."""
+    awaits_ack: Callable[[Turn], bool]
+    """Whether the turn lasts at least until the agent has answered JetStream."""
 
 
 class Stepper(Rule):
@@ -78,28 +79,50 @@ class Stepper(Rule):
         if direct := [d for d in self._history.delivered[first:] if d.cause == sent.id]:
             self._begin(direct)
         else:
-            observer.fleet.wait(lambda: self._held, pace.end)
+            observer.fleet.wait(lambda: self._held, pace.end())
         while True:
             self._finish_turn(pace)
+            self._drop_needless_redeliveries()
             if not self._held:
                 observer.fleet.wait(lambda: self._held or not observer.fleet.deployment.signals.is_answer_due(None))
-                observer.rest(lambda: pace.end, unless=lambda: self._held)
+                observer.rest(pace.end, unless=lambda: self._held)
                 self.collect()
+                self._drop_needless_redeliveries()
             if not self._held:
                 return
             self._let_through(self._next())
 
     def on_input(self, coming: Input) -> None:
         seen, subject = coming.seen, coming.seen.subject
-        is_background = subjects.any_covers(self._observer.background.subjects, subject)
-        is_plumbing = self._history.traffic.kind(subject) is Kind.PLUMBING
         if subject in self._asking and self._is_asker(seen):
             self._held.append(coming)
-        elif is_background or is_plumbing:
+        elif not self._observer.is_of_the_flow(subject):
             self._answered.add(subject)
             coming.pass_on()
         elif not self._withholds(agent_of(seen.instance), subject):
             self._held.append(coming)
+
+    def _drop_needless_redeliveries(self) -> None:
+        """JetStream sends again what was held for longer than its `ack_wait`. The latest stands for all."""
+        ended = {acks.message_in(turn.inputs[0].reply) for turn in self.turns if turn.is_acknowledged}
+        for held in [each for each in list(self._held) if each.is_durable][::-1]:
+            if (number := acks.message_in(held.seen.reply)) in ended:
+                self._held.remove(held)
+            ended.add(number)
+
+    def _await_ack(self, pace: Pace) -> None:
+        """Of a message's first delivery. It is given up once JetStream has lost patience too."""
+        turn = self._active
+        if not turn or not acks.is_ack_subject(turn.inputs[0].reply) or not pace.awaits_ack(turn):
+            return
+        number = acks.message_in(turn.inputs[0].reply)
+
+        def is_over() -> bool:
+            replies = [d.reply for d in self._observer.durable_deliveries()] + [h.seen.reply for h in list(self._held)]
+            is_repeated = [acks.message_in(each) for each in replies if acks.is_ack_subject(each)].count(number) > 1
+            return is_repeated or number in self._observer.answered() or bool(self._urgent())
+
+        self._observer.fleet.wait(is_over)
 
     def _is_asker(self, seen: SeenMessage) -> bool:
         asking = self._asking[seen.subject]
@@ -118,6 +141,7 @@ class Stepper(Rule):
             self.collect()
             return pace.calm(self._active) if self._active else _BRIEF
 
+        self._await_ack(pace)
         while True:
             changed = self._observer.rest(calm, unless=self._urgent)
             if not self._urgent():
