@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 
 from ...bus.nats.protocol import acks
-from ...history.output.tracebacks import Traceback, tracebacks_in
+from ...history.output.tracebacks import repeated_traceback
 from ...history.record import History
 from ...rule_chain import Input, Rule
 from ...scenario.case import agent_of
@@ -52,12 +52,6 @@ class RedeliveryLimit(Rule):
                 f"{agent_of(instance)} hands {what} on {subject} back without end: it got the same one "
                 f"{_MOST_DELIVERIES} times. It should give such a message up, as with term or a max_deliver"
             ]
-            if tracebacks := list(tracebacks_in(outputs[instance])):
-                lines += _repeated(tracebacks)
+            if repeated := repeated_traceback(outputs[instance], 2):
+                lines += [f"Its traceback: {repeated.error}", *repeated.frames]
             yield "\n    ".join(lines)
-
-
-def _repeated(tracebacks: list[Traceback]) -> list[str]:
-    kinds = Counter(each.kind for each in tracebacks)
-    commonest = max(tracebacks, key=lambda each: kinds[each.kind])
-    return [f"Its traceback: {commonest.error}", *commonest.frames]

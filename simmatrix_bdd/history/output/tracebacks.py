@@ -1,6 +1,7 @@
 """Tracebacks in an agent's output. An agent that logs one and carries on fails no check by that alone."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from itertools import takewhile
 from typing import NamedTuple
@@ -39,6 +40,13 @@ def tracebacks_in(output: str) -> Iterator[Traceback]:
         elif _OTHER_FRAME.match(line) and _OTHER_ERROR.search(previous) and not _OTHER_FRAME.match(previous):
             stack = takewhile(_OTHER_FRAME.match, _following(lines, index))
             yield Traceback(previous.strip(), [next(filter(is_own, stack), line).strip()])
+
+
+def repeated_traceback(output: str, at_least: int) -> Traceback | None:
+    """One of the commonest kind, if there are so many."""
+    found = list(tracebacks_in(output))
+    kinds = Counter(each.kind for each in found)
+    return next((each for each in found if kinds[each.kind] >= max(at_least, *kinds.values())), None)
 
 
 def _shortened(line: str) -> str:

@@ -9,6 +9,7 @@ from signal import setitimer
 from time import process_time
 from types import FrameType
 
+from ....history.output.tracebacks import repeated_traceback
 from ..native.kernel import living_threads, times_of
 from ..scheduler.actors import Actor, MainActor
 from ..scheduler.frames import agent_frames, force_out, may_be_interrupted
@@ -19,6 +20,7 @@ _ENDING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _AGAIN = 0.05
 _LAST_CHANCE = 0.5
 _SPARE_FRAMES = 100
+_SEARCHED, _MANY = 200_000, 10  # characters of output, and tracebacks of one kind in them
 
 
 class Watchdog:
@@ -108,4 +110,8 @@ class Watchdog:
     def _stop(self, process: VirtualProcess, place: str) -> None:
         if self.interruption:
             process.give_up(f"{process.name} was interrupted by {signal.Signals(self.interruption).name}")
-        process.refuse(f"hangs or spins: it kept the interpreter busy for bus.timeout ({self._timeout:g}s){place}")
+        busy = f"hangs or spins: it kept the interpreter busy for bus.timeout ({self._timeout:g}s){place}"
+        if repeated := repeated_traceback(process.output.text()[-_SEARCHED:], _MANY):
+            lines = [f"{process.name} {busy}. It fails again and again, as on a message that keeps coming back:"]
+            process.give_up("\n    ".join([*lines, repeated.error, *repeated.frames]))
+        process.refuse(busy)
