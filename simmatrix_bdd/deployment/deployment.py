@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ..backends.base import CaseSetup, Launch, OnThisMachine, StartingWarm, World
 from ..bus.nats.jetstream import declared_streams_excuse
+from ..checks.drift import advice_on_missing_inputs
 from ..checks.validators.loading import contract_validators
 from ..contract import BackendName, Contract
 from ..contract.secret_values import hide_secrets
@@ -297,6 +298,7 @@ class Deployment:
         for instance in instances[:3]:
             lines.append(f"{instance} was not ready within {limit}. Awaited: {self._awaited(instance)}.")
             lines.append(last_output(self.output(instance)))
+            lines += advice_on_missing_inputs(self.history.flow, agent_of(instance), self.world.subscriptions(instance))
         return OutOfTime(
             *lines, symptom=f"{agent_of(instances[0])} was not ready", was_cut_short=deadline.was_cut_short
         )
