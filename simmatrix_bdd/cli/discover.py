@@ -20,26 +20,37 @@ def discover(
     ] = None,
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="A new file to write. Default: print it.")] = None,
     no_claims: Annotated[bool, typer.Option("--no-claims", help="Do not try what each agent survives.")] = False,
+    update: Annotated[bool, typer.Option("--update", help="Change what is no longer true of the code.")] = False,
 ) -> None:
     """Start the agents of a skeleton contract, watch them, and print the completed contract."""
     refuse_windows("`simmatrix discover`")
     from ..backends.cleanup import interrupt_on_termination
-    from ..discover.discovery import discover_contract
+    from ..discover.discovery import discover_contract, update_contract
 
     interrupt_on_termination()
     if out and os.path.lexists(out):
         raise CannotTell(f"{out} is already there, and discover overwrites nothing. Name a new file")
     skeleton = file or find_contract(Path.cwd())
-    found = discover_contract(skeleton, backend, watch, printed=not out, claims=not no_claims, progress=_tell)
+    if update:
+        found = update_contract(skeleton, backend, watch, printed=not out)
+    else:
+        found = discover_contract(skeleton, backend, watch, printed=not out, claims=not no_claims, progress=_tell)
     if out:
         _write_new(out, found.text)
     else:
         print(found.text, end="", flush=True)
+    for change in found.changes:
+        _tell(f"changed: {change}")
     for note in found.notes:
         _tell(f"note: {note}")
     if found.trouble:
         raise CannotTell(f"The fleet or the completed contract needs your hand:\n{found.trouble}")
-    _tell("The healthy fleet passes the completed contract. Review the lines marked `guess`.")
+    if not update:
+        _tell("The healthy fleet passes the completed contract. Review the lines marked `guess`.")
+    elif found.changes:
+        _tell("The healthy fleet passes the updated contract. See that each change is meant, and is no defect.")
+    else:
+        _tell("There is nothing to change: the healthy fleet passes the contract as it is.")
 
 
 def _tell(line: str) -> None:
@@ -49,7 +60,7 @@ def _tell(line: str) -> None:
 def _write_new(file: Path, text: str) -> None:
     """Leaves no part of a contract behind, which could pass for a whole one."""
     try:
-        stream = file.open("x", encoding="utf-8")
+        stream = file.open("x", encoding="utf-8", newline="")
         try:
             with stream:
                 stream.write(text)

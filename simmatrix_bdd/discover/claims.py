@@ -1,6 +1,5 @@
 """Each claim, tried on each agent of a contract that is otherwise complete."""
 
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
@@ -13,13 +12,8 @@ from ..errors import CannotTell, FleetFailure, Skip
 from ..explore.claims import ClaimResult, try_claim
 from ..explore.references import Setup
 from ..explore.trial import EndStateDiffers
+from .infer.records import is_scratch
 
-_SCRATCH = re.compile(
-    r"(?<![a-z])(outbox|inbox|dedup\w*|idempoten\w+|seen|processed|lock|lease|cache|retry|retrie|attempt"
-    r"|heartbeat|offset|cursor|checkpoint|scratch|tmp)s?(?![a-z])",
-    re.IGNORECASE,
-)
-"""Names of tables and columns in which services keep notes for themselves."""
 _MOST_RETRIES = 3
 
 
@@ -65,7 +59,7 @@ class ClaimTrials:
         for _ in range(_MOST_RETRIES):
             known = {entry.lower() for entry in ignore}
             new = [entry for entry in advised if entry.lower() not in known]
-            if not new or not all(map(_SCRATCH.search, new)):
+            if not new or not all(map(is_scratch, new)):
                 break
             ignore = (*ignore, *new)
             latest, advised = _try(self._setup(with_duplicates, ignore), agent, claim)

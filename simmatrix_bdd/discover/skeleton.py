@@ -7,6 +7,7 @@ from typing import Any
 from ..contract import Agent, Contract, ContractError
 from ..contract.checks.cross_keys import check_meaning
 from ..contract.checks.shape import check_shape
+from ..contract.keys.handlers import HandlerKeys
 from ..contract.keys.stores import Database
 from ..contract.placeholders import names_in
 from ..contract.problems import Problem
@@ -23,6 +24,10 @@ class Additions:
     request: bool = False
     stores: dict[str, Any] = field(default_factory=dict)
     """As entries of `databases`."""
+    forgotten: frozenset[str] = frozenset()
+    """The agents that are watched as if the contract gave them no handlers."""
+    subjects: dict[str, str] = field(default_factory=dict)
+    """For a signal's subject, the one that has taken its place."""
 
 
 def load_skeleton(file: Path, additions: Additions) -> Contract:
@@ -51,17 +56,37 @@ def load_skeleton(file: Path, additions: Additions) -> Contract:
 def _with_additions(contract: Contract, additions: Additions) -> Contract:
     """Any agent may need one whose code fixes its port, and can only reach it if the contract says so."""
     keys = {key: getattr(contract, key) for key in contract.model_fields_set}
+    agents = contract.agents | {name: _without_handlers(contract, name) for name in additions.forgotten}
     fixed = [name for name, agent in contract.agents.items() if agent.port and name != contract.signal.agent]
     keys["agents"] = {
         name: agent if is_described(agent) or agent.needs else agent.model_copy(update={"needs": _but(fixed, name)})
-        for name, agent in contract.agents.items()
+        for name, agent in agents.items()
     }
+    if additions.forgotten:
+        keys["signals"] = {name: own.model_copy(update={"dropped_by": ()}) for name, own in contract.signals.items()}
+    for old, new in additions.subjects.items():
+        moved = {"subject": new}
+        keys["signal"] = keys["signal"].model_copy(update=moved if contract.signal.subject == old else {})
+        keys["signals"] = {
+            n: s.model_copy(update=moved if s.subject == old else {}) for n, s in keys["signals"].items()
+        }
     if additions.request:
         keys["signal"] = contract.signal.model_copy(update={"request": True})
     if additions.stores:
         keys |= {} if contract.databases else {"database": contract.database}
         keys["databases"] = contract.databases | {name: Database(**own) for name, own in additions.stores.items()}
     return Contract.model_construct(**keys)
+
+
+def _without_handlers(contract: Contract, name: str) -> Agent:
+    """The correlator's window stays, and so does the subject on which a stand-in has to ask it."""
+    agent = contract.agents[name]
+    flow_keys = {*HandlerKeys.model_fields, "handlers", "queue", "shared_state", "durable"}
+    keys = {key: getattr(agent, key) for key in agent.model_fields_set - flow_keys}
+    keys["window"] = max((handler.window for handler in agent.all_handlers if handler.window), default=None)
+    asked = {need for each in contract.agents.values() if each.stand_in for h in each.all_handlers for need in h.needs}
+    keys["serves"] = next((subject for subject in agent.served if asked & {name, subject}), None)
+    return Agent.model_construct(**keys)
 
 
 def _but(names: list[str], name: str) -> tuple[str, ...]:

@@ -28,11 +28,13 @@ def agent_entries(findings: FleetFindings, name: str) -> list[Entry]:
     found = findings.handlers_of(name)
     entries: list[Entry]
     if len(found) == 1:
-        entries = _handler(findings, found[0])
+        entries = handler_entries(findings, found[0])
     elif found:
-        entries = [("handlers", [mapping(_handler(findings, each)) for each in found], "which input leads to what")]
+        entries = [
+            ("handlers", [mapping(handler_entries(findings, each)) for each in found], "which input leads to what")
+        ]
     else:
-        needs = [_need(findings, need) for need in findings.experiments.needs_without_input(name)]
+        needs = [need_name(findings, need) for need in findings.experiments.needs_without_input(name)]
         entries = [("needs", listed(needs), "it asked while it was answering")]
     consumed = [channel for handler in found if not handler.serves for channel in handler.rule.consumes]
     served = [channel for handler in found if handler.serves for channel in handler.rule.consumes]
@@ -57,7 +59,7 @@ def durable_among(subscriptions: list[Subscription], channels: list[str]) -> boo
     return durable if 0 < len(durable) < len(on_bus) else bool(durable)
 
 
-def _handler(findings: FleetFindings, found: Found) -> list[Entry]:
+def handler_entries(findings: FleetFindings, found: Found) -> list[Entry]:
     contract, rule = findings.contract, found.rule
     reached = {signal for signal in found.reached if not findings.drops(found.agent, signal)}
     when = condition(contract, found.active, reached) if found.active and not found.is_idle else None
@@ -68,9 +70,9 @@ def _handler(findings: FleetFindings, found: Found) -> list[Entry]:
     why_stores = "it updates a row" if record and record.is_update else "the rows that it added"
     links = [inline(names) for names in findings.links] if found.window else []
     return [
-        ("serves" if found.serves else "consumes", listed(_inputs(findings, found)), ""),
+        ("serves" if found.serves else "consumes", listed(consumed_by(findings, found)), ""),
         ("when", when, _BRANCH),
-        ("needs", listed(_need(findings, need) for need in found.needs), "it acted differently, or asked"),
+        ("needs", listed(need_name(findings, need) for need in found.needs), "it acted differently, or asked"),
         ("produces", listed(produces), _BRANCH if any(_is_guess(entry) for entry in produces) else ""),
         ("otherwise", listed(otherwise), "what it published with that down"),
         ("retries", _RETRIES[found.retries], "whether it acknowledged its input with that down"),
@@ -88,7 +90,7 @@ def _handler(findings: FleetFindings, found: Found) -> list[Entry]:
     ]
 
 
-def _inputs(findings: FleetFindings, found: Found) -> list[str]:
+def consumed_by(findings: FleetFindings, found: Found) -> list[str]:
     """A subscription stands for its channels if the handler takes all of them."""
     channels = list(found.rule.consumes)
     every = {channel for handler in findings.handlers_of(found.agent) for channel in handler.rule.consumes}
@@ -99,7 +101,7 @@ def _inputs(findings: FleetFindings, found: Found) -> list[str]:
     return [DIRECT if is_direct(channel) else channel for channel in channels]
 
 
-def _need(findings: FleetFindings, need: Need) -> str:
+def need_name(findings: FleetFindings, need: Need) -> str:
     serves_several = sum(other.name == need.name for other in findings.experiments.served()) > 1
     return need.subject if serves_several and need.subject else need.name
 

@@ -145,7 +145,8 @@ class FleetFindings:
                 self.ignore.append(channel := self.survey.channels.of(effect.subject))
                 self.notes.append(
                     f"{agent_of(effect.instance)} publishes on {channel} without having been handed a message. "
-                    "That is ignored, and so is all that follows from it"
+                    "That is ignored, and so is all that follows from it. If it relays an outbox, a contract with no "
+                    "handlers checks more of this fleet"
                 )
 
     def _calls_of_stubs(self) -> dict[str, int]:

@@ -85,20 +85,35 @@ class Inference:
     def _by_rule(self, channels: list[str], *, serves: bool) -> list[Found]:
         own = [turn for turn in self._effects if self._channel(turn) in channels and turn.is_request == serves]
         effects = list(dict.fromkeys(effect for turn in own for effect in self._effects[turn]))
-        fits = {effect: found for effect in effects if (found := self._fit(effect, channels))}
+        apart = self._by_input(effects, channels) if any(isinstance(effect, Need) for effect in effects) else {}
+        joint = [effect for effect in effects if all(effect not in times for times in apart.values())]
+        fits = {effect: found for effect in joint if (found := self._fit(effect, channels))}
         fits = {effect: aligned(found, fits.values()) for effect, found in fits.items()}
         if serves:  # a contract has one handler for what is served
             fits = {effect: Fit(Rule(tuple(channels)), times) for effect, (_, times) in fits.items()}
+        for effect, (rule, times) in fits.items():
+            apart.setdefault(rule, {})[effect] = times
         handlers = [
-            handler
-            for rule in dict.fromkeys(found.rule for found in fits.values())
-            for handler in self._by_needs(
-                rule, {e: f.times for e, f in fits.items() if f.rule == rule}, effects, serves
-            )
+            handler for rule, times in apart.items() for handler in self._by_needs(rule, times, effects, serves)
         ]
         if serves and not handlers:
             return [Found(self.agent, Rule(tuple(channels)), serves=True)]
         return handlers
+
+    def _by_input(self, effects: list[Effect], channels: list[str]) -> dict[Rule, dict[Effect, BySignal]]:
+        """The effects that follow each input by itself. Two handlers that ask one server must not become one."""
+        whole = [trial for trial in self._trials if not trial.mishap]
+        found: dict[str, dict[Effect, BySignal]] = {channel: {} for channel in channels}
+        for effect in effects:
+            fits = {c: times_under(Rule((c,)), self._courses(effect, [c], whole, lacking=False)) for c in channels}
+            for channel, times in fits.items() if None not in fits.values() else ():
+                if times and any(times.values()):
+                    found[channel][effect] = times
+        return {
+            Rule(tuple(sorted(other for other in channels if found[other] == times))): times
+            for times in found.values()
+            if times
+        }
 
     def _by_needs(self, rule: Rule, times: dict[Effect, BySignal], every: list[Effect], serves: bool) -> list[Found]:
         """What it does whether or not it has what it needs is a handler of its own."""

@@ -8,7 +8,7 @@ from ...predict.flow import flow_of
 from ..observe.tables import RECORDS
 from ..skeleton import is_described
 from .found import Found
-from .records import RecordKind
+from .records import RecordKind, is_scratch
 
 
 def choose_records(contract: Contract, handlers: list[Found], uncountable: set[RecordKind]) -> list[Found]:
@@ -20,7 +20,7 @@ def choose_records(contract: Contract, handlers: list[Found], uncountable: set[R
     for handler in handlers:
         own = [record for record in handler.stores if record not in barred and not handler.window]
         if own and not chosen.intersection(handler.stores):
-            chosen.add(min(own, key=lambda record: (record.is_update, writers[record])))
+            chosen.add(min(own, key=lambda record: (record.is_update, is_scratch(record.place.name), writers[record])))
     held = []
     for handler in handlers:
         own_records = [{record: times} for record, times in handler.stores.items() if record in chosen]
@@ -57,10 +57,14 @@ def give_types(contract: Contract, handlers: list[Found]) -> dict[RecordKind, st
     """Returns the type of each kind of record."""
     records: dict[RecordKind, str] = {}
     taken: set[str] = set()
+    kinds = {record.kind for handler in handlers for record in handler.stores}
     for handler in sorted(handlers, key=lambda handler: not _declared(contract, handler)):
         record = next(iter(handler.stores), None)
-        fixed = _declared(contract, handler) or (record and (records.get(record) or record.kind))
-        handler.type = fixed or _unused(_label(handler, handlers), taken)
+        fixed = _declared(contract, handler) or (record and records.get(record))
+        if record and record.kind and not fixed:  # rows of two tables must not stand in for each other
+            fixed = record.kind if record.place == RECORDS else _unused(record.kind, set(records.values()))
+        is_counted_apart = record and record.place != RECORDS
+        handler.type = fixed or _unused(_label(handler, handlers), taken | kinds if is_counted_apart else taken)
         taken.add(handler.type)
         if record:
             records.setdefault(record, handler.type)

@@ -11,6 +11,12 @@ from ..observe.experiments import Experiments
 from ..observe.tables import ENTITIES, RECORDS, Change, column_sql, id_column, literal
 from ..observe.turns import Turn
 
+_SCRATCH = re.compile(
+    r"(?<![a-z])(outbox|inbox|dedup\w*|idempoten\w+|seen|processed|lock|lease|cache|retry|retrie|attempt"
+    r"|heartbeat|offset|cursor|checkpoint|scratch|tmp)s?(?![a-z])",
+    re.IGNORECASE,
+)
+
 
 class RecordKind(NamedTuple):
     """A kind of row that is inserted, or a state into which a row is updated."""
@@ -25,6 +31,11 @@ class RecordKind(NamedTuple):
     def kind(self) -> str:
         """What its rows say that they are."""
         return str(self.value) if self.column and not self.is_update else ""
+
+
+def is_scratch(name: str) -> bool:
+    """Whether it is the name of a table or column in which services keep notes for themselves."""
+    return bool(_SCRATCH.search(name))
 
 
 def is_word(value: Any) -> bool:

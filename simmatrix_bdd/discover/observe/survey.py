@@ -21,6 +21,12 @@ from .tables import Rows, changes, inserted
 from .unnamed_stores import files_beside, shared_databases, stray_stores
 
 
+class UnheardSignal(CannotTell):
+    def __init__(self, subject: str, heard: list[str]) -> None:
+        super().__init__(f'no agent subscribes to the signal\'s "{subject}"; they use {", ".join(heard)}')
+        self.subject, self.heard = subject, heard
+
+
 class Round(NamedTuple):
     sent: set[tuple[str, str]]
     """Each agent and subject."""
@@ -95,19 +101,21 @@ class Survey:
         skeleton, backend, seconds = self.contract, self.backend, self.seconds
         with running(skeleton, backend, 0) as fleet:
             observer = Observer(fleet, self.background)
-            self._await_life(observer)
+            observer.fleet.wait(lambda: not self._silent(observer))
             self._idle(observer)
             self.subscriptions = {name: observer.subscriptions(name) for name in skeleton.agents}
             self.listening = {name for name in skeleton.agents if is_listening(observer, name)}
             self.heard = sorted({each.subject for shown in self.subscriptions.values() for each in shown})
-            self._require_listeners()
+            self._require_listeners(observer)
             periodic = Channels(skeleton, self.heard, set(), set())
             self.background.subjects += dict.fromkeys(periodic.of(message.subject) for message in observer.sent())
             first = len(fleet.history.published)
             self.rounds = {"": self._round(observer, [""], seconds + skeleton.window)}
             self.double = self._round(observer, ["", ""], self.rounds[""].took + skeleton.bus.quiet)
             self.rounds |= {name: self._round(observer, [name], seconds + skeleton.window) for name in skeleton.signals}
+            self._require_life(observer)
             self.outputs = fleet.deployment.outputs()
+            self.sent = {(agent_of(message.instance), message.subject) for message in fleet.history.published}
             self._endless = list(observer.limit.reports("a message", self.outputs))
             answered = observer.answered()
             durable = [each for each in observer.durable_deliveries() if acks.message_in(each.reply) in answered]
@@ -118,18 +126,18 @@ class Survey:
             self.strays = stray_stores(skeleton, stores, case_dir, fleet.history.published[first:])
             return not self.finds_slow_background(observer)
 
-    def _await_life(self, observer: Observer) -> None:
-        def silent() -> list[str]:
-            senders = {m.instance for m in observer.history.published if not words.is_for_the_server(m.subject)}
-            return [
-                name
-                for name, agent in self.contract.agents.items()
-                if not (agent.bystander or f"{name}-1" in senders)
-                and not (observer.subscriptions(name) or is_listening(observer, name) or self._takes_commands(name))
-            ]
+    def _silent(self, observer: Observer) -> list[str]:
+        senders = {m.instance for m in observer.history.published if not words.is_for_the_server(m.subject)}
+        return [
+            name
+            for name, agent in self.contract.agents.items()
+            if not (agent.bystander or f"{name}-1" in senders)
+            and not (observer.subscriptions(name) or is_listening(observer, name) or self._takes_commands(name))
+        ]
 
-        if not observer.fleet.wait(lambda: not silent()):
-            name = silent()[0]
+    def _require_life(self, observer: Observer) -> None:
+        """Not before the signals, since the relay of an outbox shows itself only then."""
+        for name in self._silent(observer):
             advice = "If it has no part in the flow, give it `bystander: true`"
             output = last_output(observer.fleet.output(f"{name}-1"))
             raise CannotTell(f"{name} subscribed to nothing within bus.timeout. {advice}. {output}")
@@ -143,11 +151,11 @@ class Survey:
         observer.idle(self.seconds * 2 / 3)
         self.background.tables |= {change.place for change in changes(early, observer.rows())}
 
-    def _require_listeners(self) -> None:
+    def _require_listeners(self, observer: Observer) -> None:
         for signal in self.contract.all_signals.values():
             if signal.subject and not subjects.any_covers(self.heard, signal.subject):
-                known = ", ".join(self.heard)
-                raise CannotTell(f'no agent subscribes to the signal\'s "{signal.subject}"; they use {known}')
+                self._require_life(observer)
+                raise UnheardSignal(signal.subject, self.heard)
 
     def _round(self, observer: Observer, signals: list[str], calm: float) -> Round:
         history, began = observer.history, observer.world.now()

@@ -1,0 +1,1 @@
+"""`discover --update`: the least change that makes a written contract say what the code does."""
