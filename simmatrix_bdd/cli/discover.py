@@ -25,29 +25,31 @@ def discover(
     """Start the agents of a skeleton contract, watch them, and print the completed contract."""
     refuse_windows("`simmatrix discover`")
     from ..backends.cleanup import interrupt_on_termination
-    from ..discover.discovery import discover_contract, update_contract
+    from ..discover.discovery import discover_contract
+    from ..discover.update.run import update_contract
 
     interrupt_on_termination()
     if out and os.path.lexists(out):
         raise CannotTell(f"{out} is already there, and discover overwrites nothing. Name a new file")
     skeleton = file or find_contract(Path.cwd())
     if update:
-        found = update_contract(skeleton, backend, watch, printed=not out)
+        text, notes, trouble, changes = update_contract(skeleton, backend, watch, printed=not out)
     else:
         found = discover_contract(skeleton, backend, watch, printed=not out, claims=not no_claims, progress=_tell)
+        (text, notes, trouble), changes = found, []
     if out:
-        _write_new(out, found.text)
+        _write_new(out, text)
     else:
-        print(found.text, end="", flush=True)
-    for change in found.changes:
+        print(text, end="", flush=True)
+    for change in changes:
         _tell(f"changed: {change}")
-    for note in found.notes:
+    for note in notes:
         _tell(f"note: {note}")
-    if found.trouble:
-        raise CannotTell(f"The fleet or the completed contract needs your hand:\n{found.trouble}")
+    if trouble:
+        raise CannotTell(f"The fleet or the completed contract needs your hand:\n{trouble}")
     if not update:
         _tell("The healthy fleet passes the completed contract. Review the lines marked `guess`.")
-    elif found.changes:
+    elif changes:
         _tell("The healthy fleet passes the updated contract. See that each change is meant, and is no defect.")
     else:
         _tell("There is nothing to change: the healthy fleet passes the contract as it is.")

@@ -1,10 +1,11 @@
 """A contract that does not yet say what its agents do."""
 
+import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from ..contract import Agent, Contract, ContractError
+from ..contract import Agent, BackendName, Contract, ContractError
 from ..contract.checks.cross_keys import check_meaning
 from ..contract.checks.shape import check_shape
 from ..contract.keys.handlers import HandlerKeys
@@ -12,6 +13,9 @@ from ..contract.keys.stores import Database
 from ..contract.placeholders import names_in
 from ..contract.problems import Problem
 from ..contract.reader import read_document
+from ..deployment.backend_pool import backend_named
+from ..errors import CannotTell
+from ..history.output.text import printable
 
 _TRIAL_WINDOW = 1.0
 _TO_BE_FOUND = ("consumes", "queries", "window", "serves", "needs")
@@ -51,6 +55,21 @@ def load_skeleton(file: Path, additions: Additions) -> Contract:
     told = any(is_told_window(contract, name) for name in contract.agents)
     vars(contract)["window"] = contract.window or max(given, default=_TRIAL_WINDOW if told else 0.0)
     return contract
+
+
+def refuse_passwords(contract: Contract) -> None:
+    for store in contract.stores.values():
+        literal = re.sub(r"\{\{.*?\}\}", "", store.keys.server or "")
+        if printable(literal) != literal:
+            advice = "Use {{ env.NAME }}, or --out"
+            raise CannotTell(f"{store.key('server')} holds a password, which would be printed. {advice}")
+
+
+def backend_for(skeleton: Contract, asked: str | None) -> BackendName:
+    chosen = backend_named(asked or skeleton.backend)
+    if not asked and "backend" not in skeleton.model_fields_set and not skeleton.is_meant_for(chosen):
+        return "docker" if skeleton.docker and skeleton.obstacle("process") else "process"
+    return chosen
 
 
 def _with_additions(contract: Contract, additions: Additions) -> Contract:

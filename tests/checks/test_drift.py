@@ -28,7 +28,7 @@ def drifting(folder, does, **keys):
         ({"produces": []}, "worker got 1 message on job.new and published none on done"),
         ({"consumes": "job.old"}, "subscription to job.new, which the contract gives it; it subscribes to job.old"),
         ({"consumes": "job.*"}, r"worker subscribes to job.\* and so gets job.log, but .* it consumes job.new"),
-        ({"consumes": ["job.new", "admin"]}, "worker subscribes to admin, but .*bus.ignore"),
+        ({"consumes": ["job.new", "admin"]}, "(?s)worker subscribes to admin, but .*bus.ignore"),
         ({"needs": "lookup"}, "worker sends requests on ask, but the contract does not say that it needs lookup"),
         ({"serves": "ask"}, "worker subscribes to ask, but"),
     ],

@@ -53,6 +53,10 @@ def running(contract: Contract, backend: BackendName, seed: int) -> Iterator[Sim
         raise CannotTell(f"the fleet cannot be watched: {failure}") from None
 
 
+def usual_watch(backend: BackendName) -> float:
+    return 60 if backend == "in-process" else 3
+
+
 def logged_tracebacks(outputs: Mapping[str, str]) -> list[str]:
     """The first of each instance."""
     first = {instance: next(tracebacks_in(output), None) for instance, output in outputs.items()}

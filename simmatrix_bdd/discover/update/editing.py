@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from difflib import SequenceMatcher
 from typing import Any, NamedTuple
 
@@ -24,8 +24,29 @@ def edited(text: str, wanted: Any, read: Callable[[str], Any]) -> tuple[str, lis
     while (data := read(text)) != wanted:
         layout = Layout(text)
         text, change = _Editor(layout).step((), layout.root, data, wanted)
+        text = _without_lost_aliases(text, dict(_anchored(layout.root, data)))
         changes.append(change)
     return text, list(filter(None, changes))
+
+
+def _anchored(span: Span, data: Any) -> Iterator[tuple[str, Any]]:
+    if span.anchor and span.kind != "alias":
+        yield span.anchor, data
+    if span.kind == "mapping":
+        for key, (_, value) in span.entries().items():
+            yield from _anchored(value, data[key]) if key in data else ()
+    for child, item in zip(span.children, data, strict=True) if span.kind == "list" else ():
+        yield from _anchored(child, item)
+
+
+def _without_lost_aliases(text: str, values: dict[str, Any]) -> str:
+    """Where an anchor went with its value, each alias gets that value."""
+    spans = list(Layout(text).root.walk())
+    left = {span.anchor for span in spans if span.kind != "alias"}
+    for span in reversed(spans):
+        if span.anchor in values and span.anchor not in left:
+            text = text[: span.start] + inline(values[span.anchor]) + text[span.end :]
+    return text
 
 
 def inline(value: Any) -> str:
@@ -60,11 +81,15 @@ class _Editor:
         return edit or Edit(self._replace(span, new), f"{dotted(where)}: {inline(new)}, was {inline(old)}")
 
     def _in_mapping(self, where: Where, span: Span, old: dict[str, Any], new: dict[str, Any]) -> Edit | None:
-        """`None` where a key has to go that was merged in."""
-        own = {key.value: (key, value) for key, value in zip(span.children[::2], span.children[1::2], strict=True)}
-        gone = [key for key in old if key not in new]
-        if not own or any(key not in own for key in gone):
+        """`None` where the mapping is empty, or would be."""
+        own, gone = span.entries(), [key for key in old if key not in new]
+        if not own:
             return None
+        if any(key not in own for key in gone):  # a key that is merged in can go only once they are written out
+            merge, alias = own["<<"]
+            separator = f"\n{self._layout.indent(merge.start)}" if span.is_block else ", "
+            entries = [f"{inline(key)}: {inline(value)}" for key, value in old.items() if key not in own]
+            return Edit(self._splice(merge.start, alias.end, separator.join(entries)), "")
         first_handler = new["handlers"][0] if "handlers" in new.keys() - old.keys() else {}
         if span.is_block and (moved := [own[key] for key in gone if key in first_handler]):
             return Edit(self._nest(moved), f"{dotted(where)}: its handler is now the first under handlers")
@@ -85,7 +110,8 @@ class _Editor:
         return Edit(self._remove(span, key_span.start, value_span), change) if len(own) > 1 else None
 
     def _in_list(self, where: Where, span: Span, old: list[Any], new: list[Any]) -> Edit:
-        ours, theirs, items = list(map(inline, old)), list(map(inline, new)), span.children
+        ours, theirs = ([json.dumps(item, sort_keys=True) for item in each] for each in (old, new))
+        items = span.children
         blocks = SequenceMatcher(None, ours, theirs, autojunk=False).get_opcodes()
         _, first, last, new_first, new_last = next(block for block in blocks if block[0] != "equal")
 
@@ -97,14 +123,16 @@ class _Editor:
 
         if last - first > new_last - new_first and len(old) > 1:
             index = min(range(first, last), key=likeness)
-            return Edit(self._remove(span, start_of(index), items[index]), f"{dotted(where)}: removed {ours[index]}")
+            return Edit(
+                self._remove(span, start_of(index), items[index]), f"{dotted(where)}: removed {inline(old[index])}"
+            )
         if last > first and new_last > new_first:
             return self.step((*where, first), items[first], old[first], new[new_first])
         if last > first:
             first, new_first = len(old), len(old)
-        text = _as_item(new[new_first], self._layout.indent(start_of(0))) if span.is_block else theirs[new_first]
+        text = _as_item(new[new_first], self._layout.indent(start_of(0))) if span.is_block else inline(new[new_first])
         added = self._insert(span, start_of(0), items[first - 1] if first else None, text)
-        return Edit(added, f"{dotted(where)}: added {theirs[new_first]}")
+        return Edit(added, f"{dotted(where)}: added {inline(new[new_first])}")
 
     def _insert(self, parent: Span, first: int, before: Span | None, text: str) -> str:
         """After the value `before`, or else ahead of the entry that starts at `first`."""
@@ -132,13 +160,13 @@ class _Editor:
     def _replace(self, span: Span, new: Any) -> str:
         start = span.start
         is_below_its_key = not self._text[self._layout.line_start(start) : start].strip()
-        if (span.is_block and is_below_its_key) or start == span.end:
-            colon = self._layout.find_before(":", start + (start == span.end))
+        if span.is_block and is_below_its_key:
+            colon = self._layout.find_before(":", start)
             if self._layout.find_before("-", start) < colon:
                 anchor = re.match(r" +&\S+", self._text[colon + 1 :])
                 start = colon + 1 + (anchor.end() if anchor else 0)
         space = "" if self._text[start - 1] in " [{" else " "
-        return self._splice(start, max(start, span.end), space + inline(new))
+        return self._splice(start, span.end, space + inline(new))
 
     def _nest(self, entries: list[tuple[Span, Span]]) -> str:
         """Moves their lines, with the comments above and beside them, into the first item of `handlers`."""
