@@ -29,7 +29,7 @@ def test_the_first_contract_of_a_shop_is_right(tmp_path):
     assert letters == {"receipt": ("orders.paid", "prices"), "notice": ("parcels.packed", "prices")}
     assert agents["post"]["durable"] == ["orders.paid"]
     (loop,) = [note for note in found.notes if "without end" in note]
-    for part in ("till hands a malformed message on orders.placed back", "KeyError: 'id'", "workers.py"):
+    for part in ("till hands a malformed message on orders.placed back", "Its traceback: ", "ValidationError"):
         assert part in loop
     contract = project.write("simmatrix.yaml", found.text).contract
     for case in frontier(contract):

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ...bus.nats.protocol import subjects
+from ...bus.nats.protocol import acks, subjects
 from ...contract.keys.signal import is_direct
 from ...errors import CannotTell, FleetFailure
 from ...scenario.case import agent_of
@@ -58,11 +58,15 @@ def reactions_to_malformed(experiments: Experiments, notes: list[str]) -> list[R
 
 
 def _await_reactions(observer: Observer, seconds: float) -> None:
-    """Goes on while a message comes again and again, which the limit on redeliveries ends."""
+    """Goes on for one who is late, and while a message comes again and again, which the limit on redeliveries ends."""
     deadline = observer.fleet.deployment.time_limit(observer.fleet.contract.bus.timeout)
-    count = None
-    while count != (count := len(observer.durable_deliveries())) and deadline.left():
+    unsettled = 0
+    while deadline.left():
         observer.idle(seconds)
+        deliveries = [acks.message_in(each.reply) for each in observer.durable_deliveries()]
+        before, unsettled = unsettled, len(deliveries) - len(observer.answered().intersection(deliveries))
+        if unsettled <= before:
+            return
 
 
 def _hand_over(observer: Observer, instance: str, subject: str) -> None:

@@ -149,8 +149,7 @@ class _Editor:
             return self._splice(layout.line_start(start), layout.line_end(last.end) + 1, "")
         if parent.is_block:  # it shares its line with a dash
             return self._splice(start, later[0].start, "")
-        if later:
-            comma = layout.find(",", last.end)
+        if last.end <= (comma := layout.find(",", last.end)) < parent.end:
             return self._splice(start, comma + 1 + (self._text[comma + 1] == " "), "")
         comma = layout.find_before(",", start)
         if not layout.comments(comma, start):
