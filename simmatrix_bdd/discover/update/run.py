@@ -50,9 +50,10 @@ def update_contract(file: Path, backend: str | None, seconds: float | None, *, p
             name_secrets(source), ["nothing was changed, since that takes a healthy fleet"], "\n".join(troubles), []
         )
     update = ContractUpdate(FleetFindings(survey), written, read_document(file).data, additions)
-    lines = source.replace("\r\n", "\n").removesuffix("\n") + "\n"
+    newline = next((each for each in ("\r\n", "\r") if each in source), "\n")
+    lines = source.replace(newline, "\n").removesuffix("\n") + "\n"
     text, changes = edited(lines, update.data, data_in)
-    text = text.replace("\n", "\r\n" if "\r\n" in source else "\n") if changes else source
+    text = text.replace("\n", newline) if changes else source
     contract, problems = check_contract(file, update.data)
     troubles = [problem.describe(Path("the updated contract")) for problem in problems]
     if contract and not troubles:

@@ -51,7 +51,7 @@ class Layout:
             written = self.text[start:end].rstrip()
             self._unquoted[start : start + len(written)] = re.sub(".", "x", written)
             return Span("scalar", start, start + len(written), event.value, anchor=event.anchor)
-        children = []
+        children: list[Span] = []
         while not isinstance(inner := next(stream), events.CollectionEndEvent):
             child = self._span(inner, stream)
             if child.start == child.end and children and (colon := _COLON.match(self.text, children[-1].end)):
