@@ -66,10 +66,10 @@ def missing_inputs(flow: Flow, name: str, shown: Collection[Subscription]) -> li
 
 
 def advice_on_missing_inputs(flow: Flow, name: str, shown: Collection[Subscription]) -> list[str]:
-    """For an instance that is not ready. Empty if it has all its subscriptions."""
+    """For an instance that is not ready. Empty if it has all its subscriptions, or none, as when it hangs."""
     patterns = sorted({s.subject for s in shown if not words.is_plumbing(s.subject)})
     missing, agent = missing_inputs(flow, name, shown), flow.agents[name]
-    known = [*_declared_inputs(flow, name), *agent.served, *flow.ignored]
+    known = [*_declared_inputs(flow, name), *agent.served]
     unknown = [
         pattern for pattern in patterns if pattern not in known and not subjects.any_covers(flow.ignored, pattern)
     ]
@@ -91,7 +91,7 @@ def advice_on_missing_inputs(flow: Flow, name: str, shown: Collection[Subscripti
     for server in flow.servers:
         if server.agent == name and server.serves and not any(subjects.overlap(p, server.serves) for p in patterns):
             changes.append(change_of((*server.where, "serves"), [], new=unknown[:1]))
-    return [f"{if_code_is_right(', and '.join(changes))} {UPDATE}"] if changes else []
+    return [f"{if_code_is_right(', and '.join(changes))} {UPDATE}"] if changes and patterns else []
 
 
 def _require_none(found: list[Drift]) -> None:

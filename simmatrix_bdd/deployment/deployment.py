@@ -298,7 +298,9 @@ class Deployment:
         for instance in instances[:3]:
             lines.append(f"{instance} was not ready within {limit}. Awaited: {self._awaited(instance)}.")
             lines.append(last_output(self.output(instance)))
-            lines += advice_on_missing_inputs(self.history.flow, agent_of(instance), self.world.subscriptions(instance))
+            if not self.is_open:  # later, it has had those subscriptions and lost them
+                shown = self.world.subscriptions(instance)
+                lines += advice_on_missing_inputs(self.history.flow, agent_of(instance), shown)
         return OutOfTime(
             *lines, symptom=f"{agent_of(instances[0])} was not ready", was_cut_short=deadline.was_cut_short
         )

@@ -32,7 +32,7 @@ class Background:
 class Observer:
     def __init__(self, fleet: SimFleet, background: Background) -> None:
         self.fleet, self.history, self.world, self.background = fleet, fleet.history, fleet.world, background
-        self.limit = RedeliveryLimit(fleet.history)
+        self.limit = RedeliveryLimit(fleet.history, self.is_of_the_flow)
         fleet.deployment.chain.add(self.limit)
         self._overdue: set[str] = set()
         """The consumers of which an acknowledgement was awaited in vain."""

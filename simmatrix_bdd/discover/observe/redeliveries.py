@@ -1,7 +1,7 @@
 """Ends the loop of an agent that hands a message back each time, and says who did that."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 
 from ...bus.nats.protocol import acks
 from ...history.output.tracebacks import repeated_traceback
@@ -17,10 +17,10 @@ class RedeliveryLimit(Rule):
 
     rank = -1
 
-    def __init__(self, history: History) -> None:
+    def __init__(self, history: History, is_of_the_flow: Callable[[str], bool]) -> None:
         self.marked: Collection[bytes] = ()
         """Payloads that count as the same message also where an agent publishes them anew."""
-        self._history = history
+        self._history, self._is_of_the_flow = history, is_of_the_flow
         self._counts: Counter[object] = Counter()
         self._endless: dict[str, str] = {}
         """By instance, the subject."""
@@ -28,7 +28,8 @@ class RedeliveryLimit(Rule):
     def on_input(self, coming: Input) -> None:
         seen = coming.seen
         number = acks.message_in(seen.reply) if coming.is_durable else None
-        payload = (seen.instance, seen.subject, seen.payload) if seen.payload in self.marked else None
+        is_marked = seen.payload in self.marked and self._is_of_the_flow(seen.subject)  # a heartbeat may be `{}` too
+        payload = (seen.instance, seen.subject, seen.payload) if is_marked else None
         self._counts.update(filter(None, (number, payload)))
         is_redelivered = number and self._counts[number] > 1
         if max(self._counts[number], self._counts[payload]) <= _MOST_DELIVERIES or (
