@@ -39,7 +39,7 @@ class OtherRuns:
         struck = [event for event in self._happened if not isinstance(event, Preemption)]
         self._troubles = [event for event in struck if isinstance(event, Trouble)]
         self._signals = [event for event in self._happened if isinstance(event, SendSignal)]
-        self._case = undisturbed(fleet.contract, fleet.case, _without_trouble(self._happened))
+        self._case = undisturbed(self._setup, fleet.case, _without_trouble(self._happened))
 
     @property
     def has_several_signals(self) -> bool:
@@ -81,6 +81,9 @@ class OtherRuns:
     def twice_over(self) -> Reference:
         timeline = _without_trouble([*self._happened, *self._signals])
         return reference(self._setup, replace(self._case, timeline=timeline))
+
+    def lasting_longer(self, seconds: int) -> Reference:
+        return reference(self._setup, replace(self._case, timeline=(*self._case.timeline, Idle(f"{seconds}s"))))
 
     def also_right(self) -> Iterator[Reference]:
         """Beside the usual one: another order, and the loss of inputs that core NATS does not send again."""

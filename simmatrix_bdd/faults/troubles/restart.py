@@ -62,9 +62,10 @@ class RestartDuring(Interruption):
 
     def _missed_message(self, fleet: Deployment, since: int) -> str:
         """Nothing can keep a core NATS message waiting that is sent while the agent has no subscription."""
-        history, agent = fleet.history, fleet.contract.agents[self.agent]
+        history = fleet.history
         received = {delivery.cause for delivery in history.delivered if agent_of(delivery.instance) == self.agent}
-        for message in [*(m for m in history.counted if not agent.is_durable_on(m.channel)), *history.requests]:
+        on_core = [message for message in history.counted if not history.flow.waits_for(self.agent, message.subject)]
+        for message in [*on_core, *history.requests]:
             if (
                 message.id > since
                 and message.id not in received

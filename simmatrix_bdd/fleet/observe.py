@@ -1,0 +1,103 @@
+"""Observes a fleet whose contract has no flow, once for each backend, before its first scenario.
+
+First the fleet idles. That shows how each agent looks when it is ready, and what goes on without a signal. Then each
+signal goes to a fresh fleet, which is watched until it has been still for all of `bus.watch`. That shows how far a
+signal gets, and how long the fleet may seem idle on the way. Scenarios need not be as patient.
+"""
+
+import math
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
+from weakref import WeakKeyDictionary
+
+from ..contract import BackendName, Contract
+from ..deployment import Deployment
+from ..deployment.observations import Observations
+from ..deployment.unsettled import Unsettled
+from ..errors import FleetFailure
+from ..history.observed_flow import Habits, ObservedFlow
+from ..plurals import first_few
+from ..scenario.case import CaseBuilder
+from ..scenario.events import SIGNAL
+from .idle_run import IdleRun, presence_by_agent
+from .signal_run import FURTHER_LOOK, CameLate, SignalRun
+
+_SHORT_IDLE = 3.0
+
+_observed: WeakKeyDictionary[Contract, dict[BackendName, Observations | Unsettled]] = WeakKeyDictionary()
+
+
+def observations_of(contract: Contract, backend: BackendName) -> Observations | None:
+    """`None` where the contract has a flow."""
+    if contract.has_flow:
+        return None
+    known = _observed.setdefault(contract, {})
+    if backend not in known:
+        try:
+            known[backend] = _observe(contract, backend)
+        except Unsettled as error:
+            known[backend] = Unsettled(str(error))
+    if isinstance(found := known[backend], Unsettled):
+        raise Unsettled(str(found))
+    return found
+
+
+def _observe(contract: Contract, backend: BackendName) -> Observations:
+    """Real time is dear, so the fleet idles for long only if something comes late that may need no signal."""
+    if backend == "in-process":
+        has_outages = any("outages" in contract.claims_of(name) for name in contract.agents)
+        outage = contract.bus.outage_on(backend) if has_outages else 0
+        return _watch(contract, backend, contract.bus.watch + FURTHER_LOOK + outage)  # so no heartbeat comes as news
+    if contract.bus.watch > _SHORT_IDLE:
+        with suppress(CameLate, Unsettled):
+            return _watch(contract, backend, _SHORT_IDLE, is_hasty=True)
+    return _watch(contract, backend, max(contract.bus.watch, _SHORT_IDLE))
+
+
+def _watch(contract: Contract, backend: BackendName, seconds: float, *, is_hasty: bool = False) -> Observations:
+    with _running(contract, backend, Observations(ObservedFlow(contract, Habits()))) as deployment:
+        idle = IdleRun(deployment, seconds)
+    if is_hasty and not idle.is_even:
+        raise CameLate
+    idling = Observations(ObservedFlow(contract, Habits(idle.presence, idle.periodic)), idle.periodic_rows)
+    runs = {}
+    for name in ("", *contract.signals):
+        with _running(contract, backend, idling) as deployment:
+            runs[name] = SignalRun(deployment, name, longest_pause=_SHORT_IDLE / 2 if is_hasty else math.inf)
+            if is_hasty and presence_by_agent(deployment) != idle.presence:
+                raise CameLate
+    at_work = frozenset[str]().union(*(run.at_work for run in runs.values()))
+    writers = frozenset[str]().union(*(run.writers for run in runs.values()))
+    habits = Habits(
+        presence=idle.presence,
+        unprompted=idle.periodic | idle.sent.difference(*(run.sent for run in runs.values())),
+        answered=frozenset[str]().union(*(run.answered for run in runs.values())),
+        at_work=at_work,
+        sinks=frozenset(contract.agents) - at_work - writers,
+    )
+    remarks = []
+    if unprompted := [*sorted(habits.unprompted), *idling.periodic_rows.names()]:
+        remarks.append(f"this needs no signal, so it is neither awaited nor compared: {first_few(unprompted, 12)}")
+    if any(run.has_late_work for run in runs.values()):
+        remarks.append(f"a timer does more for a signal after bus.watch ({contract.bus.watch:g}s), unchecked")
+    return replace(
+        idling,
+        flow=ObservedFlow(contract, habits),
+        first={name: run.first for name, run in runs.items()},
+        again={name: run.again for name, run in runs.items()},
+        pause=max(run.pause for run in runs.values()),
+        remarks=tuple(remarks),
+    )
+
+
+@contextmanager
+def _running(contract: Contract, backend: BackendName, observed: Observations) -> Iterator[Deployment]:
+    deployment = Deployment(contract, CaseBuilder(contract).then(SIGNAL).build(), backend, 0, None, observed=observed)
+    try:
+        deployment.open()
+        with closing(deployment), deployment.weighing():
+            yield deployment
+    except FleetFailure as failure:
+        failure.context.insert(0, "While the fleet was observed, before any scenario:")
+        raise
