@@ -90,7 +90,9 @@ def unacknowledged(deployment: Deployment) -> list[Delivery]:
     history = deployment.history
     running = set(map(agent_of, deployment.working)) - history.flow.bystanders
     waiting = [each for each in unanswered(history) if agent_of(each.instance) in running]
-    waiting = [each for each in waiting if history.traffic.kind(each.subject) is Kind.FLOW]
+    waiting = [
+        each for each in waiting if history.traffic.kind(each.subject) is Kind.FLOW and not history.is_periodic(each)
+    ]
     return waiting if waiting and deployment.world.awaits_ack() else []
 
 

@@ -2,12 +2,19 @@
 
 from ..deployment import Deployment
 from ..deployment.readiness import presence_of
-from ..history.observed_flow import Presence, sent_since
+from ..history.observed_flow import Presence, call_name, message_shape
 from ..history.periodic_rows import PeriodicRows
+from ..history.record import History
 from ..scenario.case import agent_of
 
 _LONGEST_START, _LONGEST_FAREWELL = 10.0, 1.0
 _LOOKS = 10
+
+
+def sent_since(history: History, since: int) -> frozenset[str]:
+    """Subjects and calls, as `Habits.unprompted` has them."""
+    messages = {m.channel for m in history.counted if m.id > since and m.channel not in history.flow.listeners}
+    return frozenset(messages | {call_name(c.exchange.stub, c.exchange.line) for c in history.calls if c.id > since})
 
 
 def presence_by_agent(deployment: Deployment) -> dict[str, Presence]:
@@ -31,6 +38,7 @@ class IdleRun:
         """Each half showed the same. Otherwise something may have been a late part of the start."""
         self.presence = {name: now & at_first[name] for name, now in presence_by_agent(deployment).items()}
         self.periodic, self.periodic_rows = sent_since(history, began), PeriodicRows(self._looks)
+        self.shapes = frozenset(message_shape(message) for message in history.counted if message.id > began)
         self._stop()
         self.sent = sent_since(history, 0)
         """With what agents send when they start or stop."""
@@ -51,7 +59,7 @@ class IdleRun:
         for _ in range(_LOOKS):
             deployment.idle(seconds / _LOOKS)
             self._looks.append(deployment.contents())
-        return {*sent_since(deployment.history, began), *PeriodicRows(self._looks[-_LOOKS - 1 :]).names()}
+        return {*sent_since(deployment.history, began), *PeriodicRows(self._looks[-_LOOKS - 1 :]).names}
 
     def _stop(self) -> None:
         deployment = self._deployment

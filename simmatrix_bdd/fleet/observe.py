@@ -85,15 +85,18 @@ def _watch(contract: Contract, backend: BackendName, seconds: float, *, is_hasty
                 raise CameLate
     at_work = frozenset[str]().union(*(run.at_work for run in runs.values()))
     writers = frozenset[str]().union(*(run.writers for run in runs.values()))
+    shared = frozenset[str]().union(*(run.shared_subjects(idle.shapes) for run in runs.values()))
     habits = Habits(
         presence=idle.presence,
-        unprompted=idle.periodic | idle.sent.difference(*(run.sent for run in runs.values())),
+        unprompted=(idle.periodic | idle.sent.difference(*(run.sent for run in runs.values()))) - shared,
+        periodic_shapes=frozenset(shape for shape in idle.shapes if shape[0] in shared),
         answered=frozenset[str]().union(*(run.answered for run in runs.values())),
         at_work=at_work,
         sinks=frozenset(contract.agents) - at_work - writers,
     )
     remarks = []
-    if unprompted := [*sorted(habits.unprompted), *idling.periodic_rows.names()]:
+    in_part = [f"messages on {subject}" for subject in sorted(shared)]
+    if unprompted := [*sorted(habits.unprompted), *in_part, *sorted(idle.periodic_rows.names)]:
         remarks.append(f"this needs no signal, so it is neither awaited nor compared: {first_few(unprompted, 12)}")
     if any(run.has_late_work for run in runs.values()):
         remarks.append(f"a timer does more for a signal after bus.watch ({contract.bus.watch:g}s), unchecked")

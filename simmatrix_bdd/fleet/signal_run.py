@@ -1,6 +1,7 @@
 """Watches what one kind of signal does to a fresh fleet that has no flow."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Collection
 
 from ..bus.nats.protocol import words
 from ..deployment import Deployment, due
@@ -9,10 +10,11 @@ from ..deployment.observations import Sign, signs_in_stores, signs_on_the_bus
 from ..deployment.settling import Calm, Due, settle
 from ..errors import FleetFailure
 from ..history.entries import Delivery
-from ..history.observed_flow import sent_since
+from ..history.observed_flow import looks_periodic, without_ids
 from ..rule_chain import EffectKind, Rule
 from ..scenario.case import agent_of
 from ..scenario.events import SendSignal
+from .idle_run import sent_since
 
 _MOST_LOOKS = 200
 FURTHER_LOOK = 100.0
@@ -35,6 +37,7 @@ class SignalRun:
         self._began, self._commits = deployment.history.new_id(), _Commits()
         deployment.chain.add(self._commits)
         once = self._send(name, None)
+        self._first_ended = deployment.history.new_id()
         counts = Counter({sign: count for sign, count in once.items() if not sign.value})
         self.again = counts if self._has_failed else once & self._send(name, counts)
         self.first = counts | self.again
@@ -50,6 +53,18 @@ class SignalRun:
         history = self._deployment.history
         effects = (*history.counted, *history.taken_calls(), *self._answered_requests())
         return {agent_of(each.instance) for each in effects if each.id > self._began}
+
+    def shared_subjects(self, shapes: Collection[tuple[str, str]]) -> set[str]:
+        """Those of the periodic messages with these shapes on which the signal brought an agent something too.
+
+        A heartbeat that only tells of the signal from then on is still no more than a heartbeat.
+        """
+        history, periodic = self._deployment.history, {subject for subject, _ in shapes}
+        looks: dict[str, list[bool]] = defaultdict(list)
+        for each in history.delivered:
+            if self._began < each.id < self._first_ended and (subject := without_ids(each.subject)) in periodic:
+                looks[subject].append(looks_periodic(each, shapes, history.signals))
+        return {subject for subject, seen in looks.items() if seen[-1] and not all(seen)}
 
     def _answered_requests(self) -> list[Delivery]:
         history = self._deployment.history

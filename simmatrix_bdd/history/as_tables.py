@@ -30,7 +30,9 @@ def _as_sent(history: History) -> list[Message]:
     """What the agents published and asked. What a fault made of that is not their doing."""
     intercepted = {message.id for message in history.intercepted}
     sent = [*history.intercepted, *(message for message in history.published if message.cause not in intercepted)]
-    of_the_fleet = [m for m in sent if agent_of(m.instance) not in history.flow.bystanders]
+    of_the_fleet = [
+        m for m in sent if agent_of(m.instance) not in history.flow.bystanders and not history.is_periodic(m)
+    ]
     in_the_flow = [m for m in of_the_fleet if history.traffic.kind(m.subject) in (Kind.FLOW, Kind.REQUEST)]
     return sorted(in_the_flow, key=lambda message: message.id)
 

@@ -15,6 +15,7 @@ DRAWN_ID = rf"{_UUID}|{_HEX}{{32}}|[0-7][0-9A-HJKMNP-TV-Z]{{25}}"
 _DRAWN = re.compile(rf"(?<![0-9A-Za-z])(?:{DRAWN_ID})(?![0-9A-Za-z])")
 _POSSIBLE = re.compile(rf"{_UUID}|[0-9a-z]{{6,}}".encode())
 _IN_A_SUBJECT = re.compile(r"(?!v\d+$).*\d.*|\w{20,}")
+_VARYING = re.compile(r"[\w.:+-]*\d[\w.:+-]*")
 _BYTES_SEARCHED = 65_536
 
 
@@ -43,6 +44,11 @@ def possible_ids_of(message: SeenMessage, channel: str) -> set[bytes]:
     """In its payload, in its headers or path, and in the tokens of its subject that vary."""
     varying = message.subject.encode(errors="replace") if channel != message.subject else b""
     return possible_ids_in(message.payload) | possible_ids_in(b" ".join((varying, message.headers)))
+
+
+def shape_of(text: str) -> str:
+    """What texts of one kind share: all but their numbers, times and ids."""
+    return _VARYING.sub("#", text)
 
 
 def may_be_an_id(token: str) -> bool:

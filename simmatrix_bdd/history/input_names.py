@@ -28,4 +28,4 @@ def numbered_subject(history: History, delivery: SeenMessage) -> str:
     agent = agent_of(delivery.instance)
     subject = input_subject(history, agent, delivery.subject)
     is_counted = history.flow.agents[agent].queue or subject == DIRECT or delivery.instance == f"{agent}-1"
-    return subject if is_counted else ""
+    return subject if is_counted and not history.is_periodic(delivery) else ""

@@ -5,7 +5,7 @@ It predicts nothing. All that agents send is counted, but for replies and for wh
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -14,8 +14,8 @@ from ..bus.nats.protocol.subscription import Subscription
 from ..contract import Contract
 from ..contract.keys.signal import is_direct
 from ..predict.flow import Flow
-from .ids import may_be_an_id
-from .record import History
+from .entries import Message, SeenMessage
+from .ids import drawn_ids_in, may_be_an_id, shape_of
 
 
 def without_ids(name: str, separators: str = ".") -> str:
@@ -28,10 +28,18 @@ def call_name(stub: str, line: str) -> str:
     return f"{stub}: {without_ids(line.partition('?')[0], '/ ')}"
 
 
-def sent_since(history: History, since: int) -> frozenset[str]:
-    """Subjects and calls, as `Habits.unprompted` has them."""
-    messages = {m.channel for m in history.counted if m.id > since and m.channel not in history.flow.listeners}
-    return frozenset(messages | {call_name(c.exchange.stub, c.exchange.line) for c in history.calls if c.id > since})
+def message_shape(message: SeenMessage) -> tuple[str, str]:
+    return without_ids(message.subject), shape_of(message.payload.decode(errors="replace"))
+
+
+def looks_periodic(message: SeenMessage, shapes: Collection[tuple[str, str]], signals: Iterable[Message]) -> bool:
+    """It is like one of an idle fleet's messages, and has no id of a signal."""
+    own = _ids_in(message)
+    return message_shape(message) in shapes and not any(own & _ids_in(signal) for signal in signals)
+
+
+def _ids_in(message: SeenMessage) -> frozenset[str]:
+    return drawn_ids_in(f"{message.subject} {(message.headers + message.payload).decode(errors='replace')}")
 
 
 @dataclass(frozen=True)
@@ -52,6 +60,8 @@ class Habits:
     """By agent. Empty until the fleet has been watched."""
     unprompted: frozenset[str] = frozenset()
     """The subjects and calls that need no signal, such as heartbeats and greetings."""
+    periodic_shapes: frozenset[tuple[str, str]] = frozenset()
+    """Of the periodic messages on subjects that signals use too. Such a subject is not `unprompted`."""
     answered: frozenset[str] = frozenset()
     """The subjects on which an agent has answered a request."""
     at_work: frozenset[str] = frozenset()
@@ -86,6 +96,10 @@ class ObservedFlow(Flow):
         is_unprompted = subject not in self.listeners and self.channel_of(subject) in self.habits.unprompted
         return is_unprompted or super().ignores(subject)
 
+    def is_periodic(self, message: SeenMessage, signals: Iterable[Message]) -> bool:
+        shapes = self.habits.periodic_shapes
+        return bool(shapes) and looks_periodic(message, shapes, signals)
+
     def ignores_call(self, stub: str, line: str) -> bool:
         return call_name(stub, line) in self.habits.unprompted
 
@@ -107,7 +121,8 @@ class ObservedFlow(Flow):
     def readers_of(self, channel: str) -> dict[str, bool]:
         heard = without_ids(channel)
         readers = [name for name, patterns in self.inputs_of.items() if subjects.any_covers(patterns, heard)]
-        return {name: name not in self.habits.sinks for name in readers}
+        may_be_a_heartbeat = any(subject == heard for subject, _ in self.habits.periodic_shapes)
+        return {name: may_be_a_heartbeat or name not in self.habits.sinks for name in readers}
 
     def is_seen_at_work(self, agent: str) -> bool:
         return agent in self.habits.at_work

@@ -1,17 +1,14 @@
 """The rows and columns that change without a signal, such as those of a heartbeat, and tables without them."""
 
-import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
-from .ids import drawn_ids_in
+from .ids import drawn_ids_in, shape_of
 from .tables import Contents, Place, Table
 
 Row = tuple[Any, ...]
-_VARYING = re.compile(r"[\w.:+-]*\d[\w.:+-]*")
 
 
 def new_rows(before: Table | None, after: Table | None) -> list[Row]:
@@ -26,36 +23,44 @@ def new_rows(before: Table | None, after: Table | None) -> list[Row]:
 
 
 def _shape(row: Row) -> tuple[str, ...]:
-    """What rows of one kind share: all but their numbers, times and ids."""
-    return tuple(_VARYING.sub("#", str(value)) for value in row)
+    return tuple(shape_of(str(value)) for value in row)
+
+
+class _Updated(NamedTuple):
+    """A row that changes in place. In another run it has the same key, or else it looks the same."""
+
+    key: str
+    shape: tuple[str, ...]
+    changing: frozenset[int]
+
+    def is_like(self, row: Row) -> bool:
+        cells = enumerate(zip(_shape(row), self.shape, strict=False))
+        return repr(row[0]) == self.key or all(own == usual or index in self.changing for index, (own, usual) in cells)
 
 
 class PeriodicRows:
     def __init__(self, idle: Sequence[Contents] = ()) -> None:
-        """From looks at a fleet that got no signal."""
+        """From looks at a fleet that got no signal. A row's first column is taken for its key."""
         self._added: dict[Place, set[tuple[str, ...]]] = defaultdict(set)
         """The shapes of the rows that come or go."""
-        self._updated: dict[Place, dict[tuple[str, ...], set[str]]] = defaultdict(partial(defaultdict, set))
-        """By the shape of a row's first column, which tends to be its key: the columns that change."""
+        self._updated: dict[Place, set[_Updated]] = defaultdict(set)
+        self.names: set[str] = set()
         for earlier, later in pairwise(idle):
             for place, table in later.items():
                 self._learn(place, earlier.get(place), table)
 
     def _learn(self, place: Place, before: Table | None, after: Table) -> None:
-        went = {repr(row[0]): row for row in new_rows(after, before)}
+        went, added = {repr(row[0]): row for row in new_rows(after, before)}, []
         for row in new_rows(before, after):
             if old := went.pop(repr(row[0]), None):
-                cells = zip(after.columns, old, row, strict=False)
-                self._updated[place][_shape(row[:1])] |= {column for column, was, now in cells if was != now}
+                changing = frozenset(index for index, was in enumerate(old) if was != row[index])
+                self._updated[place].add(_Updated(repr(row[0]), _shape(row), changing))
+                self.names |= {f"{place.name}.{after.columns[index]}" for index in changing}
             else:
-                self._added[place].add(_shape(row))
-        if went:
-            self._added[place] |= set(map(_shape, went.values()))
-
-    def names(self) -> Iterator[str]:
-        yield from (f"rows of {place.name}" for place in self._added)
-        for place, kinds in self._updated.items():
-            yield from (f"{place.name}.{column}" for column in sorted(set().union(*kinds.values())))
+                added.append(row)
+        for row in (*added, *went.values()):
+            self._added[place].add(_shape(row))
+            self.names.add(f"rows of {place.name}")
 
     def strip(self, contents: Contents, signal_ids: set[str]) -> Contents:
         """A row that has a signal's id follows from that signal, whatever it looks like."""
@@ -63,9 +68,9 @@ class PeriodicRows:
         for place in contents.keys() & {*self._added, *self._updated}:
             table, shapes = contents[place], self._added.get(place, ())
             kept = [row for row in table.rows if _shape(row) not in shapes or drawn_ids_in(repr(row)) & signal_ids]
-            stripped[place] = Table(table.columns, [self._blanked(place, table.columns, row) for row in kept])
+            stripped[place] = Table(table.columns, [self._blanked(place, row) for row in kept])
         return stripped
 
-    def _blanked(self, place: Place, columns: tuple[str, ...], row: Row) -> Row:
-        changing = self._updated.get(place, {}).get(_shape(row[:1]), ())
-        return tuple(None if column in changing else value for column, value in zip(columns, row, strict=True))
+    def _blanked(self, place: Place, row: Row) -> Row:
+        changing = {index for kind in self._updated.get(place, ()) if kind.is_like(row) for index in kind.changing}
+        return tuple(None if index in changing else value for index, value in enumerate(row))

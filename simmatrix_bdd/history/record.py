@@ -7,6 +7,7 @@ from ..predict.flow import Flow
 from ..scenario.case import agent_of
 from .causes import Inputs, SentMessages
 from .entries import HARNESS, Action, Answer, Call, Delivery, Effect, Exchange, Injection, Message, Rest, SeenMessage
+from .observed_flow import ObservedFlow
 from .traffic import Kind, Traffic
 
 
@@ -102,7 +103,7 @@ class History:
         )
         self._effects[delivery.id] = delivery
         self.delivered.append(delivery)
-        is_in_the_flow = agent_of(seen.instance) not in self.flow.bystanders
+        is_in_the_flow = agent_of(seen.instance) not in self.flow.bystanders and not self.is_periodic(seen)
         if is_in_the_flow and self.traffic.kind(seen.subject) in (Kind.FLOW, Kind.REQUEST):
             self.inputs.add(delivery)
         return delivery
@@ -128,6 +129,10 @@ class History:
         taken = [call for call in self.calls if call.exchange.is_taken and first and call.id > first]
         taken = [call for call in taken if not self.flow.ignores_call(call.exchange.stub, call.exchange.line)]
         return [call for call in taken if agent_of(call.instance) not in self.flow.bystanders]
+
+    def is_periodic(self, message: SeenMessage) -> bool:
+        """Of one on a subject that is counted. Only an observed flow tells messages on one subject apart."""
+        return isinstance(self.flow, ObservedFlow) and self.flow.is_periodic(message, self.signals)
 
     def unexcused_dead_letters(self) -> list[Message]:
         return [letter for letter in self.dead_letters if agent_of(letter.instance) not in self.excused]
@@ -180,7 +185,7 @@ class History:
         self._sent.add(message)
         name = agent_of(message.instance)
         kind = self.traffic.kind_from(name, message.subject)
-        if name in self.flow.bystanders:
+        if name in self.flow.bystanders or self.is_periodic(message):
             return message
         if kind is Kind.FLOW and self.flow.is_dead_letter(name, message.channel):
             self.dead_letters.append(message)

@@ -12,8 +12,8 @@ from tests.support.rig import FLEET, need_backend
 TABLES = """
     CREATE TABLE log (kind, bag);
     CREATE TABLE outbox (bag);
-    CREATE TABLE washers (name, seen);
-    INSERT INTO washers VALUES ('front loader', 0);
+    CREATE TABLE washers (id INTEGER PRIMARY KEY, name, seen);
+    INSERT INTO washers VALUES (1, 'front loader', 0);
 """
 WASHED = """
     SELECT * FROM signals
@@ -30,7 +30,7 @@ COMPOSE = """
       counter: {<<: *agent, command: [python, -c, "import asyncio, laundry; asyncio.run(laundry.counter())"]}
       washer: {<<: *agent, command: [python, -c, "import asyncio, laundry; asyncio.run(laundry.washer())"]}
 """
-CORRECT = ["quick", "slow", "outbox", "heartbeat", "retry", "batch", "poller", "cycle", "late-start"]
+CORRECT = ["quick", "slow", "outbox", "heartbeat", "retry", "batch", "poller", "cycle", "late-start", "self-test"]
 ON_JETSTREAM = ("retry", "batch", "poller", "no-ack", "poison")
 
 
@@ -137,6 +137,11 @@ def test_the_run_says_what_it_took_for_periodic_and_a_restart_may_greet_again(tm
     done = project.behave()
     assert done.code == 0, done.out
     assert "neither awaited nor compared: alive.*, hello, monitor: GET /ping, rows of log, washers.seen" in done.out
+
+
+def test_a_heartbeats_column_is_still_compared_in_other_rows(tmp_path):
+    done = laundry(tmp_path, "heartbeat", env={"MISCOUNTS": "1"}).generate().behave("--tags=@survives")
+    assert "+ id=2 name=loads seen=2" in done.out, done.out
 
 
 def test_a_claim_does_not_hold_the_fleet_to_a_promise_while_its_agent_is_left_out(tmp_path):

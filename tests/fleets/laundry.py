@@ -25,6 +25,8 @@ def execute(sql, *values):
 def wash(bag):
     if os.environ.get("FORGETFUL") or not execute("SELECT 1 FROM log WHERE bag = ?", bag):
         execute("INSERT INTO log VALUES ('washed', ?)", bag)
+    if STYLE == "heartbeat" and os.environ.get("MISCOUNTS"):
+        execute("INSERT INTO washers VALUES (2, 'loads', 1) ON CONFLICT DO UPDATE SET seen = seen + 1")
 
 
 async def counter():
@@ -40,6 +42,8 @@ async def counter():
     await bus.subscribe("door", cb=take)
     while True:
         await asyncio.sleep(PAUSE)
+        if STYLE == "self-test":
+            await bus.publish("bags.0.taken", json.dumps({"bag": None, "at": time.time()}).encode())
         for (bag,) in execute("DELETE FROM outbox RETURNING bag"):
             await bus.publish(f"bags.{bag}.taken", json.dumps({"bag": bag}).encode())
 
@@ -60,7 +64,8 @@ async def washer():
         if STYLE == "endless" or (STYLE == "cycle" and job["rinses"]):
             await asyncio.sleep(PAUSE / 3)
             return await bus.publish(message.subject, json.dumps(job | {"rinses": job["rinses"] - 1}).encode())
-        wash(job["bag"])
+        if job["bag"]:
+            wash(job["bag"])
         if STYLE == "expiry":
             unclaimed = "UPDATE log SET kind = 'given away' WHERE bag = ?"
             asyncio.get_running_loop().call_later(7 * PAUSE, execute, unclaimed, job["bag"])
@@ -94,6 +99,6 @@ async def beat(bus):
     while True:
         await asyncio.sleep(PAUSE)
         await bus.publish(f"alive.{os.getpid()}", str(time.time()).encode())
-        execute("UPDATE washers SET seen = ?", time.time())
+        execute("UPDATE washers SET seen = ? WHERE id = 1", time.time())
         execute("INSERT INTO log VALUES ('beat', ?)", time.time())
         await asyncio.to_thread(lambda: urllib.request.urlopen(os.environ["MONITOR"] + "/ping").close())
