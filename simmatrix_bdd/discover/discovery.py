@@ -39,6 +39,8 @@ def discover_contract(
     if printed:
         refuse_passwords(skeleton)
     chosen = backend_for(skeleton, backend)
+    if chosen != skeleton.backend and not backend:
+        progress(f"Watching the fleet on {chosen}, which takes minutes. --backend chooses another.")
     survey = _survey(skeleton, chosen, seconds or usual_watch(chosen), additions)
     findings = FleetFindings(survey)
     completion = Completion(findings, additions)

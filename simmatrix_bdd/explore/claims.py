@@ -11,6 +11,7 @@ from ..checks.end_states.rules import Rules
 from ..checks.end_states.unsteady import without_the_unsteady
 from ..checks.promises import BrokenPromise, promise_kept
 from ..contract.keys.claims import Claim
+from ..deployment.unsettled import Unsettled
 from ..errors import CannotTell, FleetFailure, PointMissed, Skip
 from ..faults.effects import Interruption
 from ..faults.gate import all_gates
@@ -93,7 +94,7 @@ def _require_effects(setup: Setup, points: Points, agent: str) -> None:
         present = reference(setup, with_it)
         try:
             absent = reference(setup, without_it)
-        except FailsUndisturbed:
+        except (FailsUndisturbed, Unsettled):
             if contract.has_flow:
                 raise
             return  # so it matters, and nothing says how the fleet should do without it

@@ -126,8 +126,11 @@ class Trial:
         for other in self._others.also_right():
             self._outcomes.append(other.state())
             yield
-        if (longer := self._as_much_longer()) and self._lead > 0:
-            self._outcomes.append(longer)
+        if longer := self._as_much_longer():
+            if self._lead > 0:
+                self._outcomes.append(longer)
+            else:
+                self._fleet.deployment.idle(-self._lead)
             yield
         if self._flags and not self._others.has_many_signals:
             self._flags -= self._counting_on()

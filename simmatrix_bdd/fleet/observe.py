@@ -7,13 +7,14 @@ signal gets, and how long the fleet may seem idle on the way. Scenarios need not
 
 import math
 import pickle
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from weakref import WeakKeyDictionary
 
 from ..contract import BackendName, Contract
 from ..deployment import Deployment
+from ..deployment.changes import carry_out
 from ..deployment.load.pacing import Pacer
 from ..deployment.observations import Observations
 from ..deployment.unsettled import Unsettled
@@ -22,11 +23,15 @@ from ..errors import FleetFailure
 from ..history.observed_flow import Habits
 from ..plurals import first_few
 from ..scenario.case import CaseBuilder
-from ..scenario.events import SIGNAL
+from ..scenario.events import SIGNAL, SendSignal
+from ..stores.contents import read_contents
 from .idle_run import IdleRun, presence_by_agent
 from .signal_run import FURTHER_LOOK, CameLate, SignalRun
 
 _SHORT_IDLE = 3.0
+_BETWEEN_BEATS = 0.137
+_CLOSE = 1e-7
+"""Times since 1970 that are a minute apart are as close as this."""
 
 _observed: WeakKeyDictionary[Contract, dict[BackendName, Observations | str]] = WeakKeyDictionary()
 
@@ -83,6 +88,11 @@ def _watch(contract: Contract, backend: BackendName, seconds: float, *, is_hasty
             runs[name] = SignalRun(deployment, name, longest_pause=_SHORT_IDLE / 2 if is_hasty else math.inf)
             if is_hasty and presence_by_agent(deployment) != idle.presence:
                 raise CameLate
+        if not runs[name].has_failed:
+            with _running(contract, backend, idling) as deployment:
+                runs[name].send_two_in_a_row(deployment)
+    if backend == "in-process" and idle.periodic_rows.has_updates:
+        _refuse_shared_cells(contract, idling)
     at_work = frozenset[str]().union(*(run.at_work for run in runs.values()))
     writers = frozenset[str]().union(*(run.writers for run in runs.values()))
     shared = frozenset[str]().union(*(run.shared_subjects(idle.shapes) for run in runs.values()))
@@ -95,7 +105,7 @@ def _watch(contract: Contract, backend: BackendName, seconds: float, *, is_hasty
         sinks=frozenset(contract.agents) - at_work - writers,
     )
     remarks = []
-    in_part = [f"messages on {subject}" for subject in sorted(shared)]
+    in_part = [f"the periodic messages on {subject}" for subject in sorted(shared)]
     if unprompted := [*sorted(habits.unprompted), *in_part, *sorted(idle.periodic_rows.names)]:
         remarks.append(f"this needs no signal, so it is neither awaited nor compared: {first_few(unprompted, 12)}")
     if any(run.has_late_work for run in runs.values()):
@@ -110,9 +120,37 @@ def _watch(contract: Contract, backend: BackendName, seconds: float, *, is_hasty
     )
 
 
+def _refuse_shared_cells(contract: Contract, idling: Observations) -> None:
+    """A number that changes by itself is not compared. If signals change it too, that would hide what they do.
+
+    On virtual time that shows: idle fleets agree on it at a given moment, and one that had signals does not.
+    """
+
+    def numbers(seed: int, signals: Iterable[str]) -> dict[tuple[str, str], float]:
+        with _running(contract, "in-process", idling, seed) as deployment, suppress(FleetFailure):
+            for name in signals:
+                carry_out(deployment, SendSignal(name))
+            deployment.idle(contract.bus.watch + _BETWEEN_BEATS)
+            return idling.periodic_rows.changing_numbers(read_contents(contract, deployment.world.stores))
+        return {}
+
+    idle, other, busy = numbers(0, ()), numbers(1, ()), numbers(0, ("", *contract.signals))
+    ignored = {entry.lower() for entry in contract.state.ignore}
+    for (column, key), value in busy.items():
+        usual = idle.get((column, key))
+        is_ignored = any(f".{entry}." in f".{column.lower()}." for entry in ignored)
+        is_steady = usual is not None and math.isclose(usual, other.get((column, key), math.nan), rel_tol=_CLOSE)
+        if is_steady and not is_ignored and not math.isclose(value, usual or 0, rel_tol=_CLOSE):
+            raise Unsettled(
+                f"There is no verdict: {column} keeps changing with no signal, and signals change it too, so two runs "
+                f"cannot be compared. Switch that timer off for the test, or name {column} in state.ignore."
+            )
+
+
 @contextmanager
-def _running(contract: Contract, backend: BackendName, observed: Observations) -> Iterator[Deployment]:
-    deployment = Deployment(contract, CaseBuilder(contract).then(SIGNAL).build(), backend, 0, None, observed=observed)
+def _running(contract: Contract, backend: BackendName, observed: Observations, seed: int = 0) -> Iterator[Deployment]:
+    case = CaseBuilder(contract).then(SIGNAL).build()
+    deployment = Deployment(contract, case, backend, seed, None, observed=observed)
     try:
         deployment.open()
         with closing(deployment), deployment.weighing():

@@ -17,6 +17,8 @@ from ..scenario.events import SendSignal
 from .idle_run import sent_since
 
 _MOST_LOOKS = 200
+_OTHER_SECOND = 2.0
+"""Virtual time begins alike in each run, and a time must not pass for a value that every signal leaves."""
 FURTHER_LOOK = 100.0
 """Virtual seconds beyond `bus.watch`."""
 
@@ -26,26 +28,32 @@ class CameLate(Exception):
 
 
 class SignalRun:
-    """The signal is sent twice, which tells what comes of each such signal from what came of one."""
-
     def __init__(self, deployment: Deployment, name: str, longest_pause: float) -> None:
         self.pause = 0.0
         self.has_late_work = False
         """A timer set an agent to work again, after more than `bus.watch`. Scenarios do not wait for that."""
-        self._deployment, self._longest_pause, self._has_failed = deployment, longest_pause, False
+        self.has_failed = False
+        self._deployment, self._name, self._longest_pause = deployment, name, longest_pause
         deployment.idle(deployment.contract.bus.quiet)  # an agent may greet the others just after it has subscribed
         self._began, self._commits = deployment.history.new_id(), _Commits()
         deployment.chain.add(self._commits)
-        once = self._send(name, None)
-        self._first_ended = deployment.history.new_id()
-        counts = Counter({sign: count for sign, count in once.items() if not sign.value})
-        self.again = counts if self._has_failed else once & self._send(name, counts)
-        self.first = counts | self.again
+        self._once = once = self._send(deployment, None)
+        self._halfway = (deployment.history.signals[0].time + deployment.world.now()) / 2
+        self.first = self.again = Counter({sign: count for sign, count in once.items() if not sign.value})
         self.sent = sent_since(deployment.history, self._began)
         self.answered = {request.channel for request in self._answered_requests()}
         are_commits_unseen = deployment.backend != "in-process" and any(sign.is_in_a_store for sign in once)
         self.writers = set(deployment.contract.agents) if are_commits_unseen else self._commits.agents
         """Those that may have written to a store."""
+
+    def send_two_in_a_row(self, fresh: Deployment) -> None:
+        """That tells what comes of each such signal from what came of one. They follow as closely as in a scenario."""
+        counts = self.first
+        fresh.idle(_OTHER_SECOND if fresh.backend == "in-process" else 0)
+        self._send(fresh, counts)
+        if not self.has_failed:
+            self.again = self._once & self._send(fresh, counts)
+            self.first = counts | self.again
 
     @property
     def at_work(self) -> set[str]:
@@ -55,30 +63,33 @@ class SignalRun:
         return {agent_of(each.instance) for each in effects if each.id > self._began}
 
     def shared_subjects(self, shapes: Collection[tuple[str, str]]) -> set[str]:
-        """Those of the periodic messages with these shapes on which the signal brought an agent something too.
+        """Those of the periodic messages with these shapes on which the signal led to a message too.
 
         A heartbeat that only tells of the signal from then on is still no more than a heartbeat.
         """
         history, periodic = self._deployment.history, {subject for subject, _ in shapes}
         looks: dict[str, list[bool]] = defaultdict(list)
-        for each in history.delivered:
-            if self._began < each.id < self._first_ended and (subject := without_ids(each.subject)) in periodic:
-                looks[subject].append(looks_periodic(each, shapes, history.signals))
-        return {subject for subject, seen in looks.items() if seen[-1] and not all(seen)}
+        for message in history.published:
+            if message.id > self._began and without_ids(message.subject) in periodic:
+                looks[message.subject].append(looks_periodic(message, shapes, history.signals))
+        taken = {delivery.subject for delivery in history.delivered}
+        beating = {message.subject for message in history.published if message.time > self._halfway}
+        of_its_own = [subject for subject, seen in looks.items() if not any(seen) and subject not in beating]
+        mixed = [subject for subject, seen in looks.items() if subject in taken and seen[-1] and not all(seen)]
+        return set(map(without_ids, [*of_its_own, *mixed]))
 
     def _answered_requests(self) -> list[Delivery]:
         history = self._deployment.history
         replies = {message.subject for message in history.published}
         return [each for each in history.delivered if words.awaits_an_answer(each.reply) and each.reply in replies]
 
-    def _send(self, name: str, enough: Counter[Sign] | None) -> Counter[Sign]:
-        deployment = self._deployment
+    def _send(self, deployment: Deployment, enough: Counter[Sign] | None) -> Counter[Sign]:
         calm = _Pauses(deployment, enough, self.pause, self._longest_pause)
-        carry_out(deployment, SendSignal(name))
+        carry_out(deployment, SendSignal(self._name))
         try:
             settle(deployment, calm=calm)
             if due.unacknowledged(deployment):
-                self._has_failed = not settle(deployment, Due(lambda: not due.unacknowledged(deployment)))
+                self.has_failed = not settle(deployment, Due(lambda: not due.unacknowledged(deployment)))
                 settle(deployment, calm=deployment.contract.bus.quiet + calm.longest)
             signs, self.pause = calm.signs(), calm.longest
             if enough is None and deployment.backend == "in-process" and not self._finds_a_slow_agent(calm):
@@ -86,7 +97,7 @@ class SignalRun:
                 return signs
         except FleetFailure:  # a scenario shows it, with its evidence, if it waits for as long
             calm.note_pause(calm.since)
-            self._has_failed = True
+            self.has_failed = True
         self.pause = calm.longest
         return calm.signs()
 

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from decimal import Decimal
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -60,7 +61,7 @@ class PeriodicRows:
                 added.append(row)
         for row in (*added, *went.values()):
             self._added[place].add(_shape(row))
-            self.names.add(f"rows of {place.name}")
+            self.names.add(f"the periodic rows of {place.name}")
 
     def strip(self, contents: Contents, signal_ids: set[str]) -> Contents:
         """A row that has a signal's id follows from that signal, whatever it looks like."""
@@ -71,6 +72,23 @@ class PeriodicRows:
             stripped[place] = Table(table.columns, [self._blanked(place, row) for row in kept])
         return stripped
 
+    @property
+    def has_updates(self) -> bool:
+        return bool(self._updated)
+
+    def changing_numbers(self, contents: Contents) -> dict[tuple[str, str], float]:
+        """Those in the cells that are left out, by "table.column" and the row's key."""
+        return {
+            (f"{place.name}.{table.columns[index]}", repr(row[0])): float(row[index])
+            for place, table in contents.items()
+            for row in table.rows
+            for index in self._changing(place, row)
+            if isinstance(row[index], int | float | Decimal)
+        }
+
+    def _changing(self, place: Place, row: Row) -> set[int]:
+        return {index for kind in self._updated.get(place, ()) if kind.is_like(row) for index in kind.changing}
+
     def _blanked(self, place: Place, row: Row) -> Row:
-        changing = {index for kind in self._updated.get(place, ()) if kind.is_like(row) for index in kind.changing}
+        changing = self._changing(place, row)
         return tuple(None if index in changing else value for index, value in enumerate(row))

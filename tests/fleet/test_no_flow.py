@@ -82,7 +82,7 @@ def test_an_agent_that_is_slower_than_the_watch_is_awaited(tmp_path):
 
 
 def test_a_timer_that_only_the_longer_run_reaches_is_not_blamed_and_hides_nothing(tmp_path):
-    keys = {"promises": {}, "survives": ["duplicates", "reordering"]}
+    keys = {"promises": {}, "survives": ["duplicates", "concurrency"]}
     done = laundry(tmp_path, "expiry", **keys).generate().behave()
     assert done.code == 0, done.out
     assert "a point of duplicates" not in done.out
@@ -106,7 +106,7 @@ def test_a_failure_on_real_brokers_is_repeated_without_observing_again(tmp_path,
     done = project.simmatrix("run", "--tags", "@healthy", env={"SIMMATRIX_WARM": "no"})
     assert "the same when run again" in done.out, done.out
     repeats = done.out.count("again alone")
-    assert (tmp_path / "starts").read_text().count("\n") == 4 + repeats  # idle, one signal, the scenario, its repeat
+    assert (tmp_path / "starts").read_text().count("\n") == 5 + repeats  # three to observe, the scenario, its repeat
 
 
 def test_containers_are_observed_too(tmp_path):
@@ -136,12 +136,25 @@ def test_the_run_says_what_it_took_for_periodic_and_a_restart_may_greet_again(tm
     """)
     done = project.behave()
     assert done.code == 0, done.out
-    assert "neither awaited nor compared: alive.*, hello, monitor: GET /ping, rows of log, washers.seen" in done.out
+    assert "neither awaited nor compared: alive.*, hello, monitor: GET /ping, the periodic rows of log" in done.out
 
 
 def test_a_heartbeats_column_is_still_compared_in_other_rows(tmp_path):
     done = laundry(tmp_path, "heartbeat", env={"MISCOUNTS": "1"}).generate().behave("--tags=@survives")
     assert "+ id=2 name=loads seen=2" in done.out, done.out
+
+
+def test_a_number_that_both_a_timer_and_signals_change_has_no_verdict_until_it_is_ignored(tmp_path):
+    with pytest.raises(CannotTell, match=r"washers.seen keeps changing with no signal, and signals change it too"):
+        verify(laundry(tmp_path, "restock"))
+    assert verify(laundry(tmp_path, "restock", state={"ignore": ["washers.seen"]})).snapshot.promised
+
+
+def test_a_message_that_leaves_beside_a_heartbeat_is_compared(tmp_path):
+    project = laundry(tmp_path, "heartbeat").generate()
+    tell = "await bus.publish(f\"alive.{job['bag']}\", os.urandom(16).hex().encode())"
+    project.edit("laundry.py", '        if job["bag"]:\n', f'        {tell}\n        if job["bag"]:\n')
+    assert "messages on alive.*   undisturbed 1 message, found 2" in project.behave("--tags=@survives").out
 
 
 def test_a_claim_does_not_hold_the_fleet_to_a_promise_while_its_agent_is_left_out(tmp_path):

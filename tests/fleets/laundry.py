@@ -25,6 +25,8 @@ def execute(sql, *values):
 def wash(bag):
     if os.environ.get("FORGETFUL") or not execute("SELECT 1 FROM log WHERE bag = ?", bag):
         execute("INSERT INTO log VALUES ('washed', ?)", bag)
+    if STYLE == "restock":
+        execute("UPDATE washers SET seen = seen - 1")
     if STYLE == "heartbeat" and os.environ.get("MISCOUNTS"):
         execute("INSERT INTO washers VALUES (2, 'loads', 1) ON CONFLICT DO UPDATE SET seen = seen + 1")
 
@@ -42,6 +44,8 @@ async def counter():
     await bus.subscribe("door", cb=take)
     while True:
         await asyncio.sleep(PAUSE)
+        if STYLE == "restock":
+            execute("UPDATE washers SET seen = seen + 10")
         if STYLE == "self-test":
             await bus.publish("bags.0.taken", json.dumps({"bag": None, "at": time.time()}).encode())
         for (bag,) in execute("DELETE FROM outbox RETURNING bag"):
