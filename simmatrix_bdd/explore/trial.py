@@ -126,11 +126,8 @@ class Trial:
         for other in self._others.also_right():
             self._outcomes.append(other.state())
             yield
-        if longer := self._as_much_longer():
-            if self._lead > 0:
-                self._outcomes.append(longer)
-            else:
-                self._fleet.deployment.idle(-self._lead)
+        if self._fleet.deployment.observed and self._lead:
+            self._make_equally_long()
             yield
         if self._flags and not self._others.has_many_signals:
             self._flags -= self._counting_on()
@@ -149,10 +146,21 @@ class Trial:
         if self._learn_from_other_orders():  # what has been excused since may have hidden the need
             yield
 
-    def _as_much_longer(self) -> EndState | None:
+    def _make_equally_long(self) -> None:
         """With no flow, each wait lasts for the fleet's longest pause. So a timer may fire in only one of two runs."""
-        observed = self._fleet.deployment.observed
-        return self._others.lasting_longer(abs(self._lead)).state() if observed and self._lead else None
+        if self._lead > 0:
+            self._outcomes.append(self._others.lasting_longer(self._lead).state())
+        else:
+            self._fleet.deployment.idle(-self._lead)
+
+    def _rule_out_a_timer(self) -> None:
+        """Several signals are not equally old in both runs. This lets the last get as old as any of them was."""
+        fleet = self._fleet
+        watched = fleet.contract.bus.watch if fleet.backend == "in-process" else 0
+        seconds = max(1, round(self._runs[0].seconds + max(0, self._lead) - watched))
+        by_time = compare_two(self._others.lasting_longer(seconds).state(), self._runs[0], self._rules)
+        if {each.part for each in by_time} >= {each.part for each in self._latest.differences}:
+            raise PointMissed("a timer changes the end state, and the signals are not equally old in both runs")
 
     def _add_run(self, state: EndState) -> None:
         self._runs.append(state)
@@ -219,10 +227,8 @@ class Trial:
         for gate in all_gates(fleet.deployment):
             if objection := gate.objection():
                 raise PointMissed(objection)
-        if self._others.has_several_signals and (longer := self._as_much_longer()):
-            by_time = {difference.part for difference in compare_two(longer, self._runs[0], self._rules)}
-            if by_time >= {difference.part for difference in self._latest.differences}:
-                raise PointMissed("a timer changes the end state, and the runs are not equally long")
+        if fleet.deployment.observed and self._others.has_several_signals:
+            self._rule_out_a_timer()
         control = self._others.same_wait()
         if control and compare_two(control.state(), self._runs[0], self._rules):
             raise PointMissed(

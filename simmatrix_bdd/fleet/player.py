@@ -145,6 +145,8 @@ class Player:
         quiet = deployment.contract.bus.quiet
         if not 0 < count <= _MOST_IN_A_ROW:
             raise CannotTell(f"wanted 1 to {_MOST_IN_A_ROW:,} signals")
+        if deployment.observed:  # the timers of the early ones may go off one by one, long after the last is through
+            deployment.allow_time_for(count)
         for number in range(1, count + 1):
             if open_gates(deployment):
                 self._send(SIGNAL, are_more_coming=number < count)
