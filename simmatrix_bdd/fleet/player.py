@@ -24,7 +24,7 @@ from .idle_changes import IdleChanges
 from .snapshots import Snapshots
 
 _MOST_IN_A_ROW = 1000
-_BRIEF = 0.1
+_BRIEF, _SECONDS_APART = 0.1, 1.1
 _REPAIRS = events.Start | events.Reconnect | events.Heal
 
 
@@ -135,9 +135,16 @@ class Player:
         return any(isinstance(event, signals | _REPAIRS | events.Resume) for event in self._ahead)
 
     def _send(self, signal: events.SendSignal, *, are_more_coming: bool = False) -> None:
+        self._await_another_second()
         mark = self.snapshots.mark()
         carry_out(self._deployment, signal)
         self._settle(mark, are_more_coming=are_more_coming)
+
+    def _await_another_second(self) -> None:
+        """Undisturbed signals must not share a key that is made of the time. With no flow, no count would show that."""
+        deployment, sent = self._deployment, self._history.signals
+        if sent and deployment.observed and deployment.comparable and deployment.comparable.is_reference:
+            deployment.idle(sent[-1].time + _SECONDS_APART - deployment.world.now())
 
     def _send_many(self, count: int) -> None:
         """Each follows as soon as the one before is through. Later ones may rightly be refused, or find none left."""
