@@ -1,8 +1,9 @@
 """The one way to disturb a fleet: an ordered chain of rules at the edge of each instance.
 
 Every backend shows the chain what is about to cross an edge: an input on its way in, a message on its way out, an
-effect such as a commit, and in the simulator each step before which a real thread could be held up. A rule overrides
-the hooks for what it matches. It may pass that on, hold, drop, copy or alter it, or crash the instance.
+effect such as a commit, what it asks of a store or a service, and in the simulator each step before which a real thread
+could be held up. A rule overrides the hooks for what it matches. It may pass that on, hold, drop, copy, alter or fail
+it, or crash the instance.
 
 On real brokers the hooks are called on other threads than the one that plays the scenario.
 """
@@ -18,6 +19,7 @@ from .errors import PointMissed
 from .history.entries import Injection, SeenMessage
 from .history.input_names import numbered_subject
 from .history.record import History
+from .scenario.asks import Ask, Way
 from .scenario.case import agent_of
 
 EffectKind = Literal["commit", "publish", "ack", "call"]
@@ -162,6 +164,10 @@ class Rule:
         """Before each effect. One that is not allowed does not take place."""
         return True
 
+    def fails(self, ask: Ask) -> Way | None:
+        """Before each thing that an instance asks of another: in which of its ways it fails, if at all."""
+        return None
+
     def after_effect(self, instance: str) -> None:
         """Right after a call, and in the simulator after each effect, before the instance takes another step."""
 
@@ -179,7 +185,7 @@ class RuleChain:
 
     def __init__(self, history: History) -> None:
         self.rules: tuple[Rule, ...] = ()
-        self.takes_inputs = self.takes_steps = False
+        self.takes_inputs = self.takes_steps = self.takes_asks = False
         """A backend need not show what no rule has a hook for."""
         self.crashed: set[str] = set()
         """Nothing that these instances do has any effect. Their brokers have not noticed, and go on sending to them."""
@@ -199,6 +205,7 @@ class RuleChain:
         self.rules = rules
         self.takes_inputs = any(type(rule).on_input is not Rule.on_input for rule in rules)
         self.takes_steps = any(type(rule).delay_before is not Rule.delay_before for rule in rules)
+        self.takes_asks = any(type(rule).fails is not Rule.fails for rule in rules)
 
     def _at(self, instance: str) -> tuple[Rule, ...]:
         return tuple(rule for rule in self.rules if rule.instances is None or instance in rule.instances)
@@ -220,6 +227,11 @@ class RuleChain:
 
     def allows(self, instance: str, kind: EffectKind, subject: str = "") -> bool:
         return instance not in self.crashed and all(rule.allows(instance, kind, subject) for rule in self._at(instance))
+
+    def fails(self, ask: Ask) -> Way | None:
+        """Every rule sees it, so that each counts alike."""
+        ways = [rule.fails(ask) for rule in self._at(ask.instance)]
+        return next(filter(None, ways), None)
 
     def after_effect(self, instance: str) -> None:
         for rule in self._at(instance):

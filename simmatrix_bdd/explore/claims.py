@@ -20,13 +20,13 @@ from ..faults.troubles.preemption import Choice, chooser_of
 from ..fleet.simfleet import SimFleet
 from ..history.output.text import printable
 from ..masking import mask
-from ..predict.flow import flow_of
 from ..scenario import phrases
 from ..scenario.case import Case, CaseBuilder, known_agent
 from ..scenario.events import SIGNAL, SendSignal, SendSignals
 from ..scenario.gherkin import Step, indented, step_lines
 from ..scenario.shrink import shrink
-from .points import Point, Points, outage_of
+from .limits import limits, why_no_point
+from .points import Point, Points
 from .references import FailsUndisturbed, Setup, reference, undisturbed
 from .schedules import USUAL_BUDGET, Explorer, Schedule
 from .trial import EndStateDiffers, Leniency, NothingChanged, Trial
@@ -74,10 +74,10 @@ def try_claim(setup: Setup, result: ClaimResult, on_trial: OnTrial = lambda *_: 
     except FailsUndisturbed as failure:
         result.point, result.failure = None, failure.broken or failure
         raise FleetFailure(f"Whether {agent} survives {claim} cannot be tried. {failure}") from None
-    result.notes += [*sorted(points.left_out), *_limits(setup, result)]
+    result.notes += [*sorted(points.left_out), *limits(setup, claim)]
     result.notes += [f"a point of {claim} for {agent} was left out: {reason}" for reason in missed]
     if not result.tried:
-        raise Skip(f"{claim} could not be tried on {agent}: {next(iter(missed), _why_no_point(setup, claim))}")
+        raise Skip(f"{claim} could not be tried on {agent}: {next(iter(missed), why_no_point(setup, claim))}")
 
 
 def _require_effects(setup: Setup, points: Points, agent: str) -> None:
@@ -120,6 +120,11 @@ def _explore(setup: Setup, explorer: Explorer[Point], result: ClaimResult, on_tr
                 try_point(setup, point.preempted_by(fewest), result, on_trial)
             raise
     result.is_exhaustive = explorer.is_exhausted
+    if not result.is_exhaustive:
+        result.notes.append(
+            f"to find races in {result.agent}, other orders of events were tried, and there are more; "
+            f"-D schedules=N tries more than {result.schedules}"
+        )
 
 
 def _fails(setup: Setup, point: Point, result: ClaimResult, schedule: Schedule) -> bool:
@@ -203,26 +208,3 @@ def _steps(arranged: CaseBuilder, failure: FleetFailure) -> Iterator[Step]:
         yield Step("Then", phrases.PROMISE.write({"text": failure.sentence}))
     else:
         yield Step("Then", phrases.ENDS_UNDISTURBED.write({}))
-
-
-def _why_no_point(setup: Setup, claim: Claim) -> str:
-    if claim == "crashes":
-        return f"it has no publish, ack or call, and {setup.backend} does not show its commits"
-    if flow_of(setup.contract).correlator:
-        return "signals that overlap are fused, so there is no undisturbed run to compare with"
-    return "it has no two inputs that could swap"
-
-
-def _limits(setup: Setup, result: ClaimResult) -> Iterator[str]:
-    claim, is_real = result.claim, setup.backend != "in-process"
-    if claim == "crashes" and is_real:
-        yield f"on {setup.backend}, crashes were tried at publishes, acks and calls: commits are not seen there"
-    if claim == "concurrency" and is_real:
-        yield f"on {setup.backend}, no agent was held up before a query or a commit: those are not seen there"
-    if claim == "outages" and is_real:
-        yield f"on {setup.backend}, the broker was away for {outage_of(setup)} (bus.outage); a client may give up later"
-    if claim == "concurrency" and not is_real and not result.is_exhaustive:
-        yield (
-            f"to find races in {result.agent}, other orders of events were tried, and there are more; "
-            f"-D schedules=N tries more than {result.schedules}"
-        )
