@@ -49,8 +49,13 @@ class Addresses:
     def of(
         cls, contract: Contract, nats_url: str, case_dir: str, stores: Mapping[str, Location], ca_file: str
     ) -> "Addresses":
+        return cls(nats_url, case_dir, "", "", {}, ca_file).with_stores(contract, stores)
+
+    def with_stores(self, contract: Contract, stores: Mapping[str, Location]) -> "Addresses":
+        """The others stay where they are."""
         db = {name: members_of(contract.stores[name], location) for name, location in stores.items()}
-        return cls(nats_url, case_dir, *stores.get(MAIN, Location()), db, ca_file)
+        path, url = stores.get(MAIN, (self.db_path, self.db_url))
+        return replace(self, db_path=path, db_url=url, db={**self.db, **db})
 
     def with_stubs(self, places: Mapping[str, str]) -> "Addresses":
         """`places` has the `host:port` of each, where it takes both schemes."""

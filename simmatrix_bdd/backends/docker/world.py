@@ -14,6 +14,7 @@ from ...network.authority import TRUST_VARIABLES
 from ...predict.flow import flow_of
 from ...scenario.case import agent_of
 from ...stores import copy_templates
+from ...stores.locations import Location
 from ..base import Addresses, CaseSetup, Launch
 from ..case_files import restore_case
 from ..cleanup import uninterrupted
@@ -45,6 +46,8 @@ class DockerWorld(RealWorld):
         self._instances: dict[str, ContainerInstance] = {}
         self._settings: dict[str, tuple[str, Json]] = {}
         """By instance: the service, and what its container was made from."""
+        self._relayed: dict[str, dict[str, Location]] = {}
+        """By instance: where its container finds the stores that are servers."""
         self._just_started: list[str] = []
         self._llm_url = ""
         super().__init__(compose, setup)
@@ -110,7 +113,12 @@ class DockerWorld(RealWorld):
     def addresses_of(self, instance: str) -> Addresses:
         if not self._is_container(instance):
             return self.addresses_beside(instance)
-        return replace(self.addresses, port=self.own_port(instance)).with_stubs(self._stub_routes.places_for(instance))
+        if instance not in self._relayed:
+            self._relayed[instance] = self.store_relays.locations_for(instance, self.expose)
+        addresses = replace(self.addresses, port=self.own_port(instance))
+        return addresses.with_stubs(self._stub_routes.places_for(instance)).with_stores(
+            self.contract, self._relayed[instance]
+        )
 
     def addresses_beside(self, instance: str) -> Addresses:
         addresses = super().addresses_beside(instance)

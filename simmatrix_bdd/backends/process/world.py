@@ -111,7 +111,7 @@ class ProcessWorld(RealWorld):
         ports = {broker, self.llm_port, *agents.values()}
         ways = {on_loopback(port): on_loopback(port) for port in ports if port and port != self.own_port(launch.name)}
         ways |= {address: address for address in contract.reaches}
-        ways |= self._ways_to_stores()
+        ways |= self._ways_to_stores(launch.name)
         if contract.bus.address:
             ways[contract.bus.address] = on_loopback(broker)
         for name in flow_of(contract).needs_of[launch.agent]:
@@ -120,11 +120,13 @@ class ProcessWorld(RealWorld):
                 ways.setdefault(HostAndPort("localhost", fixed), on_loopback(agents[name]))
         return ways
 
-    def _ways_to_stores(self) -> Ways:
-        ways = {}
+    def _ways_to_stores(self, instance: str) -> Ways:
+        """Where a store has a relay, the server's own address leads there too."""
+        relays = {name: on_loopback(port) for name, port in self.store_relays.ports_of(instance).items()}
+        ways = {relay: relay for relay in relays.values()}
         for name, members in self.addresses.db.items():
             if address := tcp_address(members):
-                ways[address] = ways[self.contract.stores[name].keys.address or address] = address
+                ways[address] = ways[self.contract.stores[name].keys.address or address] = relays.get(name, address)
         return ways
 
     def save(self, folder: Path) -> None:

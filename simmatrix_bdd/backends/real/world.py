@@ -22,12 +22,15 @@ from ...history.output.capture import Outputs
 from ...network.ports import answers
 from ...network.relay_thread import RelayThread
 from ...stores import CaseDatabase, Stores
+from ...stores.relayed import server_stores
+from ...stores.server_store import Caller
 from ..base import Addresses, CaseSetup, Launch, OneShotProgram
 from ..cleanup import remove_folder, uninterrupted
 from ..other_stores import OtherStores
 from .backend import RealBackend
 from .instance_ports import InstancePorts
 from .local_programs import Invocation, LocalPrograms, function_command
+from .store_relays import StoreRelays
 
 _POLL = 0.025
 """Exits, output and the spread of interest wake nobody, so they are looked at this often."""
@@ -47,6 +50,7 @@ class Program(Protocol):
 
 class RealWorld(ABC):
     stores: Stores
+    store_relays: StoreRelays
 
     def __init__(self, backend: RealBackend, setup: CaseSetup) -> None:
         self.contract = contract = backend.contract
@@ -90,6 +94,13 @@ class RealWorld(ABC):
             self.case_dir, sql, lambda call, body: jetstream.ask(self.cluster.linked_broker(), call, body)
         )
         self.stores = Stores(self.contract, {**sql, **others})
+        self.store_relays = StoreRelays(
+            server_stores(self.stores.databases, self.undo), self.relay_thread, self._caller
+        )
+
+    def _caller(self, instance: str, store: str) -> Caller:
+        tls, doubts = self._offer_tls(instance, f"the store {store}"), self.setup.history.doubts
+        return Caller(instance, self.setup.chain, self.recorder.now, tls, doubts, self.recorder.fail)
 
     def local_addresses(self, nats_url: str) -> Addresses:
         llm_url = f"http://127.0.0.1:{self.llm_port}" if self.llm_port else ""
@@ -201,9 +212,8 @@ class RealWorld(ABC):
 
     def addresses_beside(self, instance: str) -> Addresses:
         stubs = {name: f"127.0.0.1:{port}" for name, port in self.stub_ports(instance).items()}
-        return replace(self.local_addresses(self.proxies[instance].url), port=self.ports.own(instance)).with_stubs(
-            stubs
-        )
+        addresses = replace(self.local_addresses(self.proxies[instance].url), port=self.ports.own(instance))
+        return addresses.with_stubs(stubs).with_stores(self.contract, self.store_relays.locations_for(instance))
 
     def start_job(self, job: Callable[[], None]) -> None:
         threading.Thread(target=job, name="simmatrix-signal", daemon=True).start()

@@ -6,7 +6,7 @@ import sys
 import tempfile
 import warnings
 from collections.abc import Callable, Collection, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property, partial
@@ -23,11 +23,13 @@ from ...network.authority import Authority
 from ...network.http_server import Server
 from ...stores import Stores, Template, copy_templates
 from ...stores.locations import tcp_address
+from ...stores.relayed import server_stores
 from ..base import Addresses, CaseSetup, Launch, OneShotProgram, no_proxy, private_home
 from ..case_files import restore_case, save_case
 from ..other_stores import OtherStores
 from .network.jetstream import ask, open_jetstream, refusal
 from .network.ports import LOOPBACK, Network
+from .network.store_relays import SimulatedRelays
 from .processes.environ import environ_with
 from .processes.garbage import Garbage
 from .processes.instance import Instance, Surroundings
@@ -92,11 +94,13 @@ class InProcessWorld:
             self._folder, stores, partial(ask, self.brokers)
         )
         self.stores = Stores(contract, {**stores, **others})
+        servers = server_stores(self.stores.databases, undo)
+        relays = undo.enter_context(closing(SimulatedRelays(servers, self._case, self._isolation.watchdog)))
         port = setup.model.open(setup.history.signals, self._server, self.now) if setup.model else None
         if setup.stubs:
             setup.stubs.open(self, setup.chain, partial(run.authority.offer, setup.history.doubts), self._server)
         nats_url, ca_file = f"nats://{broker_name(1)}:{PORT}", str(run.authority.ca_file)
-        common = Addresses.of(contract, nats_url, str(self._folder), self.stores.locations, ca_file)
+        common = Addresses.of(contract, nats_url, str(self._folder), self.stores.locations | relays.locations, ca_file)
         agents = {name: f"{LOOPBACK}:{self.port_to(f'{name}-1')}" for name in sorted(contract.listeners)}
         self.addresses = replace(common, llm_url=f"http://{LOOPBACK}:{port}" if port else "", address=agents)
         self._network.store_hosts = {found.host for found in map(tcp_address, common.db.values()) if found}

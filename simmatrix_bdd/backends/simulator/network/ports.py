@@ -10,12 +10,14 @@ import os
 import socket
 import weakref
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ....bus.nats.memory.brokers import broker_name
 from ....contract import Contract
+from ....contract.keys.values import HostAndPort
 from ....history.entries import HARNESS
 from ....network.authority import Authority
 from ....predict.flow import flow_of
@@ -25,6 +27,9 @@ from ....stores.locations import Members
 LOOPBACK = "127.0.0.1"
 _NAMES_OF_LOOPBACK = {"", "localhost", LOOPBACK, "::1", "0.0.0.0", "::", socket.gethostname().lower()}
 _FIRST_PORT, _FIRST_EPHEMERAL = 20_000, 40_000
+
+StoreDoor = Callable[[Any, socket.socket], None]
+"""Takes the process that connects to a store, and the far end of its socket."""
 
 
 def is_loopback(host: object) -> bool:
@@ -64,6 +69,8 @@ class Network:
         """Those of real database servers."""
         self.databases: list[Members] = []
         """The case's own, on those servers."""
+        self._stores: dict[int | str, StoreDoor] = {}
+        """By a port, or by the path of a Unix socket."""
         self._contract = contract
         self._numbers, self._ephemeral = itertools.count(_FIRST_PORT), itertools.count(_FIRST_EPHEMERAL)
         self._ports: dict[str, int] = {}
@@ -79,6 +86,20 @@ class Network:
         port = next(self._numbers)
         self._ways[port] = self._place(HARNESS, port)
         return port
+
+    def add_store(self, server: HostAndPort | str, door: StoreDoor) -> int:
+        """Returns the port of its relay. For code that fixes the server's own address, that leads there too."""
+        port = next(self._numbers)
+        self._stores[port] = door
+        self._stores.setdefault(server if isinstance(server, str) else server.port, door)
+        return port
+
+    def store_at(self, instance: str, address: tuple[Any, ...] | str) -> StoreDoor | None:
+        if isinstance(address, str):
+            return self._stores.get(address)
+        host, port = address[:2]
+        is_its_host = is_loopback(host) or str(host).lower() in self.store_hosts
+        return self._stores.get(port) if is_its_host and not self.find(instance, host, port) else None
 
     def port_to(self, instance: str) -> int:
         if instance not in self._ports:

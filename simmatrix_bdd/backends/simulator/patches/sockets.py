@@ -98,12 +98,16 @@ def _connect(state: TurnState, process: VirtualProcess, original: Any, own: Sock
         original(own, address)
     elif network.is_broker(process.name, *address[:2]):
         Bridge(process, own, address[1])
+    elif door := network.store_at(process.name, address):
+        if library := state.importing_library():
+            process.refuse(f"connects to a store while it imports {library}, which all instances share")
+        door(process, network.pair_with(process.name, own, Ends(0, address[1])))
     elif place := network.find(process.name, *address[:2]):
         network.connect(process.name, own, place, address[1])
     else:
         process.refuse(
             f"connects to {address[0]}:{address[1]}, which is outside the case: not its broker (that is the nats_url "
-            "placeholder, or bus.address), a stub, the model, or the port of an agent that it needs"
+            "placeholder, or bus.address), a store, a stub, the model, or the port of an agent that it needs"
         )
 
 

@@ -142,10 +142,13 @@ class VirtualProcess(ABC):
         if chain.allows(self.name, kind, subject):
             action()
         if self.name in chain.crashed:
-            self.has_crashed = True
-            self._die(-signal.SIGKILL)
+            self.crash()
         if not subject:  # a transport says so itself, when all has left that was written at once
             chain.after_effect(self.name)
+
+    def crash(self) -> None:
+        self.has_crashed = True
+        self._die(-signal.SIGKILL)
 
     def _die(self, status: int) -> None:
         if (actor := current_actor()) and actor.owner is self:

@@ -56,6 +56,11 @@ class Watchdog:
             if interruption:
                 signal.raise_signal(interruption)
 
+    @property
+    def is_overdue(self) -> bool:
+        """Time has run out between two turns."""
+        return self._overdue
+
     def hurry(self) -> None:
         """What runs from now on gets only a moment."""
         self._overdue, self._is_hurried = False, True

@@ -24,6 +24,7 @@ T = TypeVar("T")
 Probe = Callable[[], object]
 _HALTS = 10  # a `finally` that waits has to be halted again
 _PATIENCE = 0.2
+_MOST_TURNS_IN_A_ROW = 1000
 _start, _join = threading.Thread.start, threading.Thread.join
 
 
@@ -49,6 +50,10 @@ class Scheduler:
         """For each actor that waits for a descriptor: whether that is ready."""
         self.chores: list[Callable[[], None]] = []
         """What the harness does with descriptors of its own."""
+        self.latest: Actor | None = None
+        """Whose turn it is, or was last."""
+        self.has_answered = False
+        """Set by a chore that has brought an answer from a store."""
 
     def wake(self, actor: "Actor", when: float) -> None:
         if when < actor.due:
@@ -56,11 +61,17 @@ class Scheduler:
             self.clock.at(when, lambda: self._turn(actor) if actor.due == when else None)
 
     def _turn(self, actor: "Actor") -> None:
-        actor.due = NEVER
-        self.probes.pop(actor, None)
-        if not actor.is_done and actor.owner.may_run:
+        """A store's answer takes no time, so whoever has only waited for that goes on before all others."""
+        for _ in range(_MOST_TURNS_IN_A_ROW):
+            actor.due = NEVER
+            self.probes.pop(actor, None)
+            if actor.is_done or not actor.owner.may_run:
+                return
+            self.latest, self.has_answered = actor, False
             actor.owner.take_turn(actor)
             self.poll()
+            if not self.has_answered or actor.due > self.clock.now:
+                return
 
     def poll(self) -> None:
         """Only a turn, or the end of an instance, can make a descriptor ready."""
