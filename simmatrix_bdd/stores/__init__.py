@@ -12,17 +12,14 @@ from .sqlite import SqliteTemplate
 
 __all__ = ["CaseDatabase", "Stores", "Template", "copy_templates", "make_template", "make_templates"]
 
-_LOCK_PATIENCE = 2.0
 
-
-def make_template(contract: Contract, store: Store, *, in_process: bool = False) -> Template:
-    """In-process, agents take turns, so one that waits for another's lock would wait for ever."""
+def make_template(contract: Contract, store: Store) -> Template:
     if not store.keys.server:
         return SqliteTemplate(contract, store)
     from .postgres.server import PostgresTemplate  # SQLAlchemy is slow to import
 
     server = setting(contract, store, store.keys.server)
-    return PostgresTemplate(contract, store, server, lock_timeout=_LOCK_PATIENCE if in_process else 0)
+    return PostgresTemplate(contract, store, server)
 
 
 def make_templates(contract: Contract, make: Callable[[Store], Template], undo: ExitStack) -> dict[str, Template]:

@@ -6,7 +6,14 @@ from contextlib import ExitStack, closing
 from .base import CaseDatabase
 from .server_store import ServerStore
 
-_BY_SCHEME: dict[str, Callable[[str, Mapping[str, CaseDatabase]], ServerStore]] = {}
+
+def _postgres(name: str, databases: Mapping[str, CaseDatabase]) -> ServerStore:
+    from .postgres.relayed import RelayedPostgres  # SQLAlchemy is slow to import
+
+    return RelayedPostgres(name, databases)
+
+
+_BY_SCHEME: dict[str, Callable[[str, Mapping[str, CaseDatabase]], ServerStore]] = {"postgresql": _postgres}
 """By the URL, and not by the store's keys, since `docker.database` puts PostgreSQL in the place of a file."""
 
 

@@ -8,9 +8,11 @@ from urllib.parse import urlsplit
 from ..contract.keys.values import HostAndPort
 from ..network.conversation import Conversation, Line
 from ..network.tls import TlsOffer
-from ..rule_chain import RuleChain, Step, StepKind
+from ..rule_chain import Rule, RuleChain, Step, StepKind
 from .base import CaseDatabase
 from .locations import Location
+
+NO_STORE = "not a store of the contract (that is the db_url or db.NAME placeholder)"
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,14 @@ class Caller:
 
     def refuse(self, action: str) -> None:
         self.give_up(f"{self.instance} {action}. The in-process backend cannot run that faithfully: use @process")
+
+    def goes_unseen(self, store: str, cause: str) -> None:
+        """It may go on, unless a rule counts on seeing what it does there."""
+        chain, connection = self.chain, f"a connection to the store {store} that {cause}"
+        if self.is_in_process:
+            self.refuse(f"has {connection}")
+        elif chain.takes_asks or chain.takes_steps or any(type(rule).allows is not Rule.allows for rule in chain.rules):
+            self.give_up(f"{self.instance} has {connection}, so no error, crash or hold-up can be tried there")
 
     def delay_before(self, kind: StepKind, store: str, *, writes: bool, detail: str = "") -> float:
         if not self.chain.takes_steps:

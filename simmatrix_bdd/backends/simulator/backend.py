@@ -25,9 +25,7 @@ class InProcessBackend:
         self.versions: dict[str, str] = {}
         with ExitStack() as made:
             self.run = made.enter_context(closing(RunFolder()))  # first, so that SIGTERM undoes all that follows
-            templates = make_templates(contract, partial(make_template, contract, in_process=True), self.run.undo)
-            if any(store.keys.server for store in contract.stores.values()):
-                from .drivers import postgres  # noqa: F401
+            templates = make_templates(contract, partial(make_template, contract), self.run.undo)
             modules = OwnModules(contract)
             authority = Authority(
                 self.run.folder, [*map(broker_name, range(1, HOSTS + 1)), *fixed_broker_hosts(contract)]

@@ -22,7 +22,7 @@ from ...history.output.capture import Output, Outputs
 from ...network.authority import Authority
 from ...network.http_server import Server
 from ...stores import Stores, Template, copy_templates
-from ...stores.locations import tcp_address
+from ...stores.locations import members_of, tcp_address
 from ...stores.relayed import server_stores
 from ..base import Addresses, CaseSetup, Launch, OneShotProgram, no_proxy, private_home
 from ..case_files import restore_case, save_case
@@ -103,8 +103,12 @@ class InProcessWorld:
         common = Addresses.of(contract, nats_url, str(self._folder), self.stores.locations | relays.locations, ca_file)
         agents = {name: f"{LOOPBACK}:{self.port_to(f'{name}-1')}" for name in sorted(contract.listeners)}
         self.addresses = replace(common, llm_url=f"http://{LOOPBACK}:{port}" if port else "", address=agents)
-        self._network.store_hosts = {found.host for found in map(tcp_address, common.db.values()) if found}
-        self._network.databases = [common.db[name] for name, store in contract.stores.items() if store.keys.server]
+        direct = (members_of(contract.stores[name], server.location) for name, server in servers.items())
+        self._network.store_hosts = {found.host for found in map(tcp_address, direct) if found}
+        if any(store.keys.server for store in contract.stores.values()):
+            from .drivers.postgres import watch_clocks  # it needs psycopg
+
+            watch_clocks(servers.values(), setup.history.doubts)
 
     @cached_property
     def _harness(self) -> Instance:
@@ -299,8 +303,6 @@ class InProcessWorld:
         finally:
             self._garbage.close()
             self._network.close()
-            for monitor in self._case.monitors.values():
-                monitor.close()
             self._undo.close()
 
     def _unwind(self) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 _TOKEN = re.compile(
@@ -53,6 +54,17 @@ def statements(script: str) -> Iterator[Statement]:
             position, rows = data.end(), data[1]
         yield Statement(line, script[first.start() : end], words, rows)
         line += script.count("\n", first.start(), position)
+
+
+def starts_of(sql: str) -> list[int]:
+    """Where each statement of a query begins. As for the server, an empty one does not count."""
+    starts, position = [], 0
+    with suppress(ScriptError):  # the server will run none of it
+        while first := _next_token(sql, position):
+            if first[0] != ";":
+                starts.append(first.start())
+            position, _ = _read_statement(sql, first.start())
+    return starts
 
 
 def _next_token(script: str, position: int) -> re.Match[str] | None:

@@ -23,6 +23,8 @@ from ...masking import hide
 from ..base import schema_sql
 from ..commands import run_setup
 from .psql_script import ScriptError
+from .route import route_of
+from .statements import Catalog
 
 _MARK = "Made by simmatrix for one run."
 _ABANDONED = f"""
@@ -30,6 +32,15 @@ _ABANDONED = f"""
     WHERE datname ~ '^simmatrix_[0-9a-f]{{16}}_[0-9]+$' AND pg_get_userbyid(datdba) = current_user
       AND shobj_description(oid, 'pg_database') = '{_MARK}'
       AND NOT EXISTS (SELECT FROM pg_stat_activity WHERE application_name = left(made.datname, 26))
+"""
+_WAITS_FOR_A_CLIENT = """
+    WITH RECURSIVE chain(pid) AS
+        (SELECT unnest(pg_blocking_pids(%s)) UNION SELECT unnest(pg_blocking_pids(pid)) FROM chain)
+    SELECT 1 FROM chain JOIN pg_stat_activity USING (pid) WHERE wait_event = 'ClientRead' OR state LIKE 'idle%%'
+"""
+_FUNCTIONS = """
+    SELECT proname, bool_or(provolatile = 'v') FROM pg_proc
+    WHERE pronamespace NOT IN ('pg_catalog'::regnamespace, 'information_schema'::regnamespace) GROUP BY proname
 """
 _NO_SUCH_TABLE, _READ_ONLY, _SYNTAX, _NOT_ALLOWED = "42P01", "25006", "42601", "42501"
 
@@ -72,18 +83,12 @@ def _driver(connection: Connection) -> Any:
 
 
 class PostgresTemplate:
-    def __init__(
-        self, contract: Contract, store: Store, server_url: str, *, lock_timeout: float = 0, source: str = ""
-    ) -> None:
-        """With `lock_timeout`, a statement of an agent fails once it has waited that many seconds for a lock.
-
-        `source` is the plain name of a database that nobody is connected to. The template begins as a copy of it.
-        """
+    def __init__(self, contract: Contract, store: Store, server_url: str, *, source: str = "") -> None:
+        """`source` is the plain name of a database that nobody is connected to. The template begins as a copy of it."""
         self.server = _parse(server_url, store.key("server"))
         for password in filter(None, (self.server.password, self.server.query.get("password"))):
             hide(str(password))
         self.timeout = max(contract.bus.timeout, 5)
-        self._lock_timeout = lock_timeout
         self._run = f"simmatrix_{secrets.token_hex(8)}"
         self._numbers = itertools.count()
         self._created: list[str] = []
@@ -92,8 +97,10 @@ class PostgresTemplate:
             with suppress(DBAPIError):  # another run may be doing the same
                 for name in self._admin.exec_driver_sql(_ABANDONED).scalars().all():
                     self._drop(name)
+            self.route = route_of(_driver(self._admin))
             self.name = self._create(source)
             self._fill(contract, store, self.server.set(database=self.name))
+            self.catalog = self._read_catalog()
             self._execute(f"ALTER DATABASE {self.name} ALLOW_CONNECTIONS false")
         except BaseException:
             self.close()
@@ -111,6 +118,25 @@ class PostgresTemplate:
                     raise CannotTell(f"{what}: {str(error).strip()}") from None
         with tempfile.TemporaryDirectory(prefix="simmatrix-template-") as folder:
             run_setup(contract, store, Path(folder), "", _text(url))
+
+    def _read_catalog(self) -> Catalog:
+        url = self.server.set(database=self.name)
+        with _connect(url, self.timeout) as connection, _reporting("the database cannot be read"):
+            ask = connection.exec_driver_sql
+            return Catalog(
+                {row[0]: row[1] for row in ask(_FUNCTIONS)},
+                ask("SHOW default_transaction_isolation").scalar_one(),
+                ", ".join(ask("SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef").scalars()),
+            )
+
+    def waits_for_a_client(self, pid: int) -> bool:
+        """Whether that process of the server waits for a lock, directly or not, of one that waits for its client.
+
+        A deadlock has none at its root. The server finds that by itself, in real time.
+        """
+        with _reporting("the server cannot be asked about its locks"):
+            found = self._admin.exec_driver_sql(_WAITS_FOR_A_CLIENT, (pid,))
+            return found.first() is not None
 
     def _execute(self, sql: str) -> None:
         with _reporting(f"the PostgreSQL server refused {sql}"):
@@ -132,10 +158,7 @@ class PostgresTemplate:
         return name
 
     def copy(self, case_dir: Path) -> "PostgresDatabase":
-        name = self._create(self.name)
-        if self._lock_timeout:
-            self._execute(f"ALTER DATABASE {name} SET lock_timeout = {int(self._lock_timeout * 1000)}")
-        return PostgresDatabase(self, name)
+        return PostgresDatabase(self, self._create(self.name))
 
     def drop(self, name: str) -> None:
         """Drop one of this run's databases, whoever is still connected to it."""
@@ -176,7 +199,7 @@ class PostgresDatabase:
 
     def __init__(self, template: PostgresTemplate, name: str) -> None:
         self.name = name
-        self._template = template
+        self.template = template
         self._url = template.server.set(database=name)
         self.url = _text(self._url)
         self._connection: Connection | None = None
@@ -184,12 +207,12 @@ class PostgresDatabase:
     @contextmanager
     def _view(self) -> Iterator[Connection]:
         if self._connection is None or self._connection.invalidated:
-            self._connection = _connect(self._url, self._template.timeout).execution_options(
+            self._connection = _connect(self._url, self.template.timeout).execution_options(
                 isolation_level="REPEATABLE READ", postgresql_readonly=True
             )
         with _reporting("the database cannot be read"):
             try:
-                self._connection.exec_driver_sql(f"SET LOCAL statement_timeout = {int(self._template.timeout * 1000)}")
+                self._connection.exec_driver_sql(f"SET LOCAL statement_timeout = {int(self.template.timeout * 1000)}")
                 yield self._connection
             finally:
                 self._connection.rollback()
@@ -226,4 +249,4 @@ class PostgresDatabase:
         if self._connection:
             self._connection.close()
         self._connection = None
-        self._template.drop(self.name)
+        self.template.drop(self.name)

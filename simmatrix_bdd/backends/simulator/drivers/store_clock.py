@@ -45,11 +45,14 @@ class ClockUse:
 
     def follow(self, process: VirtualProcess, engine: str, sql: str, parameters: object) -> None:
         """Notes a statement of that process, and casts doubt on the case once the clock matters."""
+        self.doubt_if_deciding(process.case.doubts, engine, sql, parameters)
+
+    def doubt_if_deciding(self, doubts: list[str], engine: str, sql: str, parameters: object) -> None:
         if not self.decides:
             self.note(sql, repr(parameters))
             if self.decides:
                 doubt = f"deadlines by {engine}'s clock cannot be tried in-process, since it is real: use @process"
-                process.case.doubts.append(doubt)
+                doubts.append(doubt)
 
     @property
     def decides(self) -> bool:

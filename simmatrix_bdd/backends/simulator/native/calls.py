@@ -6,7 +6,7 @@ import os
 import socket
 import sys
 from collections.abc import Callable
-from ctypes import c_char_p, c_int, c_size_t, c_ssize_t, c_uint, c_void_p
+from ctypes import c_char_p, c_int, c_size_t, c_ssize_t, c_uint, c_ulong, c_void_p
 from typing import Any, NamedTuple
 
 from ..network.ports import is_loopback
@@ -14,22 +14,27 @@ from ..network.ports import is_loopback
 
 class LibcFunction(NamedTuple):
     prototype: Any
-    deed: Callable[..., str | None]
-    """What a call with these arguments would do, if it reaches beyond this process."""
+    deed: Callable[..., str | None] | None = None
+    """What a call with these arguments would do, if it reaches beyond this process. None if only libpq's matter."""
 
 
-def _address(pointer: int | None, size: int) -> str | None:
+def socket_address(pointer: int | None, size: int) -> tuple[str, int] | str | None:
     """Of a `struct sockaddr`. Other families, such as netlink, only talk to the kernel."""
     raw = ctypes.string_at(pointer, size) if pointer else b""
     family, port = int.from_bytes(raw[:2], sys.byteorder), int.from_bytes(raw[2:4], "big")
     if family == socket.AF_INET:
-        return f"{ipaddress.IPv4Address(raw[4:8])}:{port}"
+        return str(ipaddress.IPv4Address(raw[4:8])), port
     if family == socket.AF_INET6:
         six = ipaddress.IPv6Address(raw[8:24])
-        return f"{six.ipv4_mapped or six}:{port}"
+        return str(six.ipv4_mapped or six), port
     if family == socket.AF_UNIX:
         return os.fsdecode(raw[2:].lstrip(b"\0").partition(b"\0")[0])
     return None
+
+
+def _address(pointer: int | None, size: int) -> str | None:
+    address = socket_address(pointer, size)
+    return "{}:{}".format(*address) if isinstance(address, tuple) else address
 
 
 def _connects(descriptor: int, pointer: int | None, size: int) -> str | None:
@@ -74,4 +79,7 @@ FUNCTIONS = {
     "sendmsg": LibcFunction(_prototype(c_ssize_t, c_int, c_void_p, c_int), _sends_message),
     "getaddrinfo": LibcFunction(_prototype(c_int, c_char_p, c_char_p, c_void_p, c_void_p), _looks_up),
     "dlsym": LibcFunction(_prototype(c_void_p, c_void_p, c_char_p), lambda *_: None),
+    "send": LibcFunction(_prototype(c_ssize_t, c_int, c_void_p, c_size_t, c_int)),
+    "poll": LibcFunction(_prototype(c_int, c_void_p, c_ulong, c_int)),
+    "pthread_mutex_lock": LibcFunction(_prototype(c_int, c_void_p)),
 }

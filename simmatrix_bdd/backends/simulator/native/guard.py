@@ -2,6 +2,7 @@
 
 Such a socket would be a real one, outside the case and unseen. So while agents run, each loaded library's calls of
 `connect` and its like come here. An agent's call fails before it reaches the kernel, and its case has no verdict.
+Only libpq is led to the stores of the case instead.
 """
 
 import _imp
@@ -17,9 +18,10 @@ from typing import Any
 
 from ..processes.turn_state import TurnState, current_process, substitute
 from ..processes.virtual_process import SharedByProcesses, VirtualProcess
-from ..scheduler.actors import Actor
+from ..scheduler.actors import Actor, current_actor
 from .calls import FUNCTIONS
 from .grpc import cover_grpc
+from .libpq import stand_in_for
 from .linkage import IS_SUPPORTED, LIBC, Linkage, Slot
 from .threads import NativeThreads
 
@@ -77,12 +79,17 @@ class SocketGuard:
         """On whichever thread the library calls it. Nothing can be raised through C, so an agent runs on for now."""
         if slot.function == "dlsym":
             self.cover_new_libraries()
-        deed = FUNCTIONS[slot.function].deed(*arguments)
+        actor, process, real = current_actor(), current_process(), self._real[slot.function]
+        stand_in = stand_in_for(slot)
+        if actor and process and stand_in and (result := stand_in(actor, process, real, *arguments)) is not None:
+            return result
+        describe = FUNCTIONS[slot.function].deed
+        deed = describe(*arguments) if describe else None
         if deed and self._is_refused(f"{deed} through {slot.library}, which opens its sockets in C"):
             self._caught.add(slot.library)
             ctypes.set_errno(errno.EACCES)
             return -1
-        return self._real[slot.function](*arguments)
+        return real(*arguments)
 
     def _is_refused(self, deed: str) -> bool:
         """What a substitute does on real time, it has checked."""
@@ -100,14 +107,18 @@ class SocketGuard:
         """A thread that keeps trying must neither call Python nor succeed. `getpeername` fails for its arguments."""
         self._set(is_up=False)
         for slot, _, _ in self._slots:
-            if self._threads.owners and slot.library in self._caught and slot.function != "dlsym":
+            if self._threads.owners and slot.library in self._caught and _reaches_out(slot):
                 slot.address.value = _address_of(LIBC.getpeername)
+
+
+def _reaches_out(slot: Slot) -> bool:
+    return slot.function != "dlsym" and FUNCTIONS[slot.function].deed is not None
 
 
 def _is_guarded(slot: Slot) -> bool:
     if slot.function == "dlsym":
         return slot.library.startswith(_LOADERS)
-    return not slot.library.startswith(_LEFT_ALONE)
+    return bool(stand_in_for(slot)) or (_reaches_out(slot) and not slot.library.startswith(_LEFT_ALONE))
 
 
 def _address_of(function: Any) -> int:

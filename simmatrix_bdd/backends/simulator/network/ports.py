@@ -22,7 +22,6 @@ from ....history.entries import HARNESS
 from ....network.authority import Authority
 from ....predict.flow import flow_of
 from ....scenario.case import agent_of
-from ....stores.locations import Members
 
 LOOPBACK = "127.0.0.1"
 _NAMES_OF_LOOPBACK = {"", "localhost", LOOPBACK, "::1", "0.0.0.0", "::", socket.gethostname().lower()}
@@ -67,8 +66,6 @@ class Network:
         """By instance."""
         self.store_hosts: set[str] = set()
         """Those of real database servers."""
-        self.databases: list[Members] = []
-        """The case's own, on those servers."""
         self._stores: dict[int | str, StoreDoor] = {}
         """By a port, or by the path of a Unix socket."""
         self._contract = contract

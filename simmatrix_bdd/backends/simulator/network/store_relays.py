@@ -12,6 +12,7 @@ from functools import partial
 
 from ....stores.locations import Location
 from ....stores.server_store import Caller, ServerStore, StoreConversation
+from ..processes.turn_state import TurnState
 from ..processes.virtual_process import SharedByProcesses, VirtualProcess
 from ..processes.watchdog import Watchdog
 from .ports import LOOPBACK
@@ -37,6 +38,9 @@ class SimulatedRelays:
             case.scheduler.chores.append(self._carry)
 
     def _take(self, server: ServerStore, process: VirtualProcess, client: socket.socket) -> None:
+        if TurnState.active and (library := TurnState.active.importing_library()):
+            process.refuse_later(f"connects to a store while it imports {library}, which all instances share")
+            return client.close()
         self._lines.append(line := _SocketLine(server, process, client, self._watchdog))
         self._clients.register(client, select.POLLIN)
         process.connections[line] = _SocketLine.lose_client

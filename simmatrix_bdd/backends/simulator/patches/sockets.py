@@ -40,8 +40,8 @@ def _resolve(
 ) -> Any:
     """No name is looked up. One that is not of the case is refused when something connects to it."""
     name = os.fsdecode(host or "")
-    if name.lower() in process.case.network.store_hosts and not is_loopback(name):
-        return original(host, port, family, type, proto, flags)
+    if name.lower() in process.case.network.store_hosts:
+        name = LOOPBACK
     if not is_loopback(name) and any(_is_psycopg(frame) for frame in agent_frames()):
         process.refuse(f"connects to PostgreSQL at {name}:{port}, which is outside the case")
     number = original(LOOPBACK, port or 0, socket.AF_INET)[0][4][1]
@@ -99,8 +99,6 @@ def _connect(state: TurnState, process: VirtualProcess, original: Any, own: Sock
     elif network.is_broker(process.name, *address[:2]):
         Bridge(process, own, address[1])
     elif door := network.store_at(process.name, address):
-        if library := state.importing_library():
-            process.refuse(f"connects to a store while it imports {library}, which all instances share")
         door(process, network.pair_with(process.name, own, Ends(0, address[1])))
     elif place := network.find(process.name, *address[:2]):
         network.connect(process.name, own, place, address[1])

@@ -36,8 +36,6 @@ class SharedByProcesses:
     folder: Path
     lock_holders: dict[int, tuple[object, int]] = field(default_factory=dict)
     """For each descriptor that was locked: by whom, and its inode."""
-    monitors: dict[object, Any] = field(default_factory=dict)
-    """The harness's own connections to database servers, which are closed with the case."""
     sqlite_clocks: dict[str, Any] = field(default_factory=dict)
     """For each file, how the agents use SQLite's clock in it."""
     refusals: list[CannotTell] = field(default_factory=list)
@@ -88,6 +86,8 @@ class VirtualProcess(ABC):
         self.at_exit: list[tuple[Callable[..., object], tuple[Any, ...], dict[str, Any]]] = []
         self.connections: dict[Any, Callable[[Any], object]] = {}
         """To databases, each with what closes it. They end with the process, and take their locks along."""
+        self.libpq_sockets: set[int] = set()
+        """By inode."""
         self.paused = False
         self.is_leaving = False
         """Its main thread has ended."""
@@ -127,8 +127,11 @@ class VirtualProcess(ABC):
         elif handler == signal.SIG_DFL:
             self._die(-number)
 
+    def has_news_for(self, actor: Actor) -> bool:
+        return bool(self._pending_signals) and actor is self.main
+
     def has_resumed(self, actor: Actor) -> None:
-        while self._pending_signals and actor is self.main:
+        while self.has_news_for(actor):
             number = self._pending_signals.pop(0)
             self.signals_handled += 1
             if callable(handler := self.handlers.get(number)):

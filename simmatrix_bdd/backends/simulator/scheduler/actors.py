@@ -11,7 +11,7 @@ import sys
 import threading
 from _thread import allocate_lock, get_ident
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from types import FrameType
 from typing import Any, ClassVar, Protocol, TypeVar
 
@@ -38,6 +38,9 @@ class Owner(Protocol):
     def is_over(self) -> bool: ...
 
     def take_turn(self, actor: "Actor") -> None: ...
+
+    def has_news_for(self, actor: "Actor") -> bool:
+        """A signal has come whose handler it has yet to run."""
 
     def has_resumed(self, actor: "Actor") -> None:
         """Called in the actor."""
@@ -100,6 +103,9 @@ class Actor(ABC):
         """It is in agent code, and not in the midst of a switch."""
         self.is_on_real_time = False
         """For a moment, its waits are real ones."""
+        self.holds_a_connection = False
+        """It waits in C, perhaps with a mutex that other threads of its process want."""
+        self._is_in_c = False
         self.joiners: list[Actor] = []
         self._body: Callable[[], object] | None = body
         self._halts = 0
@@ -110,6 +116,8 @@ class Actor(ABC):
     def suspend(self, seconds: float | None = None, probe: Probe | None = None) -> None:
         """It may be resumed earlier, and for no reason."""
         if not self.is_doomed:
+            if not self._is_in_c and self.owner.has_news_for(self):
+                self.wake()
             if seconds is not None:
                 self.scheduler.wake(self, self.scheduler.clock.now + seconds)
             if probe:
@@ -122,7 +130,17 @@ class Actor(ABC):
             if self._halts > _HALTS:
                 force_out(agent_frames(sys._getframe(1)))
             raise Halt(1)
-        self.owner.has_resumed(self)
+        if not self._is_in_c:
+            self.owner.has_resumed(self)
+
+    @contextlib.contextmanager
+    def in_c(self, *, holds_a_connection: bool = True) -> Iterator[None]:
+        """As in a real process, the handler of a signal that comes meanwhile runs only afterwards."""
+        self._is_in_c, self.holds_a_connection = True, holds_a_connection
+        try:
+            yield
+        finally:
+            self._is_in_c = self.holds_a_connection = False
 
     def wait_for(self, attempt: Callable[[], T], seconds: float | None = None, *, polls: bool = False) -> T:
         """Its first true result, or its last. With `polls`, it is also tried after each turn of another."""
