@@ -1,4 +1,4 @@
-"""Opens the stores that are no SQL databases: buckets, and those that `start` and `read` describe."""
+"""Opens the stores that are no SQL databases: buckets, Redis, and those that `start` and `read` describe."""
 
 import time
 from collections.abc import Mapping
@@ -18,27 +18,37 @@ from ..history.tables import Table
 from ..network.ports import ReservedPort, answers
 from ..stores import CaseDatabase
 from ..stores.commands import StoreCommands
-from ..stores.locations import Location, server_at
+from ..stores.locations import Location, redis_at, server_at
+from ..stores.redis.database import RedisDatabase, VirtualClock
 from ..stores.rows import RowsDatabase, printed_rows
 from .cleanup import uninterrupted
 from .real.children import CASE_VARIABLE, Child, kill_strays
+from .redis_servers import RedisServers
 
 
 class OtherStores:
-    def __init__(self, contract: Contract, folder: Path, logs: Path, undo: ExitStack) -> None:
+    def __init__(self, contract: Contract, folder: Path, logs: Path, redis: RedisServers, undo: ExitStack) -> None:
         self._contract = contract
+        self._redis = {
+            name: undo.enter_context(redis.lending(store))
+            for name, store in contract.stores.items()
+            if store.keys.redis
+        }
         self.servers = {
             name: undo.enter_context(closing(StoreServer(store, folder / f"store-{name}", logs)))
             for name, store in contract.stores.items()
             if store.keys.start
         }
 
-    def open(self, case_dir: Path, sql: Mapping[str, CaseDatabase], ask: Ask) -> dict[str, CaseDatabase]:
+    def open(
+        self, case_dir: Path, sql: Mapping[str, CaseDatabase], ask: Ask, clock: VirtualClock | None = None
+    ) -> dict[str, CaseDatabase]:
         """Returns once every server listens and is set up. `sql` has the case's other stores."""
         contract = self._contract
         others = {name: store for name, store in contract.stores.items() if not store.speaks_sql}
         known = {name: Location(database.path, database.url) for name, database in sql.items()}
         known |= {name: self.servers[name].location if name in self.servers else Location() for name in others}
+        known |= {name: redis_at(f"127.0.0.1:{lent.client.port}") for name, lent in self._redis.items()}
         commands = {name: StoreCommands(contract, store, case_dir, known) for name, store in others.items()}
         for name, server in self.servers.items():
             server.start(commands[name])
@@ -47,6 +57,9 @@ class OtherStores:
         opened: dict[str, CaseDatabase] = {}
         for name, store in others.items():
             commands[name].set_up()
+            if store.keys.redis:
+                opened[name] = RedisDatabase(store, self._redis[name].client, contract.bus.timeout, clock)
+                continue
             fetch = Bucket(store.keys.kv, ask).rows if store.keys.kv else partial(self._read, store, commands[name])
             opened[name] = RowsDatabase(store, known[name], fetch, contract.bus.timeout)
         return opened
@@ -62,6 +75,8 @@ class OtherStores:
     def check_alive(self) -> None:
         for server in self.servers.values():
             server.check_alive()
+        for lent in self._redis.values():
+            lent.check_alive()
 
 
 class StoreServer:

@@ -26,6 +26,7 @@ def doctor(file: ContractOption = None) -> None:
             found = examine(contract)
             if contract and (obstacle := contract.obstacle(backend)):
                 raise CannotTell(f"this machine has {found}, but {obstacle}")
+            found += _redis(contract, backend) if contract else ""
             print(f"{backend:<11} yes  {found}")
         except CannotTell as error:
             blocked.add(backend)
@@ -48,6 +49,16 @@ def _contract(file: Path | None) -> Contract | None:
     except ContractError:
         return None
     return load_contract(file)
+
+
+def _redis(contract: Contract, backend: BackendName) -> str:
+    """On docker, a support service may have the server."""
+    from ..backends.redis_servers import find_redis
+
+    store = next((store for store in contract.stores.values() if store.keys.redis), None)
+    if not store or (backend == "docker" and contract.docker and contract.docker.support):
+        return ""
+    return f", with {find_redis(store)}"
 
 
 def _in_process(_: Contract | None) -> str:

@@ -98,9 +98,10 @@ def known_columns(contract: Contract, query: str) -> tuple[str, ...] | None:
     """All that a query may have, in any store. `None` when only a running store could say."""
     columns: list[str] = []
     for store in contract.stores_with(query):
-        if query not in store.keys.queries and not store.keys.kv:
+        if query not in store.keys.queries and store.keys.read:
             return None
-        for sql in store.keys.queries.get(query, ("SELECT key, value",)):
+        whole = "SELECT key, type, value" if store.keys.redis else "SELECT key, value"
+        for sql in store.keys.queries.get(query, (whole,)):
             if not (names := _names_of(contract, store, sql)):
                 return None
             columns += names

@@ -92,5 +92,5 @@ def _rows(database: CaseDatabase, sql: str) -> list[tuple[str, ...]]:
 
 def _queries(store: Store, database: CaseDatabase) -> dict[str, str]:
     if not store.speaks_sql:
-        return {quoted(store.name): ""} if store.keys.kv or store.keys.read else {}
+        return {quoted(store.name): ""} if store.is_one_table else {}
     return {name: f"SELECT * FROM {name}" for (name,) in _rows(database, _catalogue(database).tables)}

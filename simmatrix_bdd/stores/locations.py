@@ -26,12 +26,18 @@ def server_at(address: HostAndPort | str, folder: Path) -> Location:
     return Location(str(folder), f"tcp://{address}")
 
 
+def redis_at(address: str) -> Location:
+    return Location(url=f"redis://{address}")
+
+
 def nowhere(store: Store, folder: Path) -> Location:
     """For the setup of another store, whose settings module may insist on every variable."""
     if store.kind == "server":
         return Location(url="postgresql://setup:setup@setup.invalid:5432/setup")
     if store.kind == "start":
         return server_at("setup.invalid:1", folder)
+    if store.kind == "redis":
+        return redis_at("setup.invalid:6379")
     return sqlite_at(folder / f"unused-{store.name}.db")
 
 
@@ -44,6 +50,9 @@ def members_of(store: Store, location: Location) -> Members:
         case "start":
             address = urlsplit(location.url)
             return {"host": str(address.hostname), "port": address.port or 0, "path": location.path}
+        case "redis":
+            address = urlsplit(location.url)
+            return {"url": location.url, "host": str(address.hostname), "port": address.port or 0}
         case "kv":
             return {"name": str(store.keys.kv)}
     return {}

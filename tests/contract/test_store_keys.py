@@ -27,7 +27,7 @@ def problems(folder, text):
     [
         ("{file: x.db, server: 'postgresql://h'}", ".server: both file and server are given"),
         ("{kv: x, read: [dump]}", ".read: both kv and read are given"),
-        ("{server: 'mysql://h'}", ".server: wanted a URL that starts with postgresql:// (other servers are"),
+        ("{server: 'mysql://h'}", ".server: wanted a URL that starts with postgresql:// (Redis is redis: true"),
         ("{file: ../x.db}", '.file: got "../x.db", wanted a file name under'),
         ("{file: ./Orders.db}", ".file: databases.orders is the same file"),
         ("{schema: none.sql}", '.schema: there is no file "none.sql"'),

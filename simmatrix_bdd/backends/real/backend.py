@@ -9,10 +9,12 @@ from typing import ClassVar
 
 from ...bus.nats.real.cluster import Cluster
 from ...contract import Contract
+from ...contract.keys.stores import Store
 from ...errors import CannotTell
 from ...network.authority import Authority
 from ...network.relay_thread import RelayThread
 from ..cleanup import RunFolder
+from ..redis_servers import RedisServer, RedisServers
 from .warm.starts import is_switched_on, make_warm_folder
 
 _MOST_KEPT_BROKERS = 8
@@ -41,6 +43,14 @@ class RealBackend(ABC):
     @cached_property
     def warm_folder(self) -> Path | None:
         return (self.shared_warm_folder or make_warm_folder(self.run)) if self._is_warm else None
+
+    @cached_property
+    def redis(self) -> RedisServers:
+        return RedisServers(self.run, self.start_redis)
+
+    def start_redis(self, store: Store) -> RedisServer | None:
+        """`None` for a server on this machine."""
+        return None
 
     @contextmanager
     def lending_cluster(self) -> Iterator[Cluster]:

@@ -69,7 +69,7 @@ class RealWorld(ABC):
             self.relay_thread = RelayThread(self.recorder.fail)
             self.undo.callback(self.relay_thread.close)
             self.ports = InstancePorts(contract, self.undo)
-            self.other_stores = OtherStores(contract, self.folder, self.logs, self.undo)
+            self.other_stores = OtherStores(contract, self.folder, self.logs, backend.redis, self.undo)
             self.llm_port = setup.model.open(setup.history.signals) if setup.model else None
             if setup.stubs:
                 setup.stubs.open(self.recorder, setup.chain, self._offer_tls)

@@ -14,6 +14,7 @@ from ...network.authority import Authority
 from ...stores import make_template, make_templates
 from ..base import CaseSetup, fixed_broker_hosts
 from ..cleanup import RunFolder
+from ..redis_servers import RedisServers
 from ..tested_pythons import require_tested_python
 from .processes.modules import OwnModules
 from .world import InProcessWorld, SharedByCases
@@ -33,7 +34,9 @@ class InProcessBackend:
                 self.run.folder, [*map(broker_name, range(1, HOSTS + 1)), *fixed_broker_hosts(contract)]
             )
             made.pop_all()
-        self._shared = SharedByCases(contract, self.run.folder, templates, modules, _varying(contract), authority)
+        self._shared = SharedByCases(
+            contract, self.run.folder, templates, modules, _varying(contract), authority, RedisServers(self.run)
+        )
 
     def open(self, setup: CaseSetup) -> InProcessWorld:
         if threading.current_thread() is not threading.main_thread():

@@ -23,9 +23,11 @@ from ...network.authority import Authority
 from ...network.http_server import Server
 from ...stores import Stores, Template, copy_templates
 from ...stores.locations import tcp_address
+from ...stores.redis.database import VirtualClock
 from ..base import Addresses, CaseSetup, Launch, OneShotProgram, no_proxy, private_home
 from ..case_files import restore_case, save_case
 from ..other_stores import OtherStores
+from ..redis_servers import RedisServers
 from .network.jetstream import ask, open_jetstream, refusal
 from .network.ports import LOOPBACK, Network
 from .processes.environ import environ_with
@@ -53,6 +55,7 @@ class SharedByCases:
     modules: OwnModules
     varying: set[str]
     authority: Authority
+    redis: RedisServers
 
 
 class InProcessWorld:
@@ -88,8 +91,8 @@ class InProcessWorld:
         if setup.restore:
             restore_case(setup.restore, self._folder)
         open_jetstream(self.brokers, contract.bus, setup.hosts, self._case.refusals)
-        others = OtherStores(contract, self._folder, self._folder, undo).open(
-            self._folder, stores, partial(ask, self.brokers)
+        others = OtherStores(contract, self._folder, self._folder, run.redis, undo).open(
+            self._folder, stores, partial(ask, self.brokers), VirtualClock(self.clock.in_wall_ns, setup.history.doubts)
         )
         self.stores = Stores(contract, {**stores, **others})
         port = setup.model.open(setup.history.signals, self._server, self.now) if setup.model else None

@@ -16,6 +16,7 @@ _NOUNS = {
     "file": "a SQLite file",
     "server": "a PostgreSQL database",
     "kv": "a key-value bucket",
+    "redis": "a Redis",
     "start": "a server of which only the port is known",
     "read": "only read",
 }
@@ -33,8 +34,8 @@ def check_stores(contract: Contract) -> Iterator[Problem]:
             if len(selects) > 1 and name not in JOINED:
                 message = f"got a list, wanted one SELECT; only {', '.join(JOINED)} may have several"
                 yield Problem((*store.where, "queries", name), message)
-        if store.keys.address and not store.keys.start:
-            yield Problem((*store.where, "address"), "address goes with start", missing="start")
+        if store.keys.address and not store.keys.start and not store.keys.redis:
+            yield Problem((*store.where, "address"), "address goes with start or redis", missing="start")
     yield from _clashes(contract)
     yield from _needed_queries(contract)
 
@@ -42,7 +43,7 @@ def check_stores(contract: Contract) -> Iterator[Problem]:
 def _sql_store(contract: Contract, store: Store) -> Iterator[Problem]:
     server, schema, file = store.keys.server, store.keys.schema_file, PurePath(store.file)
     if server and not re.match(r"postgres(ql)?(\+\w+)?://|\{", server):
-        hint = " (other servers are described by start and read)"
+        hint = " (Redis is redis: true, and other servers are described by start and read)"
         yield Problem((*store.where, "server"), f"wanted a URL that starts with postgresql://{hint}")
     if file.is_absolute() or ".." in file.parts or not file.name:
         yield Problem((*store.where, "file"), f'got "{store.file}", wanted a file name under the case\'s folder')

@@ -5,8 +5,11 @@ from collections.abc import Collection, Iterator
 from pathlib import PurePosixPath
 from typing import Any
 
+from ...contract.keys.claims import HISTORY_TABLES
+from ...contract.keys.stores import JOINED
 from ...errors import CannotTell
 from .bus import bus_keys, bus_variables
+from .redis import redis_variables
 from .roles import Roles, find_roles
 from .service import Service
 from .stores import Database, Use, outside_variables, uses_of
@@ -29,6 +32,12 @@ def contract_text(fleet: str, files: list[str], model: dict[str, Any]) -> str:
     stores = _store_names(list(dict.fromkeys(use.database for own in uses.values() for use in own)), postgres)
     names = _agent_names(roles.agents)
     agents = {names[agent]: _agent(agent, roles, uses[agent], stores) for agent in roles.agents}
+    described = _stores(stores, postgres)
+    for server in roles.redis:
+        name = _name(server.name, ["main", *stores.values(), *HISTORY_TABLES, *JOINED])
+        described["databases"] = described.get("databases", {}) | {name: {"redis": True}}
+        for agent in roles.agents:
+            agents[names[agent]]["env"] |= redis_variables(agent, server, _placeholder(name))
     keys = {
         "version": 1,
         "fleet": _name(fleet, ()),
@@ -36,7 +45,7 @@ def contract_text(fleet: str, files: list[str], model: dict[str, Any]) -> str:
         "docker": _docker(files, roles, stores),
         "bus": _bus(roles),
         "env": _take_shared_variables(list(agents.values())),
-        **_stores(stores, postgres),
+        **described,
         "signal": _signal(agents),
         "agents": {name: _given(agent) for name, agent in agents.items()},
         "survives": ["duplicates", "crashes"],
@@ -123,13 +132,16 @@ def _bus(roles: Roles) -> dict[str, Any]:
 def _agent(agent: Service, roles: Roles, uses: list[Use], stores: dict[Database, str]) -> dict[str, Any]:
     env: dict[str, str | Unknown] = dict(bus_variables(agent, roles.brokers))
     for use in uses:
-        name = stores[use.database]
-        env[use.variable] = use.value(f"db.{name}" if name.isidentifier() else f"db['{name}']")
+        env[use.variable] = use.value(_placeholder(stores[use.database]))
     env |= dict.fromkeys(outside_variables(agent), _OUTSIDE)
     if roles.postgres and agent.uses(roles.postgres[0]) and not any(_is_on_server(use.database) for use in uses):
         env |= _unknown_variable(roles.postgres[0])
     instances = [1, 2] if agent.replicas > 1 else None
     return {"service": agent.name, "port": agent.http_port, "instances": instances, "env": env}
+
+
+def _placeholder(store: str) -> str:
+    return f"db.{store}" if store.isidentifier() else f"db['{store}']"
 
 
 def _unknown_variable(postgres: Service) -> dict[str, Unknown]:
@@ -155,8 +167,8 @@ def _signal(agents: dict[str, dict[str, Any]]) -> Unknown:
 
 
 def _notes(roles: Roles) -> Iterator[str]:
-    if roles.stores:
-        yield f"# What is kept in {_listed(roles.stores)} is not compared, nor emptied between cases."
+    if others := [store for store in roles.stores if store not in roles.redis]:
+        yield f"# What is kept in {_listed(others)} is not compared, nor emptied between cases."
     if roles.brokers and roles.brokers[0].image == "nats-streaming":
         yield f"# {roles.brokers[0].name} is NATS Streaming. Only core NATS and JetStream are understood."
     if left_out := [*roles.brokers[1:], *roles.bus_jobs, *roles.left_out]:

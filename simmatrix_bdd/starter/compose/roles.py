@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...backends.docker.compose.project import is_job
+from ...backends.docker.redis import REDIS_IMAGE
 from .service import Service
 
 _BROKER = re.compile(r"nats(-server|-streaming)?")
@@ -34,6 +35,12 @@ class Roles:
     """They prepare the broker, which no support service can reach."""
     left_out: list[Service]
 
+    @property
+    def redis(self) -> list[Service]:
+        """Those of `stores` that an agent uses, and of which each case can have its own."""
+        servers = [each for each in self.stores if REDIS_IMAGE.fullmatch(each.image) or _runs_redis(each)]
+        return [server for server in servers if any(agent.uses(server) for agent in self.agents)]
+
 
 def find_roles(model: dict[str, Any]) -> Roles:
     services = [Service(name, model) for name in model.get("services") or {}]
@@ -46,7 +53,7 @@ def find_roles(model: dict[str, Any]) -> Roles:
     brokers = take([each for each in rest if _is_broker(each, services)])
     jobs = take([each for each in rest if _is_job(each)])
     postgres = take([each for each in rest if _is_postgres(each, brokers)])
-    stores = take([each for each in rest if _STORE.fullmatch(each.image or each.name)])
+    stores = take([each for each in rest if _STORE.fullmatch(each.image or each.name) or _runs_redis(each)])
     agents = take([each for each in rest if _is_agent(each, brokers)])
     for servers in (brokers, postgres):
         servers.sort(key=lambda server: -sum(agent.uses(server) for agent in agents))
@@ -66,6 +73,10 @@ def _is_broker(service: Service, services: list[Service]) -> bool:
     runs_it = _BROKER.fullmatch(service.image) or re.match(r"(\S*/)?nats-server\b", service.command)
     is_called = any(re.search(rf"(//|@){re.escape(host)}(:\d+)?(,|$)", url) for host in service.hosts for url in urls)
     return bool(runs_it or is_called or _BROKER.fullmatch(service.name) or 4222 in service.ports)
+
+
+def _runs_redis(service: Service) -> bool:
+    return bool(re.match(r"(\S*/)?(redis|valkey)-server\b", service.command))
 
 
 def _is_job(service: Service) -> bool:

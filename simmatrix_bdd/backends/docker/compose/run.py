@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from ....bus.nats.real.cluster import Cluster
 from ....contract import Contract
+from ....contract.keys.stores import Store
 from ....network.authority import Authority
 from ....network.closable_port import ClosablePort
 from ....network.relay_thread import RelayThread
@@ -28,6 +29,7 @@ from ..engine.volume import Volume
 from ..network.own_loopback import loopback_address
 from ..network.run_network import RunNetwork
 from ..postgres import PostgresService
+from ..redis import ContainerRedis, service_for
 from ..stores import template_for
 from .override import NETWORK
 from .project import Project, is_job, names_of
@@ -143,6 +145,11 @@ class ComposeRun(RealBackend):
         server = PostgresService(self.api, service, self.models[service]["Id"]) if service else None
         variables = [value for name in self.project.agents for value in self.models[name]["Config"]["Env"] or []]
         return make_templates(self.contract, partial(template_for, self.contract, server, variables), self.run.undo)
+
+    def start_redis(self, store: Store) -> ContainerRedis | None:
+        model = service_for(store, {name: self.models[name] for name in self.project.support})
+        name = f"{self.run.id}-redis{next(self.numbers)}"
+        return ContainerRedis(self.api, name, model, self.network.name, self.labels) if model else None
 
     def make_cluster(self, relay_thread: RelayThread, undo: ExitStack) -> Cluster:
         removals: list[Callable[[], None]] = []
