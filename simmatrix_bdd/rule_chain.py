@@ -191,9 +191,11 @@ class RuleChain:
         """Nothing that these instances do has any effect. Their brokers have not noticed, and go on sending to them."""
         self.about_to_crash: set[str] = set()
         """At one of their next effects."""
+        self.kept_waiting: set[Ask] = set()
+        """The calls that are never answered, for as long as their connections stay open."""
         self.serials: Counter[tuple[str, str]] = Counter()
         """By agent and subject: the serial of the latest input."""
-        self._history = history
+        self.history = history
 
     def add(self, rule: Rule) -> None:
         self._use(tuple(sorted([*self.rules, rule], key=lambda each: each.rank)))
@@ -212,7 +214,7 @@ class RuleChain:
 
     def deliver(self, arrival: Arrival) -> None:
         instance, serial = arrival.seen.instance, 0
-        if subject := numbered_subject(self._history, arrival.seen):
+        if subject := numbered_subject(self.history, arrival.seen):
             self.serials[agent_of(instance), subject] += 1
             serial = self.serials[agent_of(instance), subject]
         Input(arrival, subject, serial, self._at(instance)).pass_on()

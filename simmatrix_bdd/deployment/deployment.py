@@ -99,6 +99,10 @@ class Deployment:
         """The same, whenever the fleet has settled since. It shows by when a row had been written."""
         self.supervised: set[str] = set()
         """The instances that may end by themselves just now."""
+        self.restarts_left = 0
+        """So many more times, any other instance that ends by itself is started again, as by a supervisor."""
+        self.restarted: list[tuple[float, str, int]] = []
+        """When that was, the instance, and its exit status."""
         self.signals_at_once = 1
         self.longest_step = LONGEST_STEP
         """The most time that may pass before the resources are checked again."""
@@ -346,7 +350,11 @@ class Deployment:
             resource.check()
         for instance in self.running:
             if instance not in self.supervised and (status := self.world.exit_status(instance)) is not None:
-                raise self._unplanned_exit(instance, status)
+                if not self.restarts_left:
+                    raise self._unplanned_exit(instance, status)
+                self.restarts_left -= 1
+                self.restarted.append((self.world.now(), instance, status))
+                self.launch(instance)
 
     def _unplanned_exit(self, instance: str, status: int) -> FleetFailure:
         how = f"was ended by signal {-status}" if status < 0 else f"exited with status {status}"

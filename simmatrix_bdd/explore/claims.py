@@ -16,6 +16,7 @@ from ..errors import CannotTell, FleetFailure, PointMissed, Skip
 from ..faults.effects import Interruption
 from ..faults.gate import all_gates
 from ..faults.troubles.crash import Crash
+from ..faults.troubles.fail import Fail, failings
 from ..faults.troubles.preemption import Choice, chooser_of
 from ..fleet.simfleet import SimFleet
 from ..history.output.text import printable
@@ -25,6 +26,8 @@ from ..scenario.case import Case, CaseBuilder, known_agent
 from ..scenario.events import SIGNAL, SendSignal, SendSignals
 from ..scenario.gherkin import Step, indented, step_lines
 from ..scenario.shrink import shrink
+from .errors.account import account_of_errors
+from .errors.points import ErrorPoints, with_its_signal_again
 from .limits import limits, why_no_point
 from .points import Point, Points
 from .references import FailsUndisturbed, Setup, reference, undisturbed
@@ -58,14 +61,16 @@ def try_claim(setup: Setup, result: ClaimResult, on_trial: OnTrial = lambda *_: 
     agent, claim = known_agent(setup.contract, result.agent), result.claim
     if setup.contract.program(agent, setup.backend) == "stand_in":
         raise Skip(f"a stand-in plays {agent} on {setup.backend}, so its claims were not tried")
-    points, missed, explorer = Points(setup, agent), Counter[str](), Explorer[Point](agent, setup.seed)
+    points = ErrorPoints(setup, agent) if claim == "errors" else Points(setup, agent)
+    missed, explorer = Counter[str](), Explorer[Point](agent, setup.seed)
     try:
-        _require_effects(setup, points, agent)
+        if claim != "errors":
+            _require_effects(setup, points, agent)
         for point in points.of(claim):
             try:
                 choices = try_point(setup, point, result, on_trial)
             except (PointMissed, NothingChanged) as reason:
-                missed[str(reason)] += 1
+                missed[reason.summary] += 1
             else:
                 result.tried += 1
                 if point.has_schedules:
@@ -143,12 +148,15 @@ def try_point(setup: Setup, point: Point, result: ClaimResult, on_trial: OnTrial
         with fleet:
             try:
                 fleet.run()
-                Trial(fleet, result.leniency).judge()
-                for sentence in _promises_due(fleet):
-                    promise_kept(fleet.snapshot, sentence)
+                _judge(fleet, result)
+                if failings(fleet.deployment):  # it may have left a connection, a lock or a task broken
+                    point = with_its_signal_again(point)
+                    fleet.apply(point.arranged.timeline[-1])
+                    _judge(fleet, result)
             except FailsUndisturbed:
                 raise
-            except FleetFailure:
+            except FleetFailure as failure:
+                failure.context += account_of_errors(fleet.deployment)
                 on_trial(fleet, False)
                 raise
             on_trial(fleet, True)
@@ -167,6 +175,12 @@ def try_point(setup: Setup, point: Point, result: ClaimResult, on_trial: OnTrial
     return chooser_of(fleet.deployment).choices
 
 
+def _judge(fleet: SimFleet, result: ClaimResult) -> None:
+    Trial(fleet, result.leniency).judge()
+    for sentence in _promises_due(fleet):
+        promise_kept(fleet.snapshot, sentence)
+
+
 def _rule_out_the_instances(setup: Setup, case: Case) -> None:
     """Raises FailsUndisturbed if so many instances fail without any trouble. The usual reference has only one."""
     signal = next((event for event in case.timeline if isinstance(event, SendSignal)), SIGNAL)
@@ -174,8 +188,8 @@ def _rule_out_the_instances(setup: Setup, case: Case) -> None:
 
 
 def _promises_due(fleet: SimFleet) -> list[str]:
-    """A crash may lose a message, and a burst may use up what the fleet has to give."""
-    may_lose = any(isinstance(event, Interruption | SendSignals) for event in fleet.case.timeline)
+    """A crash may lose a message, an error may be given up on, and a burst may use up what the fleet has to give."""
+    may_lose = any(isinstance(event, Interruption | Fail | SendSignals) for event in fleet.case.timeline)
     is_short = set(fleet.case.down) - set(fleet.case.instances)
     return fleet.contract.promises.due(is_healthy=not may_lose and not is_short)
 

@@ -11,6 +11,8 @@ from .references import Setup
 def why_no_point(setup: Setup, claim: Claim) -> str:
     if claim == "crashes":
         return f"it has no publish, ack or call, and {setup.backend} does not show its commits"
+    if claim == "errors":
+        return f"it asks nothing of a store, a stub, another agent or JetStream, as far as {setup.backend} sees"
     if flow_of(setup.contract).correlator:
         return "signals that overlap are fused, so there is no undisturbed run to compare with"
     return "it has no two inputs that could swap"

@@ -9,6 +9,7 @@ from typing import Any
 
 from ..contract import placeholders
 from ..contract.payloads import leaves
+from ..deployment.unsettled import Unsettled
 from ..errors import PointMissed
 from ..faults.base import Trouble
 from ..faults.gate import all_gates
@@ -21,8 +22,9 @@ from ..faults.troubles.preemption import Preemption
 from ..faults.troubles.swap import Swap
 from ..fleet.simfleet import SimFleet
 from ..scenario.events import SIGNAL, Event, SendSignal, SendSignals, SetStub
+from .errors.outcomes import milder_troubles
 from .losses import interrupted_inputs, possible_losses
-from .references import Reference, Setup, reference, undisturbed
+from .references import FailsUndisturbed, Reference, Setup, reference, undisturbed
 
 _FEW = 3
 """Up to so many signals, every order is run."""
@@ -96,6 +98,16 @@ class OtherRuns:
             for losses in possible_losses(interrupted, usual, order):
                 with suppress(PointMissed):  # without one of these inputs, another never comes
                     yield reference(self._setup, replace(self._case, timeline=(*losses, *self._case.timeline)), order)
+
+    def after_errors(self, refused: frozenset[int]) -> Iterator[Reference]:
+        """Without a signal that was refused, and with a service down that the agent may give up on."""
+        for troubles in milder_troubles(self._fleet, refused, self.usual().inputs):
+            timeline = list(self._case.timeline)
+            places = [index for index, event in enumerate(timeline) if isinstance(event, SendSignal | SendSignals)]
+            for trouble, signal in sorted(troubles, key=lambda each: -each.signal):
+                timeline.insert(places[min(signal, len(places) - 1)], trouble)
+            with suppress(PointMissed, FailsUndisturbed, Unsettled):  # then it shows no right outcome
+                yield reference(self._setup, replace(self._case, timeline=tuple(timeline)))
 
     def same_wait(self) -> Reference | None:
         """With the delays that the troubles brought about, and nothing else of them. `None` if there were none."""

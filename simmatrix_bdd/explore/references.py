@@ -18,7 +18,6 @@ from ..faults.base import Fault
 from ..fleet.observe import observations_of
 from ..fleet.simfleet import SimFleet
 from ..history.end_state import EndState
-from ..history.entries import Effect
 from ..history.input_names import numbered_subject
 from ..history.observed_flow import ObservedFlow
 from ..predict.flow import Flow, flow_of
@@ -202,11 +201,8 @@ def inputs_in(fleet: SimFleet) -> list[Received]:
         if not subject or delivery.id < history.signals[0].id:
             continue
         counts[agent, subject] += 1
-        causes: list[int] = []
-        effect: Effect | None = delivery
-        while effect and (effect := history.cause_of(effect)):
-            causes.append(effect.id)
+        causes = tuple(cause.id for cause in history.causes_of(delivery))
         signal = max(number for signal, number in numbers.items() if signal < delivery.id)
         is_request = words.awaits_an_answer(delivery.reply)
-        found.append(Received(agent, subject, counts[agent, subject], signal, delivery.id, tuple(causes), is_request))
+        found.append(Received(agent, subject, counts[agent, subject], signal, delivery.id, causes, is_request))
     return found

@@ -14,10 +14,13 @@ from ..checks.end_states.unsteady import without_the_unsteady
 from ..deployment.settling import settle, usual_calm
 from ..errors import CannotTell, FleetFailure, PointMissed
 from ..faults.gate import all_gates
+from ..faults.recovery import patience_after_an_error
+from ..faults.troubles.fail import failings
 from ..fleet.simfleet import SimFleet
 from ..history.end_state import ANSWERS, EndState
 from .answers import fields_that_follow_the_order, struck_signals, works_on_after_answering
 from .capture import end_state
+from .errors.outcomes import refused_signals
 from .other_runs import OtherRuns
 from .references import FailsUndisturbed, inputs_in
 
@@ -69,10 +72,15 @@ class Trial:
             in_any_order=others.any_order_is_right,
             signals_are_alike=others.any_order_is_right and others.has_many_signals,
         )
-        self._steady = self._given
-        """With what this trial's undisturbed runs have shown to differ by itself."""
         self._usual = others.usual()
         self._runs = [self._usual.state()]
+        self._had_errors = bool(failings(fleet.deployment))
+        self._refused = refused_signals(fleet, self._runs[0])
+        self._has_only_answers = not changes_something(self._runs[0], self._given.hiding((ANSWERS, "")))
+        if self._had_errors and self._has_only_answers:  # so an answer that is no refusal has to be the right one
+            self._given = replace(self._given, struck=self._refused)
+        self._steady = self._given
+        """With what this trial's undisturbed runs have shown to differ by itself."""
         self._outcomes = [self._usual.state()]
         """Those that are right."""
         self._lead = round(fleet.deployment.moment().agents - fleet.deployment.began.agents - self._runs[0].seconds)
@@ -102,7 +110,7 @@ class Trial:
         return rules.hiding(*self._unsettled_answers)
 
     def _require_something_to_compare(self) -> None:
-        if changes_something(self._runs[0], self._rules):
+        if changes_something(self._runs[0], self._rules) or self._refused:
             return
         if changes_something(self._runs[0], replace(self._rules, struck=frozenset())):
             raise NothingChanged("only the answer could be compared, and the trouble strikes while it is awaited")
@@ -126,7 +134,10 @@ class Trial:
         for other in self._others.also_right():
             self._outcomes.append(other.state())
             yield
-        if self._fleet.deployment.observed and self._lead:
+        for other in self._others.after_errors(self._refused) if self._had_errors else ():
+            self._outcomes.append(other.state())
+            yield
+        if self._lasts_as_long_as_it_takes and self._lead:
             self._make_equally_long()
             yield
         if self._flags and not self._others.has_many_signals:
@@ -146,8 +157,13 @@ class Trial:
         if self._learn_from_other_orders():  # what has been excused since may have hidden the need
             yield
 
+    @property
+    def _lasts_as_long_as_it_takes(self) -> bool:
+        """With no flow, each wait lasts for the fleet's longest pause. After an error, it lasts until the retry."""
+        return bool(self._fleet.deployment.observed) or self._had_errors
+
     def _make_equally_long(self) -> None:
-        """With no flow, each wait lasts for the fleet's longest pause. So a timer may fire in only one of two runs."""
+        """Otherwise a timer may fire in only one of two runs."""
         if self._lead > 0:
             self._outcomes.append(self._others.lasting_longer(self._lead).state())
         else:
@@ -195,20 +211,33 @@ class Trial:
         """What is missing may still come. The wait starts anew whenever something has changed."""
         deployment = self._fleet.deployment
         world, timeout = deployment.world, deployment.contract.bus.timeout
+        if self._had_errors:
+            timeout = patience_after_an_error(deployment)
         state, since = end_state(deployment), world.now()
         last = since + timeout * deployment.signals_at_once
-        while world.now() < min(since + timeout, last) and any(d.lacks_rows for d in self._latest.differences):
-            deployment.idle(timeout / 3 if deployment.backend == "in-process" else _LOOK_AGAIN)
+        while world.now() < min(since + timeout, last) and self._may_still_come():
+            is_virtual = deployment.backend == "in-process"
+            deployment.idle(
+                max(deployment.contract.bus.timeout, world.now() - since) / 3 if is_virtual else _LOOK_AGAIN
+            )
             if (now := end_state(deployment)).changes != state.changes:
                 settle(deployment, calm=usual_calm(deployment))
                 state, since = now, world.now()
                 yield
+
+    def _may_still_come(self) -> bool:
+        """After an error, a retry may also change a row, or undo one."""
+        differences = self._latest.differences
+        is_in_a_table = any(each.part.kind == "table" for each in differences)
+        return any(each.lacks_rows for each in differences) or (self._had_errors and is_in_a_table)
 
     def _note_excuses(self) -> None:
         self._leniency.add(self._steady)
         notes = self._leniency.notes
         if self._usual.note:
             notes.add(self._usual.note)
+        if self._refused:
+            notes.add("where an error made an agent refuse a signal, that signal was allowed to have no effect")
         if self._given.struck and ANSWERS in self._runs[0].changes:
             notes.add("an answer was not compared where the trouble struck while its signal was waiting for it")
         for entry in map(entry_for, self._unsettled_answers):
@@ -227,7 +256,7 @@ class Trial:
         for gate in all_gates(fleet.deployment):
             if objection := gate.objection():
                 raise PointMissed(objection)
-        if fleet.deployment.observed and self._others.has_several_signals:
+        if self._lasts_as_long_as_it_takes and self._others.has_several_signals:
             self._rule_out_a_timer()
         control = self._others.same_wait()
         if control and compare_two(control.state(), self._runs[0], self._rules):

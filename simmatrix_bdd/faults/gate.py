@@ -69,6 +69,8 @@ class Gate(Rule):
         """For a failure after this trouble."""
         self.objection: Callable[[], str] = str
         """Says why such a failure may be the harness's own doing, if it may."""
+        self.why_missed: Callable[[], str] = str
+        """Says what happened instead, if its moment never came."""
         self._serials_before = fleet.chain.serials.copy()
         self._signals_before = len(fleet.history.signals)
         self._incoming: deque[Input] = deque()
@@ -259,7 +261,8 @@ def follow_event(fleet: Deployment, predicted: Due, *, is_last: bool) -> None:
     if is_last and (missed := open_gates(fleet)):
         for gate in missed:
             gate.close()
-        raise PointMissed(f"the signals never brought the fleet to this point: {missed[0].trouble.sentence()}")
+        text = f"the signals never brought the fleet to this point: {missed[0].trouble.sentence()}"
+        raise PointMissed(text, *filter(None, [missed[0].why_missed()]))
 
 
 def require_no_gate(fleet: Deployment) -> None:

@@ -15,6 +15,7 @@ _RULES: dict[Claim, str] = {
     "restarts": "An agent that is stopped and started forgets nothing",
     "crashes": "An agent that dies in the middle of its work leaves nothing half done",
     "outages": "An agent goes back to work when its broker does",
+    "errors": "A call, a query or a publish that fails once loses nothing, and doubles nothing",
 }
 
 

@@ -60,6 +60,13 @@ class History:
     def cause_of(self, effect: Effect) -> Effect | None:
         return self._effects.get(effect.cause)
 
+    def causes_of(self, effect: Effect) -> list[Effect]:
+        """All that led to it, the nearest first."""
+        causes = [effect]
+        while cause := self.cause_of(causes[-1]):
+            causes.append(cause)
+        return causes[1:]
+
     def record_signal(
         self, time: float, subject: str, payload: bytes, name: str = "", reply: str = "", headers: bytes = b""
     ) -> Message:

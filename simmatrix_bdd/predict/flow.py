@@ -38,6 +38,9 @@ class Flow:
             dict.fromkeys(name for h in self.handlers for name in (h.type, *(p.type for p in h.products)))
         )
         self.stubs = contract.stubs
+        self.has_jetstream = contract.bus.jetstream
+        self.buckets = {store.keys.kv: name for name, store in contract.stores.items() if store.keys.kv}
+        """The names of the stores."""
         self._open_ports = {name: contract.ports_open_to(name) for name in contract.agents}
         self.bystanders = frozenset(name for name, agent in contract.agents.items() if agent.bystander)
         self.has_branches = any(handler.has_branches for handler in self.handlers)
@@ -119,6 +122,10 @@ class Flow:
 
     def serves(self, subject: str) -> bool:
         return subjects.any_covers(self.served, subject)
+
+    def server_of(self, subject: str) -> str | None:
+        """The agent that a request on this subject goes to."""
+        return next((name for name in self.agents if self.input_name(name, subject)), None)
 
     def counts(self, subject: str) -> bool:
         """Of one that is no reply, no request and not ignored."""

@@ -13,6 +13,7 @@ from ..contract.keys.claims import CLAIMS
 from ..contract.keys.stubs import STUB_MODES
 from ..contract.keys.values import DURATION, NAME
 from ..errors import CannotTell
+from .asks import ASK_KINDS, WAYS
 from .placement import HOST_EACH, ONE_HOST, Hosts
 from .tally import TALLY
 
@@ -72,6 +73,8 @@ _TYPES = {
     "Copy": _type(f"(?:{'|'.join(COPIES)})"),
     "Side": _type("(?:before|after)"),
     "Effect": _type("(?:commit|publish|ack|call)"),
+    "AskKind": _type(f"(?:{'|'.join(ASK_KINDS)})"),
+    "Way": _type(f"(?:{'|'.join(WAYS)})"),
     "StepKind": _type("(?:query|publish|commit|call|file)"),
     "Duration": _type(DURATION),
     "Placement": _type(rf"(?:{ONE_HOST}|{HOST_EACH}|{_NAMES}(?: */ *{_NAMES})*)", _placement),

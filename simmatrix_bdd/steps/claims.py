@@ -6,6 +6,7 @@ import sys
 from ..contract.keys.claims import Claim
 from ..errors import Circumstances, FleetFailure, LoadMayExplain
 from ..explore.claims import ClaimResult, try_claim, try_point
+from ..explore.errors.account import account_of_errors
 from ..explore.points import Point
 from ..explore.references import Setup, load_may_have_changed_a_run
 from ..explore.schedules import USUAL_BUDGET
@@ -36,14 +37,18 @@ def ends_undisturbed(session: Session) -> None:
     """Runs the same signals in a second fleet, with no trouble, fault, stop or cut, and compares the end states."""
     leniency = Leniency()
     with session.fleet.deployment.weighing():
-        Trial(session.fleet, leniency).judge()
+        try:
+            Trial(session.fleet, leniency).judge()
+        except EndStateDiffers as failure:
+            failure.context += account_of_errors(session.fleet.deployment)
+            raise
     _refuse_excuses_made_by_load(leniency)
     _keep(session, leniency)
 
 
 @then(phrases.SURVIVES)
 def survives(session: Session, agent: str, claim: Claim) -> None:
-    """`duplicates`, `reordering`, `concurrency`, `restarts`, `crashes` or `outages`. Each point is a run of its own."""
+    """`duplicates`, `reordering`, `concurrency`, `restarts`, `crashes`, `outages` or `errors`. Each point is a run."""
     session.require_unarranged()
     budget = int(session.context.config.userdata.get("schedules", USUAL_BUDGET))
     record, result = session.record, ClaimResult(agent, claim, budget=budget)
@@ -55,7 +60,7 @@ def survives(session: Session, agent: str, claim: Claim) -> None:
             session.keep_evidence(fleet)
             if isinstance(failure := sys.exception(), FleetFailure):
                 fleet.deployment.weigh(failure)
-        elif claim != "outages":  # NATS clients log each connection that we refuse
+        elif claim not in ("outages", "errors"):  # agents rightly log what we refuse them
             record.tracebacks = record.tracebacks or logged_tracebacks(fleet)
 
     setup = Setup(session.contract, session.backend, session.seed, session.restore)

@@ -101,8 +101,8 @@ class ProcessWorld(RealWorld):
     def _offer_stubs(self) -> None:
         if stubs := self.setup.stubs:
             for instance in self.launches:
-                for name, port in stubs.ports_of(instance).items():
-                    self._networks.offer_stub(instance, port, is_up=not stubs.is_down(name))
+                for port in stubs.ports_of(instance).values():
+                    self._networks.offer_stub(instance, port, is_up=not stubs.is_shut(port))
 
     def _ways_out(self, launch: Launch) -> Ways:
         """What placeholders name keeps its address. Fixed ones lead to the broker, and to the agents that it needs."""

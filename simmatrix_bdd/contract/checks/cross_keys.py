@@ -65,6 +65,11 @@ def _agent(contract: Contract, name: str, agent: Agent, declared: Collection[str
         yield Problem((*where, "shared_state"), message, missing="queue")
     if agent.bystander and agent.survives:
         yield Problem((*where, "survives"), "a bystander has no part in the flow, so no trouble can be aimed at it")
+    services = [*contract.stubs, *contract.agents, *contract.stores]
+    for index, service in enumerate(agent.gives_up_on):
+        if service not in services:
+            message = f'unknown stub, agent or store "{service}"; {did_you_mean(service, services)}'
+            yield Problem((*where, "gives_up_on", index), message)
     if agent.service and not contract.docker:
         message = f'"{agent.service}" needs a docker section that names the compose files'
         yield Problem((*where, "service"), message, missing="docker")

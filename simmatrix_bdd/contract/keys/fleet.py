@@ -115,6 +115,8 @@ class Agent(HandlerKeys):
     """`false`: never down, restarted or cut off in a generated scenario."""
     survives: Many[Claim] = ()
     """The troubles that it survives, in place of the fleet's list."""
+    gives_up_on: Many[Name] = ()
+    """Stubs, agents and stores that it may do without after one error, as it does while they are down."""
     python: EntryPoint | None = None
     """module:function, which takes no arguments and runs until stopped; or a module, to run as `__main__`."""
     command: Many[Verbatim] = ()

@@ -25,8 +25,8 @@ class StubRoutes:
         return {name: f"{self._network.relay_address}:{self._inside[name, ports[name]]}" for name in ports}
 
     def _follow(self) -> None:
-        for (name, port), inside in self._inside.items():
-            is_down = self._stubs and self._stubs.is_down(name)
+        for (_, port), inside in self._inside.items():
+            is_down = self._stubs and self._stubs.is_shut(port)
             if is_down and inside in self._open:
                 self._open.pop(inside).close()
             elif not is_down and inside not in self._open:

@@ -15,6 +15,7 @@ from ....history.record import History
 from ....rule_chain import Arrival, RuleChain, Step
 from ....scenario.case import agent_of
 from ....scenario.draws import Draws
+from ..asks import after_errors
 from ..protocol import acks, words
 from ..protocol.server_rules import can_subscribe, is_literal, matches, violation
 from ..protocol.wire import MAX_PAYLOAD, Control, Deliver, Frame, ProtocolError, Publish, Subscribe, Unsubscribe
@@ -202,7 +203,8 @@ class Client:
                     self._complain("Invalid Publish Subject")
                 if forbidden := violation(frame):
                     return self._complain(forbidden)
-                self._publish(frame, handling)
+                if message := after_errors(self._brokers.chain, self.instance, frame):
+                    self._publish(message, handling)
             case Subscribe() if not can_subscribe(frame.subject):
                 return self._complain("Invalid Subject")
             case Subscribe():

@@ -4,7 +4,7 @@ from typing import Literal
 
 from . import words
 
-AGAIN, IN_PROGRESS = b"-NAK", b"+WPI"
+AGAIN, IN_PROGRESS, GIVEN_UP = b"-NAK", b"+WPI", b"+TERM"
 _PREFIX = "$JS.ACK."
 _SHORT_FORM = 9
 
@@ -41,7 +41,7 @@ def as_redelivery(reply: str) -> str:
 
 def ends_delivery(payload: bytes) -> bool:
     """Whether this answer tells JetStream not to deliver the message again."""
-    return not payload or payload.startswith((b"+ACK", b"+TERM", b"+NXT"))
+    return not payload or payload.startswith((b"+ACK", GIVEN_UP, b"+NXT"))
 
 
 def effect_of(subject: str, payload: bytes) -> Literal["ack", "commit", "publish"] | None:

@@ -7,6 +7,8 @@ from typing import Any
 
 JETSTREAM_API = "$JS.API.>"
 NO_RESPONDERS = b"NATS/1.0 503\r\n\r\n"
+NOBODY = "_INBOX.simmatrix.nobody"
+MESSAGE_ID = "Nats-Msg-Id"
 INBOX_IN_TEXT = r"_INBOX(?:\.[\w-]+)+"
 
 _INBOX = "_INBOX."
@@ -14,6 +16,8 @@ _BUCKETS = ("$KV.", "$O.")
 _PULL = "$JS.API.CONSUMER.MSG.NEXT."
 _POLLING = re.compile(r"\$JS\.API\.(CONSUMER\.MSG\.NEXT|\w+\.(INFO|NAMES))\b")
 _PUT = re.compile(r"(?:^|\.)\$KV\.([\w-]+)\.")
+_GET = re.compile(r"\$JS\.API\.(?:DIRECT\.GET|STREAM\.MSG\.GET)\.KV_([\w-]+)")
+_MESSAGE_ID = re.compile(rb"^Nats-Msg-Id: *([^\r]*)", re.MULTILINE)
 _SERVICE_ERROR = re.compile(rb"^Nats-Service-Error-Code: *(\d*)", re.MULTILINE | re.IGNORECASE)
 
 
@@ -80,6 +84,15 @@ def subjects_of_bucket(bucket: str) -> str:
 
 def bucket_written(subject: str) -> str | None:
     return put[1] if (put := _PUT.search(subject)) else None
+
+
+def bucket_read(subject: str) -> str | None:
+    return get[1] if (get := _GET.match(subject)) else None
+
+
+def message_id(headers: bytes) -> str:
+    """By which a stream drops a second copy."""
+    return found[1].decode(errors="replace") if (found := _MESSAGE_ID.search(headers)) else ""
 
 
 def header_block(headers: Mapping[str, str], first_line: str = "NATS/1.0") -> bytes:

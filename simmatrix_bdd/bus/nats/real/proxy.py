@@ -18,6 +18,7 @@ from ....history.entries import Injection, Message, SeenMessage
 from ....network.relay_thread import RelayThread, Stream
 from ....network.tls import OptionalTls, TlsOffer
 from ....rule_chain import Arrival, RuleChain
+from ..asks import after_errors
 from ..protocol import acks
 from ..protocol.server_rules import matches
 from ..protocol.wire import ANY_SIZE, Control, Deliver, Frame, Parser, ProtocolError, Publish, Subscribe, Unsubscribe
@@ -206,14 +207,7 @@ class ClientLine:
         if self._has_crashed():
             return
         if isinstance(frame, Publish):
-            effect = acks.effect_of(frame.subject, frame.payload)
-            if effect and not self._chain.allows(self._instance, effect, frame.subject):
-                self._recorder.news.set()
-            elif self._chain.takes_messages_of(self._instance):
-                self._chain.publish(self._instance, frame, self, self._recorder.intercepted(self._seen(frame)))
-            elif self._is_connected():
-                self._recorder.published(self._seen(frame))
-                self._broker.write(frame.encode())
+            self._publish(frame)
             return
         if frame == _PONG and self._held_pongs:
             self._release_pong()
@@ -225,6 +219,17 @@ class ClientLine:
         if not self._broker.is_closing():
             self._broker.write(frame.encode())
         self._recorder.news.set()
+
+    def _publish(self, frame: Publish) -> None:
+        effect = acks.effect_of(frame.subject, frame.payload)
+        is_allowed = not effect or self._chain.allows(self._instance, effect, frame.subject)
+        if not is_allowed or not (message := after_errors(self._chain, self._instance, frame)):
+            self._recorder.news.set()
+        elif self._chain.takes_messages_of(self._instance):
+            self._chain.publish(self._instance, message, self, self._recorder.intercepted(self._seen(message)))
+        elif self._is_connected():
+            self._recorder.published(self._seen(message))
+            self._broker.write(message.encode())
 
     def to_agent(self, frame: Frame, message: int | None = None) -> None:
         if self.open and not self._agent.is_closing() and not self._has_crashed():
