@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from ..contract.keys.claims import Claim
+from ..faults.store_access import sees_queries, unseen_stores
 from ..predict.flow import flow_of
 from .points import outage_of
 from .references import Setup
@@ -10,7 +11,10 @@ from .references import Setup
 
 def why_no_point(setup: Setup, claim: Claim) -> str:
     if claim == "crashes":
-        return f"it has no publish, ack or call, and {setup.backend} does not show its commits"
+        unseen = unseen_stores(setup.contract, setup.backend)
+        return "it has no commit, publish, ack or call" + (
+            f", as far as {setup.backend} sees: commits to {unseen} are not seen there" if unseen else ""
+        )
     if claim == "errors":
         return f"it asks nothing of a store, a stub, another agent or JetStream, as far as {setup.backend} sees"
     if flow_of(setup.contract).correlator:
@@ -21,9 +25,14 @@ def why_no_point(setup: Setup, claim: Claim) -> str:
 def limits(setup: Setup, claim: Claim) -> Iterator[str]:
     if setup.backend == "in-process":
         return
-    if claim == "crashes":
-        yield f"on {setup.backend}, crashes were tried at publishes, acks and calls: commits are not seen there"
-    if claim == "concurrency":
-        yield f"on {setup.backend}, no agent was held up before a query or a commit: those are not seen there"
+    unseen = unseen_stores(setup.contract, setup.backend)
+    if claim == "crashes" and unseen:
+        yield f"on {setup.backend}, no crash was tried right after a commit to {unseen}: those are not seen there"
+    if claim == "concurrency" and unseen:
+        yield f"on {setup.backend}, no agent was held up before a query to {unseen}: those are not seen there"
+    if claim == "concurrency" and any(store.keys.kv for store in setup.contract.stores.values()):
+        yield f"on {setup.backend}, no agent was held up before it used a bucket"
+    if claim == "concurrency" and sees_queries(setup.contract, setup.backend):
+        yield f"on {setup.backend}, races were forced between the instances of an agent, and not between its threads"
     if claim == "outages":
         yield f"on {setup.backend}, the broker was away for {outage_of(setup)} (bus.outage); a client may give up later"

@@ -12,6 +12,7 @@ from ..checks.end_states.rules import Rules
 from ..contract.keys.claims import Claim
 from ..errors import FleetFailure
 from ..faults.effects import InputEffect
+from ..faults.store_access import sees_queries
 from ..faults.troubles.at_once import AtOnce, Gather
 from ..faults.troubles.crash import Crash
 from ..faults.troubles.meet import Meet
@@ -60,6 +61,7 @@ class Points:
         self.left_out: set[str] = set()
         self._setup, self._contract, self._agent = setup, setup.contract, agent
         self._keys = setup.flow.agents[agent]
+        self._can_hold_up = sees_queries(setup.contract, setup.backend)
 
     def of(self, claim: Claim) -> Iterator[Point]:
         finders = {
@@ -162,7 +164,7 @@ class Points:
             yield from self._at_once(2, pair, inputs)
         for pair, inputs in pairs:
             yield from self._meetings(pair, inputs)
-        if self._setup.backend == "in-process":
+        if self._can_hold_up:
             yield from self._stalls()
         if SIGNAL in signals:
             yield from self._at_once(BURST, [SendSignals(BURST)], self._inputs(self._arranged(SIGNAL, apart=True)))
@@ -170,7 +172,7 @@ class Points:
     def _at_once(self, count: int, signals: Sequence[Event], inputs: list[Received]) -> Iterator[Point]:
         """Inputs are gathered where they can wait. Otherwise the signals are sent at once, and find their own way."""
         words = "two signals at once" if count == 2 else f"a burst of {count} signals"
-        has_schedules = count == 2 and self._setup.backend == "in-process"
+        has_schedules = count == 2 and self._can_hold_up
         subjects = {each.subject: each for each in inputs if not each.is_request and each.subject != "signal"}
         shared = [
             each
@@ -195,13 +197,15 @@ class Points:
                 trouble = Meet(self._agent, first.n, first.subject, second.n, second.subject)
                 arranged = self._arranged(trouble, *signals, most=True, apart=True)
                 words = f"{_named(first)} together with {_named(second)}"
-                yield Point(arranged, words, len(earlier.causes), self._setup.backend == "in-process")
+                yield Point(arranged, words, len(earlier.causes), self._can_hold_up)
 
     def _stalls(self) -> Iterator[Point]:
         """One signal is enough for a race, where an agent tells others of what it has yet to commit."""
         for signal, each, effects in self._effects():
             told = [(before, effect) for before, effect in pairwise(_without_acks(effects)) if before.tells_others]
             overtaken = [(before, effect) for before, effect in told if effect.kind == "commit"]
+            if self._setup.backend != "in-process":  # there, a write to a bucket cannot be held up
+                overtaken = [(before, commit) for before, commit in overtaken if not commit.subject]
             for before, commit in self._ends(overtaken, _MOST_EFFECTS, "effects of one input"):
                 trouble = Stall(self._agent, each.n, each.subject, commit.k)
                 gap = f"between its {_effect_name(before, effects)} and its {_effect_name(commit, effects)}"

@@ -1,9 +1,11 @@
 """Chooses which other schedules of a point are tried after the plain one.
 
 Every single preemption comes first, since most races need only one. Deeper ones are then drawn at random.
+On real brokers a run takes seconds, so there each statement is tried once, and only in the midst of an instance's work.
 """
 
 import random
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Generic, NamedTuple, TypeVar
@@ -38,6 +40,8 @@ class Explorer(Generic[P]):
 
     def learn(self, point: P, schedule: Schedule, choices: Sequence[Choice]) -> None:
         """From a run that passed. One that only swapped independent steps leads to nothing new."""
+        if choices and choices[0].is_on_real_time:
+            return self._learn_on_real_time(point, schedule, choices)
         order = id(point), _order_of(choices)
         if order in self._orders or len(schedule) >= DEEPEST:
             return
@@ -47,6 +51,17 @@ class Explorer(Generic[P]):
         found.sort(key=lambda index: (_is_a_commit(choices[index]), not _splits_work(choices, index)))
         for rank, index in enumerate(found):
             self._untried.append(_Untried(rank, point, (*schedule, choices[index].preemption)))
+
+    def _learn_on_real_time(self, point: P, schedule: Schedule, choices: Sequence[Choice]) -> None:
+        own = [each for each in choices if agent_of(each.step.instance) == self._agent and not schedule]
+        statements: dict[object, Choice] = {}
+        for index, choice in enumerate(own):
+            step = choice.step
+            is_midway = any(each.step.instance == step.instance for each in own[:index])
+            if is_midway and any(_depend(choice, other) for other in own):
+                statements.setdefault((step.kind, step.places, _without_values(step.detail)), choice)
+        likeliest_first = sorted(statements.values(), key=lambda each: (_is_a_commit(each), not each.step.writes))
+        self._untried += [_Untried(rank, point, (each.preemption,)) for rank, each in enumerate(likeliest_first)]
 
     def next(self) -> tuple[P, Schedule]:
         """The points take turns, each with its likeliest preemption."""
@@ -68,6 +83,10 @@ def _soon_after(choices: Sequence[Choice], index: int) -> Iterator[Choice]:
         if later.step.time > choices[index].step.time + HOLD_UP:
             return
         yield later
+
+
+def _without_values(statement: str) -> str:
+    return re.sub(r"'[^']*'|\d+", "", statement)
 
 
 def _doer(choice: Choice) -> tuple[str, int]:

@@ -21,6 +21,7 @@ from ..history.end_state import ANSWERS, EndState
 from .answers import fields_that_follow_the_order, struck_signals, works_on_after_answering
 from .capture import end_state
 from .errors.outcomes import refused_signals
+from .expiring_keys import EXPIRY_NOTE, but_for_expiry
 from .other_runs import OtherRuns
 from .references import FailsUndisturbed, inputs_in
 
@@ -97,12 +98,19 @@ class Trial:
         for _ in self._further_looks():
             found = end_state(self._fleet.deployment)
             self._latest = compare(found, self._outcomes, self._rules)
-            if not self._latest.differences:
+            if not self._latest.differences or self._differs_only_by_expiry(found):
                 self._require_something_to_compare()
                 self._note_excuses()
                 return
         self._rule_out_the_harness()
         raise self._failure(found)
+
+    def _differs_only_by_expiry(self, found: EndState) -> bool:
+        others = but_for_expiry(found, self._outcomes, self._fleet.world.stores)
+        if all(compare(other, self._outcomes, self._rules).differences for other in others):
+            return False
+        self._leniency.notes.add(EXPIRY_NOTE)
+        return True
 
     @property
     def _rules(self) -> Rules:

@@ -9,6 +9,7 @@ from ..history.traffic import Kind
 from ..rule_chain import EffectKind, Rule
 from .at_input import AtInput
 from .gate import Gate, open_gates
+from .store_access import unseen_stores
 
 
 class InputEffect(NamedTuple):
@@ -83,6 +84,6 @@ class EffectLog(Rule):
             kind, k = self._awaited
             done = ", ".join(effect.kind for effect in self.effects) or "nothing that this backend sees"
             missed = f"{self.gate.agent} made no {kind} {k} for that input: it made {done}"
-            if kind == "commit" and fleet.backend != "in-process":
-                missed += f". On {fleet.backend}, only a write to a bucket is seen as a commit"
+            if kind == "commit" and (unseen := unseen_stores(fleet.contract, fleet.backend)):
+                missed += f". On {fleet.backend}, commits to {unseen} are not seen"
             raise PointMissed(missed)

@@ -4,9 +4,10 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
 
 from .base import CaseDatabase
+from .redis.database import RedisStore
 from .server_store import ServerStore
 
-_BY_SCHEME: dict[str, Callable[[str, Mapping[str, CaseDatabase]], ServerStore]] = {}
+_BY_SCHEME: dict[str, Callable[[str, Mapping[str, CaseDatabase]], ServerStore]] = {"redis": RedisStore}
 """By the URL, and not by the store's keys, since `docker.database` puts PostgreSQL in the place of a file."""
 
 

@@ -64,7 +64,7 @@ def test_a_durable_agent_is_killed_at_its_ack(tmp_path, backend):
 
     done = mend(project, "crashes").simmatrix("run", "--tags", "@survives-crashes")
     assert results(project)["biller survives crashes"]["outcome"] == "passed", done.out
-    assert f"on {backend}, crashes were tried at publishes, acks and calls: commits are not seen there" in done.out
+    assert f"on {backend}, no crash was tried right after a commit to SQLite: those are not seen" in done.out
 
 
 @pytest.mark.parametrize("step", MISTAKES)

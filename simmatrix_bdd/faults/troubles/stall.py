@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 
 from ...deployment import Deployment
-from ...errors import CannotTell, PointMissed
+from ...errors import PointMissed
 from ...rule_chain import Input, Step
 from ...scenario.phrase import Phrase
 from ..at_input import AtInput
 from ..effects import EffectLog
 from ..gate import Gate
+from ..store_access import HoldUps, require_queries_seen
 
 _STALL = 0.2
 """Seconds. A busy disk takes as long, and the agents that were told have time to look."""
@@ -17,7 +18,7 @@ _MOST_STALLS = 3
 
 @dataclass(frozen=True)
 class Stall(AtInput):
-    """For 200 ms, if it has published or called since its last commit. In-process."""
+    """For 200 ms, if it has published or called since its last commit. For SQLite, only in-process."""
 
     kind = "stall"
     phrase = Phrase('{agent:Name} is held up before commit {k:Count} for its input {n:Count} on "{subject:Quoted}"')
@@ -26,8 +27,7 @@ class Stall(AtInput):
     k: int
 
     def begin(self, fleet: Deployment) -> None:
-        if fleet.backend != "in-process":
-            raise CannotTell("only the in-process backend sees commits, and can hold an agent up before one")
+        require_queries_seen(fleet, self.sentence())
         super().begin(fleet)
 
     def strike_at(self, gate: Gate, point: Input) -> None:
@@ -46,6 +46,7 @@ class _Stalling(EffectLog):
 
     def __init__(self, gate: Gate, point: Input, k: int) -> None:
         self.stalls, self._point, self._k, self._passed = 0, point, k, 0
+        self._hold_ups = HoldUps(gate.fleet)
         super().__init__(gate, point.instance)
 
     def delay_before(self, step: Step) -> float:
@@ -57,4 +58,4 @@ class _Stalling(EffectLog):
             return 0.0
         self.stalls += 1
         self.gate.note_wait(self.stalls * _STALL, self._point)
-        return _STALL
+        return self._hold_ups.hold(_STALL)

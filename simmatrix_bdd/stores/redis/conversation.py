@@ -4,27 +4,21 @@ A pipeline is passed on as it comes, so a crash after its first write does not s
 """
 
 from collections import deque
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
 
-from ...network.conversation import Conversation, Line
-from ...rule_chain import RuleChain, Step
-from ...scenario.asks import Ask, Way
+from ...network.conversation import Line
+from ...network.tls import OptionalTls
+from ...scenario.asks import Ask, AskKind, Way
+from ..server_store import Caller, StoreConversation
 from .commands import SUBSCRIBING, Command
 from .wire import CommandReader, ErrorReply, Frame, NotResp, ReplyReader, encode
 
+_FULL = b"-ERR max number of clients reached\r\n"
+"""How a Redis that is up refuses a connection."""
+_WAYS_OF_A_WRITE: tuple[Way, ...] = ("breaks off", "loses its answer")
 _NOT_ONE_REPLY_EACH = ("MONITOR", "SYNC", "PSYNC")
 _MESSAGES = (b"message", b"pmessage", b"smessage")
 _CONFIRMATIONS = [name.lower().encode() for name in SUBSCRIBING]
-
-
-class Edge(NamedTuple):
-    instance: str
-    store: str
-    chain: RuleChain
-    now: Callable[[], float]
-    number: int = 0
 
 
 @dataclass
@@ -34,30 +28,36 @@ class _Awaited:
     replies: int
 
 
-class RedisConversation(Conversation):
-    def __init__(self, line: Line, edge: Edge, writes: frozenset[str]) -> None:
+class RedisConversation(StoreConversation):
+    def __init__(self, line: Line, caller: Caller, store: str, writes: frozenset[str]) -> None:
         """`writes` are the names of the server's commands that may change a key."""
-        super().__init__(line)
-        self.edge, self._writes = edge, writes
+        super().__init__(line, caller)
+        self._store, self._writes = store, writes
+        self._tls = OptionalTls(caller.tls.context, line.to_client)
         self._commands, self._replies = CommandReader(), ReplyReader()
         self._unsent: deque[Command] = deque()
-        self._awaited: deque[_Awaited] = deque()
+        self.awaited: deque[_Awaited] = deque()
         self._transaction: list[Command] | None = None
         self.is_held = False
         """What is unsent has to wait."""
         self._has_stepped = self._is_subscribed = self._is_breaking = self._is_over = self._is_opaque = False
+        self._has_spoken = False
+        self._is_refused = bool(self._fails("connection", "", ("is refused",)))
 
     @property
     def is_cut_off(self) -> bool:
-        return self._is_over or self.edge.instance in self.edge.chain.crashed
+        return self._is_over or super().is_cut_off
 
     @property
-    def unanswered(self) -> int:
-        return len(self._awaited)
+    def awaits_server(self) -> bool:
+        return bool(self.awaited)
 
     def from_client(self, data: bytes) -> None:
-        if self.is_cut_off:
+        if self.is_cut_off or not (data := self._decrypted(data)):
             return
+        if self._is_refused:
+            self._tell(_FULL)
+            return self._break_off()
         if self._is_opaque:
             return self.line.to_server(data)
         self._has_stepped &= self.is_held
@@ -68,6 +68,13 @@ class RedisConversation(Conversation):
             self._send_on()
             self.stop_following()
         self._send_on()
+
+    def _decrypted(self, data: bytes) -> bytes:
+        plain = self._tls.receive(data)
+        if self._tls.is_encrypted and not self._has_spoken:
+            self._has_spoken = bool(plain)
+            (self.caller.tls.accepted if plain else self.caller.tls.rejected)()
+        return plain
 
     def _in_its_transaction(self, command: Command) -> Command:
         if command.name in ("EXEC", "DISCARD", "RESET"):
@@ -94,37 +101,36 @@ class RedisConversation(Conversation):
                 self.line.later(seconds, self.go_on)
             else:
                 self._send(self._unsent.popleft())
-        if self._is_breaking and not self._awaited and not self.is_cut_off:
-            self._is_over = True
-            self.line.break_off()
+        if self._is_breaking and not self.awaited and not self.is_cut_off:
+            self._break_off()
+
+    def _break_off(self) -> None:
+        self._is_over = True
+        self.line.break_off()
 
     def _delay_before(self, command: Command) -> float:
         """Once for all that was sent together, since none of that can depend on a reply to the rest."""
-        edge = self.edge
-        if self._has_stepped or not edge.chain.takes_steps or not command.is_work:
+        if self._has_stepped or not self.caller.chain.takes_steps or not command.is_work:
             return 0.0
         self._has_stepped = True
-        places, writes = frozenset([edge.store]), command.may_write(self._writes)
-        step = Step(edge.instance, "query", edge.now(), places, writes, command.action(self._writes), edge.number)
-        return edge.chain.delay_before(step)
+        writes, action = command.may_write(self._writes), command.action(self._writes)
+        return self.caller.delay_before("query", self._store, writes=writes, detail=action)
 
     def _send(self, command: Command) -> None:
-        way = self._way_to_fail(command)
+        way = None
+        if self.caller.chain.takes_asks and command.is_work:
+            ways = _WAYS_OF_A_WRITE if command.may_write(self._writes) else _WAYS_OF_A_WRITE[:1]
+            content = b"".join(each.raw for each in command.queued or [command])
+            way = self._fails("command", command.action(self._writes), ways, content)
         self._is_breaking = way is not None
         if command.words and way != "breaks off":
             replies = max(1, len(command.words) - 1) if command.name in SUBSCRIBING and not command.is_queued else 1
-            self._awaited.append(_Awaited(command, way is not None, replies))
+            self.awaited.append(_Awaited(command, way is not None, replies))
             self.transmit(command)
 
-    def _way_to_fail(self, command: Command) -> Way | None:
-        edge = self.edge
-        if not edge.chain.takes_asks or not command.is_work:
-            return None
-        ways: tuple[Way, ...] = ("breaks off", "loses its answer")
-        action = command.action(self._writes)
-        return edge.chain.fails(
-            Ask(edge.instance, "command", edge.store, action, ways if command.may_write(self._writes) else ways[:1])
-        )
+    def _fails(self, kind: AskKind, action: str, ways: tuple[Way, ...], content: bytes = b"") -> Way | None:
+        ask, chain = Ask(self.caller.instance, kind, self._store, action, ways, content=content), self.caller.chain
+        return chain.fails(ask) if chain.takes_asks and not self.is_cut_off else None
 
     def transmit(self, command: Command) -> None:
         """The server has no password, and any is right. It takes one only together with a user's name."""
@@ -144,7 +150,7 @@ class RedisConversation(Conversation):
             self.stop_following()
 
     def _is_unasked(self, frame: Frame) -> bool:
-        awaits_confirmation = bool(self._awaited) and self._awaited[0].command.name in SUBSCRIBING
+        awaits_confirmation = bool(self.awaited) and self.awaited[0].command.name in SUBSCRIBING
         if (
             isinstance(frame.value, list)
             and frame.value
@@ -155,21 +161,22 @@ class RedisConversation(Conversation):
                 return not awaits_confirmation
             if frame.is_push or frame.value[0] in _MESSAGES:
                 return True
-        return not self._awaited
+        return not self.awaited
 
     def take_reply(self, frame: Frame) -> None:
-        awaited, edge = self._awaited[0], self.edge
+        awaited, instance, chain = self.awaited[0], self.caller.instance, self.caller.chain
         awaited.replies -= 1
         if not awaited.replies or isinstance(frame.value, ErrorReply):
-            self._awaited.popleft()
+            self.awaited.popleft()
         self._is_subscribed &= awaited.command.name != "RESET"
         if has_written := awaited.command.has_written(self._writes, frame.value):
-            edge.chain.allows(edge.instance, "commit")
+            if not self.is_cut_off:
+                chain.allows(instance, "commit")
             self.after_write(awaited.command)
         if not awaited.loses_its_answer:
             self._tell(frame.raw)
         if has_written and not self.is_cut_off:
-            edge.chain.after_effect(edge.instance)
+            chain.after_effect(instance)
         self._send_on()
 
     def after_write(self, command: Command) -> None:
@@ -177,7 +184,7 @@ class RedisConversation(Conversation):
 
     def _tell(self, data: bytes) -> None:
         if not self.is_cut_off:
-            self.line.to_client(data)
+            self._tls.send(data)
 
     def stop_following(self) -> None:
         """Replies can no longer be matched with commands, so from here on all is passed on unseen."""
@@ -186,7 +193,7 @@ class RedisConversation(Conversation):
             self.line.to_server(b"".join(command.raw for command in self._unsent) + self._commands.unread)
         self._tell(bytes(self._replies.unread))
         self._unsent.clear()
-        self._awaited.clear()
+        self.awaited.clear()
 
     def has_ended(self) -> None:
         self._is_over = True

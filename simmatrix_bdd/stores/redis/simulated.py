@@ -10,8 +10,9 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from ...network.conversation import Line
+from ..server_store import Caller
 from .commands import SCRIPTS, Command
-from .conversation import Edge, RedisConversation
+from .conversation import RedisConversation
 from .virtual_time import VirtualTime
 from .wire import ErrorReply, Frame, ReplyReader, Words, encode
 
@@ -62,10 +63,14 @@ class Waiters:
 
 
 class SimulatedConversation(RedisConversation):
-    def __init__(self, line: Line, edge: Edge, time: VirtualTime, waiters: Waiters) -> None:
-        super().__init__(line, edge, time.client.writes)
+    def __init__(self, line: Line, caller: Caller, store: str, time: VirtualTime, waiters: Waiters) -> None:
+        super().__init__(line, caller, store, time.client.writes)
         self._time, self._waiters = time, waiters
         self._blocked: _Blocked | None = None
+
+    @property
+    def awaits_server(self) -> bool:
+        return self._waiters.trying is self or len(self.awaited) > (1 if self._blocked else 0)
 
     def transmit(self, command: Command) -> None:
         if (seconds := _timeout(command)) is None:
@@ -89,7 +94,7 @@ class SimulatedConversation(RedisConversation):
         self.line.to_server(b"".join([encode("MULTI"), encode(*self._blocked.words), *looks, encode("EXEC")]))
 
     def take_reply(self, frame: Frame) -> None:
-        if not (blocked := self._blocked) or self.unanswered > 1:
+        if not (blocked := self._blocked) or len(self.awaited) > 1:
             return super().take_reply(frame)
         blocked.replies.append(frame)
         if len(blocked.replies) < 3 + len(blocked.newest):
@@ -115,6 +120,8 @@ class SimulatedConversation(RedisConversation):
         super().has_ended()
         self._blocked = None
         self._waiters.end_turn(self, leaves=True)
+        if following := self._waiters.trying:
+            following.line.later(0, lambda: None)  # so that its relay is served
 
 
 def _timeout(command: Command) -> float | None:

@@ -5,10 +5,10 @@ import math
 from contextlib import suppress
 from typing import Any
 
-from ...history.tables import Table
 from .client import Client
 
 COLUMNS = ("key", "type", "value")
+Row = tuple[str | bytes, str, str | bytes]
 EACH_KEY = """
 local function each_key(visit)
   for db in string.gmatch(redis.call('INFO', 'keyspace'), 'db(%d+):keys') do
@@ -26,15 +26,16 @@ local rows = {{}}
 each_key(function(key, db)
   local kind = redis.call('TYPE', key).ok
   local reader = readers[kind] or {{'DUMP'}}
-  rows[#rows + 1] = {{db, key, kind, redis.call(reader[1], key, unpack(reader, 2))}}
+  rows[#rows + 1] = {{db, key, kind, redis.call(reader[1], key, unpack(reader, 2)), redis.call(ARGV[1], key)}}
 end)
 return rows
 """
 
 
-def read_keys(client: Client) -> Table:
-    found = sorted(client.call("EVAL", _READ, 0), key=lambda row: row[:2])
-    return Table(COLUMNS, [(_key(db, key), kind.decode(), _value(kind, value)) for db, key, kind, value in found])
+def read_keys(client: Client, ask_life: str) -> dict[Row, int]:
+    """In the order of their keys, each with the answer to the command `ask_life`, such as PTTL."""
+    found = sorted(client.call("EVAL", _READ, 0, ask_life), key=lambda row: row[:2])
+    return {(_key(db, key), kind.decode(), _value(kind, value)): life for db, key, kind, value, life in found}
 
 
 def _key(db: int, key: bytes) -> str | bytes:

@@ -15,7 +15,7 @@ from pathlib import Path
 from ...errors import CannotTell
 from .client import Client
 from .commands import Command
-from .table import EACH_KEY
+from .table import EACH_KEY, Row, read_keys
 from .wire import Words, encode
 
 _FAR = 2**45
@@ -64,6 +64,11 @@ class VirtualTime:
     def catch_up(self) -> None:
         if self._wall_ns() // 10**6 >= self._next_sweep:
             self.sweep()
+
+    def keys(self) -> dict[Row, float]:
+        """Each with its deadline, in seconds since 1970. Negative if it has none."""
+        self.catch_up()
+        return {row: (at - _FAR) / 1000 for row, at in read_keys(self.client, "PEXPIRETIME").items()}
 
     def rewritten(self, command: Command) -> bytes:
         """What the server is sent in its place."""
