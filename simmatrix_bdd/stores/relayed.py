@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
 
 from .base import CaseDatabase
+from .redis.database import RedisStore
 from .server_store import ServerStore
 
 
@@ -13,7 +14,7 @@ def _postgres(name: str, databases: Mapping[str, CaseDatabase]) -> ServerStore:
     return RelayedPostgres(name, databases)
 
 
-_BY_SCHEME: dict[str, Callable[[str, Mapping[str, CaseDatabase]], ServerStore]] = {"postgresql": _postgres}
+_BY_SCHEME: dict[str, Callable[[str, Mapping[str, CaseDatabase]], ServerStore]] = {"postgresql": _postgres, "redis": RedisStore,}
 """By the URL, and not by the store's keys, since `docker.database` puts PostgreSQL in the place of a file."""
 
 

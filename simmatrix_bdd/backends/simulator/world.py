@@ -23,10 +23,12 @@ from ...network.authority import Authority
 from ...network.http_server import Server
 from ...stores import Stores, Template, copy_templates
 from ...stores.locations import members_of, tcp_address
+from ...stores.redis.database import VirtualClock
 from ...stores.relayed import server_stores
 from ..base import Addresses, CaseSetup, Launch, OneShotProgram, no_proxy, private_home
 from ..case_files import restore_case, save_case
 from ..other_stores import OtherStores
+from ..redis_servers import RedisServers
 from .network.jetstream import ask, open_jetstream, refusal
 from .network.ports import LOOPBACK, Network
 from .network.store_relays import SimulatedRelays
@@ -55,6 +57,7 @@ class SharedByCases:
     modules: OwnModules
     varying: set[str]
     authority: Authority
+    redis: RedisServers
 
 
 class InProcessWorld:
@@ -90,8 +93,8 @@ class InProcessWorld:
         if setup.restore:
             restore_case(setup.restore, self._folder)
         open_jetstream(self.brokers, contract.bus, setup.hosts, self._case.refusals)
-        others = OtherStores(contract, self._folder, self._folder, undo).open(
-            self._folder, stores, partial(ask, self.brokers)
+        others = OtherStores(contract, self._folder, self._folder, run.redis, undo).open(
+            self._folder, stores, partial(ask, self.brokers), VirtualClock(self.clock.in_wall_ns, setup.history.doubts)
         )
         self.stores = Stores(contract, {**stores, **others})
         servers = server_stores(self.stores.databases, undo)
