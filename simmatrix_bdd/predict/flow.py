@@ -37,10 +37,7 @@ class Flow:
         self.types = tuple(
             dict.fromkeys(name for h in self.handlers for name in (h.type, *(p.type for p in h.products)))
         )
-        self.stubs = contract.stubs
-        self.has_jetstream = contract.bus.jetstream
-        self.buckets = {store.keys.kv: name for name, store in contract.stores.items() if store.keys.kv}
-        """The names of the stores."""
+        self.stubs, self.stores, self.has_jetstream = contract.stubs, contract.stores, contract.bus.jetstream
         self._open_ports = {name: contract.ports_open_to(name) for name in contract.agents}
         self.bystanders = frozenset(name for name, agent in contract.agents.items() if agent.bystander)
         self.has_branches = any(handler.has_branches for handler in self.handlers)

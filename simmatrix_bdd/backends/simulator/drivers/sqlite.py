@@ -18,6 +18,7 @@ from ..processes.turn_state import TurnState, current_process, substitute
 from ..processes.virtual_process import VirtualProcess
 from ..scheduler.actors import current_actor
 from .factories import mixed_with
+from .sqlite_locks import Lock, locked, rival_for
 from .store_clock import ClockUse
 
 T = TypeVar("T")
@@ -39,7 +40,7 @@ class _Use:
 
     def __init__(self, file: str, patience: float, thread: int | None, clock: ClockUse) -> None:
         self._file, self._patience, self._thread, self._clock = file, patience, thread, clock
-        self._lock: Literal["read", "write"] | None = None
+        self._lock: Lock = None
         self._changes = 0
         """How many rows it had changed when its latest transaction ended."""
 
@@ -61,14 +62,23 @@ class _Use:
             take_step(process, "query", self._file if is_open else "", writes=kind == "write", detail=sql)
         elif kind == "commit" and connection.total_changes != self._changes:
             take_step(process, "commit", self._file)
+        rival = rival_for(process, self._file, sql, kind, self._lock)
         try:
-            result = self._patiently(statement)
+            result = self._in_vain(statement, rival) if rival else self._patiently(statement)
         except sqlite3.Error:
             if not connection.in_transaction:
                 self._changes = connection.total_changes
             raise
         self._follow(connection, kind, sql)
         return result
+
+    def _in_vain(self, statement: Callable[[], T], rival: list[str]) -> T:
+        """The lock is held only for its last try, so that no other connection fails too."""
+        if (actor := current_actor()) and self._lock != "read":
+            actor.sleep(self._patience)
+        with contextlib.ExitStack() as lock:
+            self._patiently(lambda: lock.enter_context(locked(self._file, rival)))
+            return statement()
 
     def _patiently(self, statement: Callable[[], T]) -> T:
         """SQLite does not wait for a transaction that has read, since what it read may be out of date by then."""

@@ -1,0 +1,1 @@
+CREATE TABLE invoices (booking TEXT PRIMARY KEY, cents INTEGER NOT NULL);

@@ -1,0 +1,2 @@
+CREATE TABLE bookings (id TEXT PRIMARY KEY, seat TEXT NOT NULL);
+CREATE TABLE outbox (booking TEXT PRIMARY KEY, event TEXT NOT NULL);

@@ -1,0 +1,3 @@
+CREATE TABLE entries (booking TEXT NOT NULL, event TEXT PRIMARY KEY);
+CREATE TABLE takings (cents INTEGER NOT NULL);
+INSERT INTO takings VALUES (0);
