@@ -14,7 +14,10 @@ def _postgres(name: str, databases: Mapping[str, CaseDatabase]) -> ServerStore:
     return RelayedPostgres(name, databases)
 
 
-_BY_SCHEME: dict[str, Callable[[str, Mapping[str, CaseDatabase]], ServerStore]] = {"postgresql": _postgres, "redis": RedisStore,}
+_BY_SCHEME: dict[str, Callable[[str, Mapping[str, CaseDatabase]], ServerStore]] = {
+    "postgresql": _postgres,
+    "redis": RedisStore,
+}
 """By the URL, and not by the store's keys, since `docker.database` puts PostgreSQL in the place of a file."""
 
 

@@ -7,7 +7,7 @@ import pytest
 from sqlalchemy import make_url
 
 from simmatrix_bdd import CannotTell, SimFleet
-from tests.backends.simulator.on_postgres import postgres_probe
+from tests.backends.simulator.on_postgres import commits_before_each_message, postgres_probe
 from tests.support.postgres import execute, postgres_url  # noqa: F401
 from tests.support.probes import probe_project, said
 
@@ -57,7 +57,7 @@ def test_libpq_sees_the_agents_own_variables(tmp_path, server, driver, arguments
 OUTSIDE = {
     "port": "URL, port=DECOY",
     "database": "URL, dbname='postgres'",
-    "second host": "URL, host='127.0.0.1,127.0.0.1', port=f'{OWN},{DECOY}'",
+    "list of hosts": "URL, host='127.0.0.1,127.0.0.1', port=f'{DECOY},{OWN}'",
     "address": "URL, hostaddr='127.0.0.2'",
     "socket folder": "URL, host=os.getcwd()",
     "inherited variables": "dbname=URL.rpartition('/')[2]",
@@ -67,13 +67,13 @@ OUTSIDE = {
 
 @pytest.mark.parametrize("driver", CONNECT)
 @pytest.mark.parametrize("way", OUTSIDE)
-def test_any_other_database_is_refused_before_a_connection_is_made(tmp_path, server, decoy, driver, way):
+def test_any_other_database_is_refused_before_its_server_hears_of_it(tmp_path, server, decoy, driver, way):
     own = make_url(server).port
     top = f"{DRIVERS}\nOWN, DECOY = {own}, {decoy}"
     env = {"PGSERVICEFILE": "{{ contract_dir }}/services"} | ({"PGPORT": str(own)} if way == "service" else {})
     project = postgres_probe(tmp_path, server, CONNECT[driver].format(OUTSIDE[way]), top=top, env=env)
     project.write("services", f"[elsewhere]\nport={decoy}\n")
-    with pytest.raises(CannotTell, match=r"a-1 connects to the PostgreSQL database .* outside the case.*@process"):
+    with pytest.raises(CannotTell, match=r"a-1 connects to .* outside the case: not a store.*@process"):
         said(project)
 
 
@@ -88,16 +88,15 @@ def test_a_contract_without_postgres_lets_no_driver_connect(tmp_path, decoy, con
 @pytest.mark.parametrize(
     "code",
     [
-        "psycopg.pq.PGconn.connect(URL.encode())",
-        "psycopg.connect(URL).pgconn.exec_(b'SELECT bump()')",
-        "psycopg2.extensions.connection(URL)",
-        "psycopg2.connect(URL, async_=True)",
-        "psycopg2.connect(URL).cursor(cursor_factory=lambda *a: psycopg2.extensions.cursor(*a))",
+        "db = psycopg.pq.PGconn.connect(URL.encode()); db.exec_(BUMP.encode()); db.finish()",
+        "with psycopg.connect(URL) as db: db.pgconn.exec_(BUMP.encode())",
+        "with psycopg2.extensions.connection(URL) as db: db.cursor().execute(BUMP)",
+        "db = psycopg2.connect(URL, async_=True); wait(db); (cursor := db.cursor()).execute(BUMP); wait(db)",
     ],
 )
-def test_queries_that_could_not_be_seen_are_refused(tmp_path, server, code):
-    with pytest.raises(CannotTell, match=r"a-1 .*(in C|cannot be seen).*use @process"):
-        said(postgres_probe(tmp_path, server, code, top=DRIVERS))
+def test_a_commit_is_seen_however_libpq_is_used(tmp_path, server, code):
+    top = f"{DRIVERS}\nfrom psycopg2.extras import wait_select as wait\nBUMP = 'SELECT bump()'"
+    assert commits_before_each_message(postgres_probe(tmp_path, server, f"{code}\nawait say(1)", top=top)) == {1: 1}
 
 
 SELL = """

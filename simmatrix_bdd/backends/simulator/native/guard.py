@@ -92,12 +92,10 @@ class SocketGuard:
         return real(*arguments)
 
     def _is_refused(self, deed: str) -> bool:
-        """What a substitute does on real time, it has checked."""
         actor, process = Actor.running, current_process()
         if process and actor and actor.ident == get_ident():
-            if not actor.is_on_real_time:
-                process.refuse_later(deed)
-            return not actor.is_on_real_time
+            process.refuse_later(deed)
+            return True
         owner = self._threads.owner_of(get_native_id())
         if self._latest and self._latest[0] is owner:
             self._latest[1].refuse("an agent", deed)

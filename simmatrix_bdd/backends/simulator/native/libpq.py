@@ -21,6 +21,7 @@ from .calls import socket_address
 from .linkage import LIBC, Slot
 
 _Real = Callable[..., int]
+_POLLFD_SIZE = 8
 
 
 def stand_in_for(slot: Slot) -> Callable[..., int | None] | None:
@@ -69,12 +70,14 @@ def _send(actor: Actor, process: VirtualProcess, real: _Real, descriptor: int, d
 
 
 def _poll(actor: Actor, process: VirtualProcess, real: _Real, wanted: int, count: int, milliseconds: int) -> int:
-    seconds = None if milliseconds < 0 else milliseconds / 1000
+    """`wanted` lies on the C stack, which belongs to other greenlets while this one waits."""
+    copy = ctypes.create_string_buffer(ctypes.string_at(wanted, count * _POLLFD_SIZE))
     try:
         with actor.in_c():
-            return actor.wait_for(lambda: real(wanted, count, 0), seconds, polls=True)
+            actor.wait_for(lambda: real(copy, count, 0), None if milliseconds < 0 else milliseconds / 1000, polls=True)
     except BaseException:
         return _unwind()
+    return real(wanted, count, 0)
 
 
 def _lock(actor: Actor, process: VirtualProcess, real: _Real, mutex: int) -> int | None:

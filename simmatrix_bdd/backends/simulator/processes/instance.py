@@ -121,7 +121,7 @@ class Instance(VirtualProcess):
 
     def unwind(self) -> None:
         """Once the case is over, so that no `finally` of its runs during a later one."""
-        for actor in sorted(self.actors[::-1], key=lambda each: not each.holds_a_connection):
+        for actor in [*filter(lambda each: each.holds_a_connection, self.actors), *reversed(self.actors)]:
             actor.is_doomed = True
             self._finish(actor)
         closers = [handler.close for _, handler in self.log_handlers]

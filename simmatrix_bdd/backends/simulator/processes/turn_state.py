@@ -79,7 +79,7 @@ def waiting_substitute(owner: Any, name: str) -> Callable[[Callable[..., Any]], 
 
 @contextlib.contextmanager
 def on_real_time() -> Iterator[None]:
-    """Virtual time stands still, and nobody else gets a turn. C code may connect, so check its address first."""
+    """Virtual time stands still, and nobody else gets a turn."""
     if actor := current_actor():
         actor.is_on_real_time = True
     try:
