@@ -36,7 +36,7 @@ CLAIMS = {
     "restart": "@survives-restarts or @survives-outages",
     "crash": "@survives-crashes",
 }
-PARTS_OF_CI = [FRONTIER, *CLAIMS.values()]
+PARTS_OF_CI = [FRONTIER, *CLAIMS.values(), "@survives-errors"]
 Sound = set[tuple[str, ...]]
 
 

@@ -75,6 +75,7 @@ TELL_RESERVED = """\
 FIND_HELD = (
     """held = db.execute("SELECT item FROM reservations WHERE order_id = ? AND status = 'held'", [order]).fetchall()"""
 )
+MARK_ANNOUNCED = '    await mark_announced(row["id"])\n'
 BANK_KEY = '{"Idempotency-Key": event["order"]}'
 
 ORDERS = [
@@ -213,10 +214,11 @@ ORDERS = [
     orders(
         "crash",
         "acknowledges before it handles",
+        ("shop/service.py", "            await message.ack()\n", ""),
         (
             "shop/service.py",
-            "await handler(self, event)\n            await message.ack()",
-            "await message.ack()\n            await handler(self, event)",
+            "await handler(self, event)",
+            "await message.ack()\n                await handler(self, event)",
         ),
     ),
     orders(
@@ -229,11 +231,7 @@ ORDERS = [
         "crash",
         "marks an order announced before it announces it",
         ("shop/orders.py", '    await bus.publish("placed", event)\n', ""),
-        (
-            "shop/orders.py",
-            '[row["id"]])\n',
-            '[row["id"]])\n    await bus.publish("placed", event)\n',
-        ),
+        ("shop/orders.py", MARK_ANNOUNCED, MARK_ANNOUNCED + '    await bus.publish("placed", event)\n'),
     ),
     orders(
         "crash",

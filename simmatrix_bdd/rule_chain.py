@@ -187,6 +187,8 @@ class RuleChain:
         self.rules: tuple[Rule, ...] = ()
         self.takes_inputs = self.takes_steps = self.takes_asks = False
         """A backend need not show what no rule has a hook for."""
+        self.expects_asks = False
+        """The case will add a rule that takes them. Only then do calls between agents pass through a relay."""
         self.crashed: set[str] = set()
         """Nothing that these instances do has any effect. Their brokers have not noticed, and go on sending to them."""
         self.about_to_crash: set[str] = set()

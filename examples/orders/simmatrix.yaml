@@ -82,7 +82,7 @@ promises:
       SELECT * FROM reservations JOIN orders ON id = order_id
       WHERE orders.status = 'cancelled' AND reservations.status = 'held'
 
-survives: [duplicates, reordering, concurrency, restarts, crashes, outages]
+survives: [duplicates, reordering, concurrency, restarts, crashes, outages, errors]
 
 matrix:
   max_rows: 60

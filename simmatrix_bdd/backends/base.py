@@ -57,6 +57,10 @@ class Addresses:
         path, url = stores.get(MAIN, (self.db_path, self.db_url))
         return replace(self, db_path=path, db_url=url, db={**self.db, **db})
 
+    def with_agents(self, places: Mapping[str, str]) -> "Addresses":
+        """The others stay where they are."""
+        return replace(self, address={**self.address, **places})
+
     def with_stubs(self, places: Mapping[str, str]) -> "Addresses":
         """`places` has the `host:port` of each, where it takes both schemes."""
         plain, tls = ({name: f"{scheme}://{at}" for name, at in places.items()} for scheme in ("http", "https"))

@@ -85,6 +85,7 @@ class Deployment:
         """Every instance that has run."""
         self.paused: set[str] = set()
         self.chain = RuleChain(self.history)
+        self.chain.expects_asks = any(event.takes_asks for event in case.timeline)
         self.lasting_faults: list[str] = []
         """The target of each fault that is in force, and that the oracle cannot follow."""
         self.remarks: list[str] = list(observed.remarks) if observed else []

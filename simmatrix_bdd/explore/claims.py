@@ -26,7 +26,7 @@ from ..scenario.case import Case, CaseBuilder, known_agent
 from ..scenario.events import SIGNAL, SendSignal, SendSignals
 from ..scenario.gherkin import Step, indented, step_lines
 from ..scenario.shrink import shrink
-from .errors.account import account_of_errors
+from .errors.account import add_account
 from .errors.points import ErrorPoints, with_its_signal_again
 from .limits import limits, why_no_point
 from .points import Point, Points
@@ -156,7 +156,7 @@ def try_point(setup: Setup, point: Point, result: ClaimResult, on_trial: OnTrial
             except FailsUndisturbed:
                 raise
             except FleetFailure as failure:
-                failure.context += account_of_errors(fleet.deployment)
+                add_account(failure, fleet.deployment)
                 on_trial(fleet, False)
                 raise
             on_trial(fleet, True)

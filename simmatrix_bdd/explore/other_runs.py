@@ -99,15 +99,16 @@ class OtherRuns:
                 with suppress(PointMissed):  # without one of these inputs, another never comes
                     yield reference(self._setup, replace(self._case, timeline=(*losses, *self._case.timeline)), order)
 
-    def after_errors(self, refused: frozenset[int]) -> Iterator[Reference]:
-        """Without a signal that was refused, and with a service down that the agent may give up on."""
+    def after_errors(self, refused: frozenset[int]) -> Iterator[tuple[Reference, str]]:
+        """Without a signal that was refused, or with a service down that may be given up on. Each has its words."""
         for troubles in milder_troubles(self._fleet, refused, self.usual().inputs):
             timeline = list(self._case.timeline)
             places = [index for index, event in enumerate(timeline) if isinstance(event, SendSignal | SendSignals)]
-            for trouble, signal in sorted(troubles, key=lambda each: -each.signal):
+            for trouble, _, signal in sorted(troubles, key=lambda each: -each.signal):
                 timeline.insert(places[min(signal, len(places) - 1)], trouble)
             with suppress(PointMissed, FailsUndisturbed, Unsettled):  # then it shows no right outcome
-                yield reference(self._setup, replace(self._case, timeline=tuple(timeline)))
+                words = " and ".join(dict.fromkeys(each.words for each in troubles))
+                yield reference(self._setup, replace(self._case, timeline=tuple(timeline))), words
 
     def same_wait(self) -> Reference | None:
         """With the delays that the troubles brought about, and nothing else of them. `None` if there were none."""

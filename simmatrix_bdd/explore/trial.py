@@ -83,6 +83,8 @@ class Trial:
         """With what this trial's undisturbed runs have shown to differ by itself."""
         self._outcomes = [self._usual.state()]
         """Those that are right."""
+        self._after_errors: dict[EndState, str] = {}
+        """Those of them that only an error allows, each with what sets its run apart."""
         self._lead = round(fleet.deployment.moment().agents - fleet.deployment.began.agents - self._runs[0].seconds)
         """By how many seconds this run has outlasted the undisturbed one."""
         self._unsettled_answers: set[Field] = set()
@@ -117,10 +119,12 @@ class Trial:
         raise NothingChanged("undisturbed, these signals change nothing that is compared, so there is no verdict")
 
     def _failure(self, found: EndState) -> EndStateDiffers:
-        outcomes = self._outcomes if self._given.in_any_order else self._outcomes[:1]
+        outcomes = self._outcomes if self._given.in_any_order else [self._outcomes[0], *self._after_errors]
         wanted = compare(found, outcomes, self._rules).wanted
         differences = diagnose(lambda rules: compare(found, outcomes, rules).differences, self._rules)
         lines = [f"The first effect that differed: {wording.first_differing_effect(found, wanted, differences)}."]
+        if wanted in self._after_errors:
+            lines.insert(0, f"It comes closest to the run {self._after_errors[wanted]}, called undisturbed below.")
         if self._given.in_any_order and self._latest.mixes_outcomes:
             lines.append("Each part is as after some order of the signals, but no one order explains them all.")
         lines += wording.describe(differences, found, wanted, self._given)
@@ -134,8 +138,9 @@ class Trial:
         for other in self._others.also_right():
             self._outcomes.append(other.state())
             yield
-        for other in self._others.after_errors(self._refused) if self._had_errors else ():
+        for other, words in self._others.after_errors(self._refused) if self._had_errors else ():
             self._outcomes.append(other.state())
+            self._after_errors[other.state()] = words
             yield
         if self._lasts_as_long_as_it_takes and self._lead:
             self._make_equally_long()
@@ -216,10 +221,8 @@ class Trial:
         state, since = end_state(deployment), world.now()
         last = since + timeout * deployment.signals_at_once
         while world.now() < min(since + timeout, last) and self._may_still_come():
-            is_virtual = deployment.backend == "in-process"
-            deployment.idle(
-                max(deployment.contract.bus.timeout, world.now() - since) / 3 if is_virtual else _LOOK_AGAIN
-            )
+            virtual_step = max(deployment.contract.bus.timeout, world.now() - since) / 3
+            deployment.idle(virtual_step if deployment.backend == "in-process" else _LOOK_AGAIN)
             if (now := end_state(deployment)).changes != state.changes:
                 settle(deployment, calm=usual_calm(deployment))
                 state, since = now, world.now()

@@ -27,6 +27,9 @@ class Line(Protocol):
 class Conversation:
     """Passes all on, until a subclass overrides a method."""
 
+    keeps_client_waiting = False
+    """The client's connection stays open when the server's has ended."""
+
     def __init__(self, line: Line) -> None:
         self.line = line
 
@@ -74,7 +77,8 @@ async def converse(begin: Callable[[Line], Conversation], client: Stream, server
         async with asyncio.TaskGroup() as group:
             listening = group.create_task(listen_to_client())
             await _read(server[0], conversation.from_server)
-            listening.cancel()
+            if not conversation.keeps_client_waiting:
+                listening.cancel()
     finally:
         conversation.has_ended()
 

@@ -20,6 +20,8 @@ class Event:
     kind: ClassVar[str]
     phrase: ClassVar[Phrase]
     keyword: ClassVar[str] = "When"
+    takes_asks: ClassVar[bool] = False
+    """It has to see what the agents ask of each other, on connections that they may open as they start."""
 
     def stored(self) -> Stored:
         return self.kind, "", ""

@@ -6,7 +6,7 @@ import sys
 from ..contract.keys.claims import Claim
 from ..errors import Circumstances, FleetFailure, LoadMayExplain
 from ..explore.claims import ClaimResult, try_claim, try_point
-from ..explore.errors.account import account_of_errors
+from ..explore.errors.account import add_account
 from ..explore.points import Point
 from ..explore.references import Setup, load_may_have_changed_a_run
 from ..explore.schedules import USUAL_BUDGET
@@ -40,7 +40,7 @@ def ends_undisturbed(session: Session) -> None:
         try:
             Trial(session.fleet, leniency).judge()
         except EndStateDiffers as failure:
-            failure.context += account_of_errors(session.fleet.deployment)
+            add_account(failure, session.fleet.deployment)
             raise
     _refuse_excuses_made_by_load(leniency)
     _keep(session, leniency)

@@ -89,6 +89,9 @@ class Stubs:
             self._out_of_reach.add((agent, name))
         self.follow(self._modes)
 
+    def name_at(self, port: int) -> str:
+        return next((name for (_, name), own in self._ports.items() if own == port), "")
+
     def is_shut(self, port: int) -> bool:
         return port not in self._open
 

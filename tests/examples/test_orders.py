@@ -55,7 +55,7 @@ def test_items_that_are_not_put_back_are_found(orders, signal, bank, items):
 
 
 def test_a_second_charge_is_found_unless_it_repeats_the_key(orders):
-    orders.edit("shop/payments.py", "await charge(event)", "await charge(event) and await charge(event)")
+    orders.edit("shop/payments.py", "status = await", "status = await charge(event, may_give_up=True) and await")
     with SimFleet(orders.contract) as fleet:
         fleet.signal()
         fleet.verify()

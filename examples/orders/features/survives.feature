@@ -96,3 +96,16 @@ Feature: What orders survives
         | stock    |
         | payments |
         | shipping |
+
+  Rule: A call, a query or a publish that fails once loses nothing, and doubles nothing
+
+    @survives-errors
+    Scenario Outline: <agent> survives errors
+      Then <agent> survives errors
+
+      Examples: Each agent that claims it
+        | agent    |
+        | orders   |
+        | stock    |
+        | payments |
+        | shipping |

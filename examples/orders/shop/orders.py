@@ -1,12 +1,14 @@
 """The front door. It prices an order, and later records how it ended."""
 
+import asyncio
 import json
+import sqlite3
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
 from uuid import UUID
 
-from fastapi import FastAPI, HTTPException, Request
+from fastapi import FastAPI, HTTPException, Request, Response
 from pydantic import BaseModel, Field
 
 from .service import Bus, Event, connect, transaction
@@ -23,8 +25,18 @@ class Order(BaseModel):
 async def announce(bus: Bus, row: dict[str, Any]) -> None:
     event = {"order": row["id"], "items": json.loads(row["items"]), "total": row["total"], "card": row["card"]}
     await bus.publish("placed", event)
-    with transaction() as db:
-        db.execute("UPDATE orders SET announced = 1 WHERE id = ?", [row["id"]])
+    await mark_announced(row["id"])
+
+
+async def mark_announced(order: str) -> None:
+    """The order is on its way, so it is too late to refuse it over a store that is locked."""
+    while True:
+        try:
+            with transaction() as db:
+                db.execute("UPDATE orders SET announced = 1 WHERE id = ?", [order])
+            return
+        except sqlite3.OperationalError:
+            await asyncio.sleep(0.1)
 
 
 async def confirm(bus: Bus, event: Event) -> None:
@@ -49,6 +61,11 @@ async def lifespan(app: FastAPI) -> AsyncIterator[dict[str, Bus]]:
 
 
 app = FastAPI(lifespan=lifespan)
+
+
+@app.exception_handler(sqlite3.OperationalError)
+async def ask_to_try_again(request: Request, error: Exception) -> Response:
+    return Response(status_code=503, headers={"Retry-After": "1"})
 
 
 @app.post("/orders", status_code=202)

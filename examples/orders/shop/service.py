@@ -42,14 +42,14 @@ class Bus:
         headers = {"Nats-Msg-Id": f"{subject}.{event.get('line', 0)}"}
         while True:
             try:
-                await self._stream.publish(subject, json.dumps(event).encode(), headers=headers)
+                await self._stream.publish(subject, json.dumps(event).encode(), timeout=2, headers=headers)
                 return
             except (nats.errors.TimeoutError, NoStreamResponseError):
                 logging.warning("the stream has not taken %s yet", subject)
                 await asyncio.sleep(1)
 
     async def consume(self, service: str, what: str, handler: Handler) -> None:
-        """The instances of a service share one durable consumer. If the handler raises, the event comes again."""
+        """The instances of a service share one durable consumer. If the handler raises, the event is handed back."""
 
         async def deliver(message: Msg) -> None:
             try:
@@ -58,7 +58,12 @@ class Bus:
                 logging.warning("dropped a message on %s that is not JSON", message.subject)
                 await message.term()
                 return
-            await handler(self, event)
+            try:
+                await handler(self, event)
+            except Exception:
+                logging.exception("could not handle a message on %s", message.subject)
+                await message.nak(delay=0.5)
+                return
             await message.ack()
 
         # Instances that start together all create the consumer, so they have to ask for the same inbox.

@@ -48,6 +48,8 @@ class DockerWorld(RealWorld):
         """By instance: the service, and what its container was made from."""
         self._relayed: dict[str, dict[str, Location]] = {}
         """By instance: where its container finds the stores that are servers."""
+        self._callees: dict[str, dict[str, str]] = {}
+        """Likewise, the agents that it calls through a relay."""
         self._just_started: list[str] = []
         self._llm_url = ""
         super().__init__(compose, setup)
@@ -115,7 +117,8 @@ class DockerWorld(RealWorld):
             return self.addresses_beside(instance)
         if instance not in self._relayed:
             self._relayed[instance] = self.store_relays.locations_for(instance, self.expose)
-        addresses = replace(self.addresses, port=self.own_port(instance))
+            self._callees[instance] = self.call_relays.addresses_for(instance, self.expose)
+        addresses = replace(self.addresses, port=self.own_port(instance)).with_agents(self._callees[instance])
         return addresses.with_stubs(self._stub_routes.places_for(instance)).with_stores(
             self.contract, self._relayed[instance]
         )
@@ -210,8 +213,9 @@ class DockerWorld(RealWorld):
         for name in flow_of(contract).needs_of[launch.agent]:
             fixed = contract.agents[name].port if name in contract.listeners else None
             if fixed and fixed != self.own_port(launch.name):
-                self.port_to(f"{name}-1")  # opened now, since a call looks it up on another thread
-                ways.setdefault(("127.0.0.1", fixed), partial(self.port_to, f"{name}-1"))
+                port = partial(self.call_relays.port_for, launch.name, name)
+                port()  # opened now, since a call looks it up on another thread
+                ways.setdefault(("127.0.0.1", fixed), port)
         return ways
 
     def _route(self, instance: str, port: int) -> int:

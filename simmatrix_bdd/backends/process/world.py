@@ -107,7 +107,7 @@ class ProcessWorld(RealWorld):
     def _ways_out(self, launch: Launch) -> Ways:
         """What placeholders name keeps its address. Fixed ones lead to the broker, and to the agents that it needs."""
         contract, broker = self.contract, self.proxies[launch.name].port
-        agents = {name: self.port_to(f"{name}-1") for name in contract.listeners}
+        agents = {name: self.call_relays.port_for(launch.name, name) for name in contract.listeners}
         ports = {broker, self.llm_port, *agents.values()}
         ways = {on_loopback(port): on_loopback(port) for port in ports if port and port != self.own_port(launch.name)}
         ways |= {address: address for address in contract.reaches}

@@ -28,6 +28,7 @@ from ..base import Addresses, CaseSetup, Launch, OneShotProgram
 from ..cleanup import remove_folder, uninterrupted
 from ..other_stores import OtherStores
 from .backend import RealBackend
+from .call_relays import CallRelays
 from .instance_ports import InstancePorts
 from .local_programs import Invocation, LocalPrograms, function_command
 from .store_relays import StoreRelays
@@ -73,6 +74,7 @@ class RealWorld(ABC):
             self.relay_thread = RelayThread(self.recorder.fail)
             self.undo.callback(self.relay_thread.close)
             self.ports = InstancePorts(contract, self.undo)
+            self.call_relays = CallRelays(contract, setup.chain, self.relay_thread, self.port_to)
             self.other_stores = OtherStores(contract, self.folder, self.logs, self.undo)
             self.llm_port = setup.model.open(setup.history.signals) if setup.model else None
             if setup.stubs:
@@ -213,6 +215,7 @@ class RealWorld(ABC):
     def addresses_beside(self, instance: str) -> Addresses:
         stubs = {name: f"127.0.0.1:{port}" for name, port in self.stub_ports(instance).items()}
         addresses = replace(self.local_addresses(self.proxies[instance].url), port=self.ports.own(instance))
+        addresses = addresses.with_agents(self.call_relays.addresses_for(instance))
         return addresses.with_stubs(stubs).with_stores(self.contract, self.store_relays.locations_for(instance))
 
     def start_job(self, job: Callable[[], None]) -> None:

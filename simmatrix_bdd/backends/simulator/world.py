@@ -99,6 +99,7 @@ class InProcessWorld:
         port = setup.model.open(setup.history.signals, self._server, self.now) if setup.model else None
         if setup.stubs:
             setup.stubs.open(self, setup.chain, partial(run.authority.offer, setup.history.doubts), self._server)
+            self._network.stub_at = setup.stubs.name_at
         nats_url, ca_file = f"nats://{broker_name(1)}:{PORT}", str(run.authority.ca_file)
         common = Addresses.of(contract, nats_url, str(self._folder), self.stores.locations | relays.locations, ca_file)
         agents = {name: f"{LOOPBACK}:{self.port_to(f'{name}-1')}" for name in sorted(contract.listeners)}

@@ -14,6 +14,7 @@ from ...fleet.simfleet import SimFleet
 from ...history.end_state import ANSWERS, EndState
 from ...history.entries import Answer
 from ...predict.flow import flow_of
+from ...scenario.asks import JETSTREAM
 from ...scenario.case import agent_of
 from ...scenario.events import Event
 from ..answers import struck_signals
@@ -29,10 +30,12 @@ _NOTICEABLE = 0.1
 
 
 class Milder(NamedTuple):
-    """A trouble that leads to a right outcome, and the signal before which its step stands, counted from 0."""
+    """A trouble that leads to a right outcome."""
 
     trouble: Event
+    words: str
     signal: int = 0
+    """The one before which its step stands, counted from 0."""
 
 
 def refused_signals(fleet: SimFleet, usual: EndState) -> frozenset[int]:
@@ -59,7 +62,8 @@ def milder_troubles(fleet: SimFleet, refused: frozenset[int], usual: Sequence[Re
     choices: list[list[list[Milder]]] = []
     for number in refused:
         entries = [each for each in usual if each.signal == number and len(each.causes) == 1]
-        choices.append([[], [Milder(Lose(each.agent, each.n, each.subject)) for each in entries]])
+        losses = [Lose(each.agent, each.n, each.subject) for each in entries]
+        choices.append([[], [Milder(loss, "without the signal that was refused") for loss in losses]])
     for failing in failings(fleet.deployment):
         if failed := failing.failed:
             signal = max(0, sum(each.time <= failed.time for each in fleet.history.signals) - 1)
@@ -73,15 +77,16 @@ def milder_troubles(fleet: SimFleet, refused: frozenset[int], usual: Sequence[Re
 
 def _giving_up(failing: Failing, failed: Asked, signal: int, inputs: Sequence[Received]) -> Iterator[Milder]:
     """The agent may do without that service. So may those that ask it, and so on, since it may pass the error on."""
-    calls = [(agent_of(ask.instance), ask.service) for _, ask in failing.entries if ask.kind in ("call", "request")]
+    calls = [(agent_of(ask.instance), ask.service) for _, ask in failing.entries if ask.service != JETSTREAM]
     pairs = [(failing.trouble.agent, failed.ask.service)]
     for asker, _ in pairs:
         pairs.extend(pair for pair in dict.fromkeys(calls) if pair[1] == asker and pair not in pairs)
     for agent, service in pairs:
         if may_give_up(failing.fleet.contract, agent, service):
-            yield Milder(OutOfReach(agent, service), signal)
+            words = f"in which {agent} gives up on {service}"
+            yield Milder(OutOfReach(agent, service), words, signal)
             if len(own := [each for each in inputs if each.agent == agent]) > 1:
-                yield from (Milder(OutOfReach(agent, service, each.subject, each.n)) for each in own)
+                yield from (Milder(OutOfReach(agent, service, each.subject, each.n), words) for each in own)
 
 
 def may_give_up(contract: Contract, agent: str, service: str) -> bool:
@@ -96,4 +101,4 @@ def _delays(failing: Failing, failed: Asked, inputs: Sequence[Received]) -> Iter
     if retry and failing.fleet.contract.window and (seconds := retry.time - failed.time) >= _NOTICEABLE:
         for each in inputs:
             if each.agent == failing.trouble.agent:
-                yield Milder(Postpone(each.agent, each.n, each.subject, f"{seconds:.1f}s"))
+                yield Milder(Postpone(each.agent, each.n, each.subject, f"{seconds:.1f}s"), "with the same delay")

@@ -6,10 +6,12 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
+from ...contract import Contract
 from ...contract.keys.claims import Claim
 from ...deployment import Deployment
 from ...faults.asks import AskLog
 from ...faults.troubles.fail import Fail
+from ...plurals import first_few
 from ...predict.oracle import is_left_to_chance
 from ...scenario.asks import Ask, Way
 from ...scenario.case import Case, agent_of
@@ -29,6 +31,7 @@ class _Seen(NamedTuple):
 
 class ErrorPoints(Points):
     def of(self, claim: Claim) -> Iterator[Point]:
+        self.left_out.update(self._unseen())
         for signal in (SIGNAL, *map(SendSignal, self._contract.signals)):
             arranged = self._arranged(signal)
             if is_left_to_chance(self._contract, arranged.build()):
@@ -40,10 +43,24 @@ class ErrorPoints(Points):
                     trouble = Fail(self._agent, ask.kind, k, ask.target, way)
                     yield Point(self._arranged(trouble, signal), _words(ask, k, way), depth)
 
+    def _unseen(self) -> Iterator[str]:
+        contract, backend = self._contract, self._setup.backend
+        stores = contract.stores_in_volume if backend == "docker" else contract.stores.values()
+        files = [store.name for store in stores if store.kind == "file" and store.keys.model_fields_set]
+        if files and backend != "in-process":
+            yield f"on {backend}, no statement to {first_few(files)} was failed: SQLite is seen only in-process"
+        if others := [name for name, store in contract.stores.items() if store.kind in ("start", "read")]:
+            yield f"nothing that is asked of {first_few(others)} was failed: a store with start or read has no relay"
+        if backend == "docker" and any(map(contract.is_called_at_its_port, self._setup.flow.needs_of[self._agent])):
+            yield "on docker, a call to another agent fails only if its address comes from {{ address.NAME }}"
+
     def _may_fail(self, ask: Ask) -> bool:
         service = self._contract.stubs.get(ask.service) or self._contract.agents.get(ask.service)
-        is_spared = service and not service.can_fail and ask.kind in ("call", "request")
-        return agent_of(ask.instance) == self._agent and not is_spared
+        is_own = agent_of(ask.instance) == self._agent
+        if is_own and service and not service.can_fail and not _is_of_a_store(self._contract, ask):
+            self.left_out.add(f"nothing that is asked of {ask.service} was failed, since it has can_fail: false")
+            return False
+        return is_own
 
     def _chosen(self, own: list[_Seen]) -> Iterator[tuple[int, _Seen]]:
         """A poller or a long loop asks the same again and again. Then only what stands in a new place is tried."""
@@ -59,6 +76,11 @@ class ErrorPoints(Points):
             places.add(place)
 
 
+def _is_of_a_store(contract: Contract, ask: Ask) -> bool:
+    """A store may have the name of an agent."""
+    return ask.kind not in ("call", "request") and ask.service in contract.stores
+
+
 def with_its_signal_again(point: Point) -> Point:
     arranged = replace(point.arranged, timeline=[*point.arranged.timeline, point.arranged.timeline[-1]])
     return replace(point, arranged=arranged, words=f"{point.words}, and then another signal")
@@ -72,7 +94,9 @@ def _words(ask: Ask, k: int, way: Way) -> str:
 @lru_cache(maxsize=32)
 def _asked(setup: Setup, case: Case) -> list[_Seen]:
     """By all agents, so that one run serves them all."""
-    with setup.fleet(case) as fleet:
+    fleet = setup.fleet(case)
+    fleet.deployment.chain.expects_asks = True
+    with fleet:
         log = AskLog(fleet.deployment)
         for event in case.timeline:
             fleet.apply(event)

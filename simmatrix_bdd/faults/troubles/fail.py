@@ -24,7 +24,7 @@ class Fail(GatedTrouble):
     """
 
     kind, phrase = "fail", Phrase('{ask:AskKind} {k:Count} of {agent:Name} to "{target:Quoted}" {way:Way}')
-    is_the_same_on_real_brokers = False
+    takes_asks, is_the_same_on_real_brokers = True, False
     agent: str
     ask: AskKind
     k: int

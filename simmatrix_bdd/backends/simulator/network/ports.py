@@ -71,6 +71,9 @@ class Network:
         """The case's own, on those servers."""
         self._stores: dict[int | str, StoreDoor] = {}
         """By a port, or by the path of a Unix socket."""
+        self.stub_at: Callable[[int], str] = lambda port: ""
+        self.relayed: list[socket.socket] = []
+        """The harness's ends of the calls between agents that it has stepped into."""
         self._contract = contract
         self._numbers, self._ephemeral = itertools.count(_FIRST_PORT), itertools.count(_FIRST_EPHEMERAL)
         self._ports: dict[str, int] = {}
@@ -112,6 +115,10 @@ class Network:
 
     def is_listening(self, instance: str) -> bool:
         return self._listener_at(self._ways[self.port_to(instance)]) is not None
+
+    def listener_of(self, place: PortPlace) -> str:
+        """The instance, if there is one."""
+        return listener.owner if (listener := self._listener_at(place)) else ""
 
     def is_broker(self, instance: str, host: object, port: object) -> bool:
         if instance in self.hosts and host == broker_name(self.hosts[instance]):
@@ -181,6 +188,8 @@ class Network:
     def close(self) -> None:
         for listener in self._listeners.values():
             listener.door.close()
+        for end in self.relayed:
+            end.close()
         for instance in self._sockets:
             for own in self._open_sockets(instance):
                 os.close(own.detach())

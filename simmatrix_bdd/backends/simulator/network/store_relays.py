@@ -109,7 +109,7 @@ class _SocketLine:
         self.is_due = False
         if not self._conversation and not self._is_closing:
             self._begin()
-        while self._conversation and not self._is_closing and (data := _receive(self.client)) is not None:
+        while self._conversation and not self._is_closing and (data := receive_now(self.client)) is not None:
             if data:
                 self._conversation.from_client(data)
             else:
@@ -139,7 +139,7 @@ class _SocketLine:
         patience = 0 if self._was_blocked else _FIRST_LOOK
         while server and conversation and not self._is_server_gone:
             self._write_to(server)
-            if (data := _receive(server)) is not None:
+            if (data := receive_now(server)) is not None:
                 has_heard, self._was_blocked, patience = True, False, _FIRST_LOOK
                 self._take_from_server(conversation, data)
             elif not (conversation.awaits_server or self._is_closing or self._for_server) or self._is_given_up():
@@ -164,7 +164,7 @@ class _SocketLine:
         return bool(case.refusals)
 
     def _write_to(self, server: socket.socket) -> None:
-        _send(server, self._for_server)
+        send_now(server, self._for_server)
         if self._is_closing and not self._for_server and not self._has_said_goodbye:
             self._has_said_goodbye = True
             with suppress(OSError):
@@ -175,7 +175,7 @@ class _SocketLine:
         process = self._process
         if self._is_client_gone:
             self._for_client.clear()
-        if _send(self.client, self._for_client):
+        if send_now(self.client, self._for_client):
             process.scheduler.has_answered = True
         self.is_due = bool(self._for_client)
         if self._is_closing and not self._for_client and self.client.fileno() >= 0:
@@ -214,7 +214,7 @@ def _dial(store: ServerStore) -> socket.socket:
     return server
 
 
-def _receive(source: socket.socket) -> bytes | None:
+def receive_now(source: socket.socket) -> bytes | None:
     """None while there is nothing, and no bytes at the end."""
     try:
         return source.recv(_CHUNK)
@@ -224,7 +224,7 @@ def _receive(source: socket.socket) -> bytes | None:
         return b""
 
 
-def _send(sink: socket.socket, unsent: bytearray) -> bool:
+def send_now(sink: socket.socket, unsent: bytearray) -> bool:
     """As much as it takes just now. Returns whether that was anything."""
     size = len(unsent)
     try:

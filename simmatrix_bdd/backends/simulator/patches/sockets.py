@@ -7,6 +7,7 @@ from types import FrameType
 from typing import Any
 
 from ..network.bridge import Bridge
+from ..network.calls import connect_in_the_case
 from ..network.ports import LOOPBACK, Ends, is_loopback
 from ..processes.steps import take_step
 from ..processes.turn_state import TurnState, substitute, waiting_substitute
@@ -103,7 +104,7 @@ def _connect(state: TurnState, process: VirtualProcess, original: Any, own: Sock
             process.refuse(f"connects to a store while it imports {library}, which all instances share")
         door(process, network.pair_with(process.name, own, Ends(0, address[1])))
     elif place := network.find(process.name, *address[:2]):
-        network.connect(process.name, own, place, address[1])
+        connect_in_the_case(process, own, place, address[1])
     else:
         process.refuse(
             f"connects to {address[0]}:{address[1]}, which is outside the case: not its broker (that is the nats_url "
