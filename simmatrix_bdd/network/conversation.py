@@ -27,6 +27,9 @@ class Line(Protocol):
 class Conversation:
     """Passes all on, until a subclass overrides a method."""
 
+    keeps_client_waiting = False
+    """The client's connection stays open when the server's has ended."""
+
     def __init__(self, line: Line) -> None:
         self.line = line
 
@@ -50,7 +53,8 @@ class _StreamLine:
 
     def to_server(self, data: bytes) -> None:
         if not self._server.is_closing():
-            self._server.write(data)
+            with suppress(RuntimeError):  # the client has hung up meanwhile, and the server has been told
+                self._server.write(data)
 
     def break_off(self) -> None:
         self._client.close()
@@ -74,7 +78,8 @@ async def converse(begin: Callable[[Line], Conversation], client: Stream, server
         async with asyncio.TaskGroup() as group:
             listening = group.create_task(listen_to_client())
             await _read(server[0], conversation.from_server)
-            listening.cancel()
+            if not conversation.keeps_client_waiting:
+                listening.cancel()
     finally:
         conversation.has_ended()
 

@@ -15,6 +15,11 @@ from .locations import Location
 NO_STORE = "not a store of the contract (that is the db_url or db.NAME placeholder)"
 
 
+def watches_stores(chain: RuleChain) -> bool:
+    """Whether a rule counts on seeing all that the instances do there."""
+    return chain.takes_asks or chain.takes_steps or any(type(rule).allows is not Rule.allows for rule in chain.rules)
+
+
 @dataclass(frozen=True)
 class Caller:
     """The instance at the client's end of a relay."""
@@ -40,7 +45,7 @@ class Caller:
         chain, connection = self.chain, f"a connection to the store {store} that {cause}"
         if self.is_in_process:
             self.refuse(f"has {connection}")
-        elif chain.takes_asks or chain.takes_steps or any(type(rule).allows is not Rule.allows for rule in chain.rules):
+        elif watches_stores(chain):
             self.give_up(f"{self.instance} has {connection}, so no error, crash or hold-up can be tried there")
 
     def delay_before(self, kind: StepKind, store: str, *, writes: bool, detail: str = "") -> float:
@@ -97,6 +102,10 @@ class ServerStore(ABC):
     @abstractmethod
     def converse(self, caller: Caller, line: Line) -> StoreConversation:
         """For each connection, once the server has taken it."""
+
+    def is_bypassed(self) -> bool:
+        """Whether somebody has connected to it who is not the harness, and not through a relay."""
+        return False
 
     def close(self) -> None:  # noqa: B027
         """Of what it has opened for itself."""

@@ -21,6 +21,7 @@ from ..cleanup import uninterrupted
 from ..real.world import RealWorld
 from .broker import CLIENT_PORT
 from .compose.names import aliases, host_name
+from .compose.override import POSTGRES_PORT
 from .compose.project import names_of
 from .compose.run import ComposeRun
 from .compose.trust import CA_PATH, own_variables
@@ -48,6 +49,8 @@ class DockerWorld(RealWorld):
         """By instance: the service, and what its container was made from."""
         self._relayed: dict[str, dict[str, Location]] = {}
         """By instance: where its container finds the stores that are servers."""
+        self._callees: dict[str, dict[str, str]] = {}
+        """Likewise, the agents that it calls through a relay."""
         self._just_started: list[str] = []
         self._llm_url = ""
         super().__init__(compose, setup)
@@ -67,6 +70,11 @@ class DockerWorld(RealWorld):
             )
             for name, here in self.stores.locations.items()
         }
+        in_service = (
+            name for name in compose.templates if compose.database_names and name in self.store_relays.servers
+        )
+        self._on_service = next(in_service, None)
+        """A store of `docker.database`. The names of that service lead each container to its own relay."""
         self._stub_routes = StubRoutes(compose.network, self.setup.stubs)
         self.undo.callback(self._stub_routes.close)
         if self.llm_port:
@@ -115,7 +123,8 @@ class DockerWorld(RealWorld):
             return self.addresses_beside(instance)
         if instance not in self._relayed:
             self._relayed[instance] = self.store_relays.locations_for(instance, self.expose)
-        addresses = replace(self.addresses, port=self.own_port(instance))
+            self._callees[instance] = self.call_relays.addresses_for(instance, self.expose)
+        addresses = replace(self.addresses, port=self.own_port(instance)).with_agents(self._callees[instance])
         return addresses.with_stubs(self._stub_routes.places_for(instance)).with_stores(
             self.contract, self._relayed[instance]
         )
@@ -181,7 +190,9 @@ class DockerWorld(RealWorld):
             self.trust(launch) | launch.variables(self.contract, self.addresses_of(launch.name)),
             self._storage,
             aliases=aliases(self.contract, self._resources.case, launch, names_of(compose.project.services, service)),
-            links=dict.fromkeys(compose.broker_names, network.relay.name),
+            links=dict.fromkeys(
+                [*compose.broker_names, *(compose.database_names if self._on_service else ())], network.relay.name
+            ),
         )
         config["HostConfig"]["Binds"].append(compose.trust_bind)
         for lacking in compose.project.not_from_files(service):
@@ -210,12 +221,15 @@ class DockerWorld(RealWorld):
         for name in flow_of(contract).needs_of[launch.agent]:
             fixed = contract.agents[name].port if name in contract.listeners else None
             if fixed and fixed != self.own_port(launch.name):
-                self.port_to(f"{name}-1")  # opened now, since a call looks it up on another thread
-                ways.setdefault(("127.0.0.1", fixed), partial(self.port_to, f"{name}-1"))
+                port = partial(self.call_relays.port_for, launch.name, name)
+                port()  # opened now, since a call looks it up on another thread
+                ways.setdefault(("127.0.0.1", fixed), port)
         return ways
 
     def _route(self, instance: str, port: int) -> int:
         proxy = self.proxies[instance]
+        if port == POSTGRES_PORT and self._on_service:
+            return self.store_relays.ports_of(instance)[self._on_service]
         return proxy.port if port in self._compose.client_ports else proxy.broker.monitor_port
 
     def now(self) -> float:

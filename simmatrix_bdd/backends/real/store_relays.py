@@ -2,13 +2,17 @@
 
 import asyncio
 import socket
+import time
 from collections.abc import Callable, Mapping
 from functools import partial
 
+from ...errors import CannotTell
 from ...network.conversation import converse
 from ...network.relay_thread import RelayThread, Stream
 from ...stores.locations import Location
 from ...stores.server_store import Caller, ServerStore
+
+_BETWEEN_CHECKS = 0.05
 
 
 class StoreRelays:
@@ -19,6 +23,19 @@ class StoreRelays:
         self.servers = servers
         self._relay_thread, self._caller = relay_thread, caller
         self._ports: dict[str, dict[str, int]] = {}
+        self._next_check = 0.0
+
+    def check_none_is_bypassed(self) -> None:
+        """Nothing could be tried on such a connection, so a claim would hold for no reason."""
+        if time.monotonic() < self._next_check:
+            return
+        self._next_check = time.monotonic() + _BETWEEN_CHECKS
+        for name, server in self.servers.items():
+            if server.is_bypassed():
+                raise CannotTell(
+                    f"something connects to the store {name} past its relay, so no error, crash or hold-up can be tried "
+                    f"there. Give each agent db.{name}.url, or db.{name}.host and db.{name}.port"
+                )
 
     def ports_of(self, instance: str) -> dict[str, int]:
         """By store. They last over restarts."""

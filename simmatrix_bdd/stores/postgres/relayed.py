@@ -1,7 +1,6 @@
 """A case's PostgreSQL database as its relays see it: where the server is, and how it wants to be spoken to."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
 from urllib.parse import urlsplit
 
 from ...contract.keys.values import HostAndPort
@@ -20,11 +19,9 @@ class RelayedPostgres(ServerStore):
     def __init__(self, name: str, databases: Mapping[str, CaseDatabase]) -> None:
         super().__init__(name, databases)
         own = {store: database for store, database in databases.items() if isinstance(database, PostgresDatabase)}
+        self._database = own[name]
         self._template = template = own[name].template
-        self.stores = {
-            database.name: (store, replace(catalog := database.template.catalog, functions=dict(catalog.functions)))
-            for store, database in own.items()
-        }
+        self.stores = {database.name: (store, database) for store, database in own.items()}
         """By the name of each one's database, since an agent may reach several at one address."""
         self.host, self.tls = template.route.host, template.route.tls
         self.needs_gss = template.route.settings.get("gssencmode") == "require"
@@ -48,6 +45,10 @@ class RelayedPostgres(ServerStore):
 
     def converse(self, caller: Caller, line: Line) -> PostgresConversation:
         return PostgresConversation(line, caller, self)
+
+    def is_bypassed(self) -> bool:
+        sessions = self._template.sessions_of(self._database.name)
+        return sessions > self._database.own_connections + self._database.relayed_connections
 
     def is_blocked(self, pid: int) -> bool:
         return self._template.waits_for_a_client(pid)

@@ -9,6 +9,7 @@ import secrets
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +39,7 @@ _WAITS_FOR_A_CLIENT = """
         (SELECT unnest(pg_blocking_pids(%s)) UNION SELECT unnest(pg_blocking_pids(pid)) FROM chain)
     SELECT 1 FROM chain JOIN pg_stat_activity USING (pid) WHERE wait_event = 'ClientRead' OR state LIKE 'idle%%'
 """
+_SESSIONS = "SELECT (to_jsonb(stats) ->> 'sessions')::int FROM pg_stat_database AS stats WHERE datname = %s"
 _FUNCTIONS = """
     SELECT proname, bool_or(provolatile = 'v') FROM pg_proc
     WHERE pronamespace NOT IN ('pg_catalog'::regnamespace, 'information_schema'::regnamespace) GROUP BY proname
@@ -134,9 +136,15 @@ class PostgresTemplate:
 
         A deadlock has none at its root. The server finds that by itself, in real time.
         """
-        with _reporting("the server cannot be asked about its locks"):
-            found = self._admin.exec_driver_sql(_WAITS_FOR_A_CLIENT, (pid,))
-            return found.first() is not None
+        return bool(self._look_up(_WAITS_FOR_A_CLIENT, pid))
+
+    def sessions_of(self, name: str) -> int:
+        """How many connections that database has had, but for the very latest. Version 13 does not count them."""
+        return self._look_up(_SESSIONS, name)
+
+    def _look_up(self, sql: str, value: object) -> int:
+        with _reporting("the PostgreSQL server cannot be asked about its connections"):
+            return self._admin.exec_driver_sql(sql, (value,)).scalar() or 0
 
     def _execute(self, sql: str) -> None:
         with _reporting(f"the PostgreSQL server refused {sql}"):
@@ -202,11 +210,14 @@ class PostgresDatabase:
         self.template = template
         self._url = template.server.set(database=name)
         self.url = _text(self._url)
+        self.catalog = replace(template.catalog, functions=dict(template.catalog.functions))
+        self.own_connections = self.relayed_connections = 0
         self._connection: Connection | None = None
 
     @contextmanager
     def _view(self) -> Iterator[Connection]:
         if self._connection is None or self._connection.invalidated:
+            self.own_connections += 1
             self._connection = _connect(self._url, self.template.timeout).execution_options(
                 isolation_level="REPEATABLE READ", postgresql_readonly=True
             )

@@ -31,7 +31,7 @@ from ..network.run_network import RunNetwork
 from ..postgres import PostgresService
 from ..redis import ContainerRedis, service_for
 from ..stores import template_for
-from .override import NETWORK
+from .override import NETWORK, POSTGRES_PORT
 from .project import Project, is_job, names_of
 from .service_ports import service_ports
 from .support import await_support, has_ended_well, is_up
@@ -78,9 +78,15 @@ class ComposeRun(RealBackend):
         if (fixed := self.contract.bus.address) and not self.loopback_address:
             self.broker_names.append(fixed.host)
             self.client_ports.add(fixed.port)
-        self.network.open_fixed_ports({MONITOR_PORT, *self.client_ports})
+        self.database_names = names_of(project.services, project.database) if project.database else []
+        self.network.open_fixed_ports({MONITOR_PORT, POSTGRES_PORT, *self.client_ports})
         self.broker_image = api.inspect_image(self.models[project.broker]["Image"])
-        hosts = [*self.broker_names, *fixed_broker_hosts(self.contract), str(self.network.relay_address)]
+        hosts = [
+            *self.broker_names,
+            *self.database_names,
+            *fixed_broker_hosts(self.contract),
+            str(self.network.relay_address),
+        ]
         self.authority = Authority(run.folder, hosts)
         self.trust_bind = self._share_authority()
         mounts = [mount for model in self.models.values() for mount in mounts_of(model)]

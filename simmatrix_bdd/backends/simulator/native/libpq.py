@@ -59,14 +59,14 @@ def _connect(actor: Actor, process: VirtualProcess, real: _Real, descriptor: int
     return 0
 
 
-def _send(actor: Actor, process: VirtualProcess, real: _Real, descriptor: int, data: int, *others: Any) -> int | None:
-    """To close another's connection is harmless, and the garbage collector does it."""
-    if os.fstat(descriptor).st_ino in process.libpq_sockets or process.is_over or ctypes.string_at(data, 1) == b"X":
+def _receive(actor: Actor, process: VirtualProcess, real: _Real, descriptor: int, *others: Any) -> int | None:
+    """To send on another's connection shows nothing: the garbage collector does that when it closes one."""
+    if os.fstat(descriptor).st_ino in process.libpq_sockets or process.is_over:
         return None
     process.refuse_later(
         "uses a connection to PostgreSQL that is not its own, such as one that a library keeps for all"
     )
-    return _fail(errno.EPIPE)
+    return _fail(errno.ECONNRESET)
 
 
 def _poll(actor: Actor, process: VirtualProcess, real: _Real, wanted: int, count: int, milliseconds: int) -> int:
@@ -113,6 +113,6 @@ def _unwind() -> int:
 _IN_LIBPQ: dict[str, Callable[..., int | None]] = {
     "getaddrinfo": _look_up,
     "connect": _connect,
-    "send": _send,
+    "recv": _receive,
     "poll": _poll,
 }
