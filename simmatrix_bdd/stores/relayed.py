@@ -7,7 +7,17 @@ from .base import CaseDatabase
 from .redis.database import RedisStore
 from .server_store import ServerStore
 
-_BY_SCHEME: dict[str, Callable[[str, Mapping[str, CaseDatabase]], ServerStore]] = {"redis": RedisStore}
+
+def _postgres(name: str, databases: Mapping[str, CaseDatabase]) -> ServerStore:
+    from .postgres.relayed import RelayedPostgres  # SQLAlchemy is slow to import
+
+    return RelayedPostgres(name, databases)
+
+
+_BY_SCHEME: dict[str, Callable[[str, Mapping[str, CaseDatabase]], ServerStore]] = {
+    "postgresql": _postgres,
+    "redis": RedisStore,
+}
 """By the URL, and not by the store's keys, since `docker.database` puts PostgreSQL in the place of a file."""
 
 
