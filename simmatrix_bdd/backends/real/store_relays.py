@@ -33,8 +33,8 @@ class StoreRelays:
         for name, server in self.servers.items():
             if server.is_bypassed():
                 raise CannotTell(
-                    f"something connects to the store {name} past its relay, so no error, crash or hold-up can be tried "
-                    f"there. Give each agent db.{name}.url, or db.{name}.host and db.{name}.port"
+                    f"something connects to the store {name} past its relay, so no error, crash or hold-up can be "
+                    f"tried there. Give each agent db.{name}.url, or db.{name}.host and db.{name}.port"
                 )
 
     def ports_of(self, instance: str) -> dict[str, int]:

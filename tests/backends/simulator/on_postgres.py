@@ -28,6 +28,21 @@ class Effects(Rule):
         return True
 
 
+class AskedOf(Rule):
+    """Lists the asks. `plan` has kinds, each with the way in which the next ask of that kind fails, or None."""
+
+    def __init__(self, *plan):
+        self.asks, self.plan = [], list(plan)
+
+    def fails(self, ask):
+        self.asks.append(ask)
+        if not self.plan or self.plan[0][0] != ask.kind:
+            return None
+        way = self.plan.pop(0)[1]
+        assert way in (None, *ask.ways)
+        return way
+
+
 def commits_before_each_message(project):
     """By what the probe said."""
     effects = Effects()
