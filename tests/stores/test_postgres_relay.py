@@ -1,4 +1,4 @@
-"""The relay between real clients and a real server: what it shows the rule chain, and what its failures leave behind."""
+"""The relay between real clients and a real server: what it shows the rule chain, and what its failures leave."""
 
 import asyncio
 import threading
@@ -9,7 +9,6 @@ from types import SimpleNamespace
 
 import asyncpg
 import psycopg
-import psycopg2
 import pytest
 
 from simmatrix_bdd import CannotTell
@@ -203,8 +202,7 @@ def test_copy_in_the_extended_protocol_and_errors_in_a_pipeline_keep_the_relay_i
         db.pgconn.exec_params(b"COPY tally FROM STDIN", [])
         db.pgconn.put_copy_data(b"1\n")
         db.pgconn.put_copy_end()
-        while db.pgconn.get_result():
-            pass
+        db.wait(psycopg.generators.execute(db.pgconn))
         with pytest.raises(psycopg.errors.DivisionByZero):
             db.cursor().executemany("INSERT INTO tally VALUES (1 / %s)", [[1], [0], [1]])
         assert len(db.execute("SELECT repeat('x', 300000)").fetchone()[0]) == 300_000
@@ -250,12 +248,12 @@ def test_a_step_is_held_up_for_as_long_as_the_rule_says(relay):
 
 
 def test_a_statement_can_be_cancelled(relay):
-    with closing(psycopg2.connect(relay.url)) as db, ThreadPoolExecutor() as pool:
+    with closing(psycopg.connect(relay.url)) as db, ThreadPoolExecutor() as pool:
         sleeping = pool.submit(db.cursor().execute, "SELECT pg_sleep(60)")
-        while not execute(relay.direct, "SELECT FROM pg_stat_activity WHERE wait_event = 'PgSleep'"):
+        while not execute(relay.direct, "SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'"):
             assert not sleeping.done()
-        db.cancel()
-        assert isinstance(sleeping.exception(30), psycopg2.errors.QueryCanceled)
+        db.cancel_safe()
+        assert isinstance(sleeping.exception(30), psycopg.errors.QueryCanceled)
 
 
 def test_what_it_cannot_read_is_passed_on_and_leaves_a_claim_without_a_verdict(relay):

@@ -1,4 +1,4 @@
-"""A server that insists on TLS and SCRAM, or that is reached by its Unix socket. The relay sees commits all the same."""
+"""A server that insists on TLS and SCRAM, or that is reached by its Unix socket. The relay sees commits there."""
 
 from pathlib import Path
 

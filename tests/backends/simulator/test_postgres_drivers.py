@@ -88,15 +88,27 @@ def test_a_contract_without_postgres_lets_no_driver_connect(tmp_path, decoy, con
 @pytest.mark.parametrize(
     "code",
     [
-        "db = psycopg.pq.PGconn.connect(URL.encode()); db.exec_(BUMP.encode()); db.finish()",
         "with psycopg.connect(URL) as db: db.pgconn.exec_(BUMP.encode())",
-        "with psycopg2.extensions.connection(URL) as db: db.cursor().execute(BUMP)",
+        "with psycopg2.connect(URL, psycopg2.extras.DictConnection) as db: db.cursor().execute(BUMP)",
         "db = psycopg2.connect(URL, async_=True); wait(db); (cursor := db.cursor()).execute(BUMP); wait(db)",
     ],
 )
 def test_a_commit_is_seen_however_libpq_is_used(tmp_path, server, code):
     top = f"{DRIVERS}\nfrom psycopg2.extras import wait_select as wait\nBUMP = 'SELECT bump()'"
     assert commits_before_each_message(postgres_probe(tmp_path, server, f"{code}\nawait say(1)", top=top)) == {1: 1}
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "psycopg.pq.PGconn.connect(URL.encode())",
+        "psycopg2.extensions.connection(URL)",
+        "psycopg2.connect(URL, lambda dsn: psycopg2.extensions.connection(dsn))",
+    ],
+)
+def test_a_connection_that_no_known_driver_would_close_is_refused(tmp_path, server, code):
+    with pytest.raises(CannotTell, match=r"a-1 .*(other than by the connect of|factory that is not a class).*@process"):
+        said(postgres_probe(tmp_path, server, code, top=DRIVERS))
 
 
 SELL = """

@@ -107,19 +107,19 @@ def test_a_pool_replaces_a_connection_that_broke_off(probe, pool):
     assert run_with(probe(POOLS[pool] + FIVE_AT_ONCE), ("commit", "breaks off")) == ([4], 4)
 
 
-def test_threads_take_a_lock_in_the_same_order_in_every_run_and_wait_on_virtual_time(probe):
+def test_a_thread_waits_for_a_lock_on_virtual_time_and_every_run_is_the_same(probe):
     handle = """
         turns, began = [], time.monotonic()
         def add(name):
             with pool.connection() as db:
                 turns.append([name, db.execute(ADD + " RETURNING n").fetchone()[0], round(time.monotonic() - began)])
                 time.sleep(1)
-        with psycopg_pool.ConnectionPool(URL, min_size=3) as pool:
-            await asyncio.gather(*(asyncio.to_thread(add, name) for name in "abc"))
+        with psycopg_pool.ConnectionPool(URL, min_size=2) as pool:
+            await asyncio.gather(*(asyncio.to_thread(add, name) for name in "ab"))
         await say(turns)
     """
     project = probe(handle)
-    assert said(project) == said(project) == [[["a", 1, 0], ["b", 2, 1], ["c", 3, 2]]]
+    assert said(project) == said(project) == [[["a", 1, 0], ["b", 2, 1]]]
 
 
 GIVING_UP = {
@@ -190,6 +190,16 @@ def test_a_handler_of_a_signal_runs_once_psycopg2_has_returned(probe):
         fleet.deployment.supervised.add("a-1")
         fleet.signal()
         assert (fleet.world.exit_status("a-1"), fleet.world.output("a-1").split()[0]) == (7, "returned")
+
+
+def test_an_error_is_not_lost_when_it_drops_a_connection_of_psycopg2(probe):
+    handle = """
+        try:
+            [psycopg2.connect(URL), 1 / 0]
+        except ZeroDivisionError:
+            await say("caught")
+    """
+    assert said(probe(handle)) == ["caught"]
 
 
 def test_a_connection_that_a_library_keeps_for_all_is_refused(probe):

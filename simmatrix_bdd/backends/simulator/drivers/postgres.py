@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -10,6 +11,7 @@ from psycopg import waiting
 from ....stores.postgres.relayed import RelayedPostgres
 from ....stores.server_store import ServerStore
 from ..processes.turn_state import SUBSTITUTES, substitute
+from ..processes.virtual_process import VirtualProcess
 from ..scheduler.clock import EPOCH
 from .store_clock import ClockUse
 
@@ -27,6 +29,28 @@ if hasattr(waiting, "wait_connect_gen"):
     substitute(waiting, "wait_connect")(partial(_in_python, waiting.wait_connect_gen))
 if hasattr(waiting, "MAX_BUSY_TIME"):  # it is measured from a time that all cases would share
     SUBSTITUTES.append((waiting, "MAX_BUSY_TIME", float("inf")))
+
+with suppress(ImportError):  # then no agent can use it either
+    import psycopg2.extensions
+
+    @substitute(psycopg2, "_connect")
+    def _connect(state: object, process: VirtualProcess, original: Any, dsn: str, **options: Any) -> Any:
+        factory = options.get("connection_factory") or psycopg2.extensions.connection
+        if not isinstance(factory, type):
+            process.refuse("gives psycopg2 a connection factory that is not a class")
+        return original(dsn, **options | {"connection_factory": _closed_by_python(factory)})
+
+
+def _closed_by_python(factory: type) -> type:
+    """Left to C, a connection may be closed while an exception is on its way. libpq's stand-ins would lose that."""
+
+    def finalize(connection: Any) -> None:
+        try:
+            getattr(factory, "__del__", id)(connection)
+        finally:
+            psycopg2.extensions.connection.close(connection)
+
+    return type(factory.__name__, (factory,), {"__del__": finalize})
 
 
 def watch_clocks(servers: Iterable[ServerStore], doubts: list[str]) -> None:

@@ -29,6 +29,7 @@ _LEFT_ALONE = ("libpython", "_socket.", "libc.so", "ld-", "libnss_", "libresolv"
 """Python's own sockets have substitutes. The others are the system's, and look up users or make ids."""
 _LOADERS = ("_cffi_backend.", "libltdl", "libodbc")
 """They load further libraries unseen, but have to look up a function before they can call it."""
+_raise_what_is_pending = ctypes.pythonapi.PyErr_Occurred
 
 
 class SocketGuard:
@@ -77,6 +78,11 @@ class SocketGuard:
 
     def _call(self, slot: Slot, *arguments: Any) -> Any:
         """On whichever thread the library calls it. Nothing can be raised through C, so an agent runs on for now."""
+        try:
+            _raise_what_is_pending()
+        except BaseException:
+            if process := current_process():
+                process.refuse_later(f"calls {slot.library} while an exception is on its way, which is lost here")
         if slot.function == "dlsym":
             self.cover_new_libraries()
         actor, process, real = current_actor(), current_process(), self._real[slot.function]

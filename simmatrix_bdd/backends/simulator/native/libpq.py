@@ -10,6 +10,7 @@ import os
 import socket
 import sys
 from collections.abc import Callable
+from types import FrameType
 from typing import Any
 
 from ....stores.server_store import NO_STORE
@@ -45,6 +46,8 @@ def _connect(actor: Actor, process: VirtualProcess, real: _Real, descriptor: int
     if not (door := process.case.network.store_at(process.name, address)):
         place = address if isinstance(address, str) else "{}:{}".format(*address)
         process.refuse_later(f"connects to {place} through libpq, which is outside the case: {NO_STORE}")
+    elif not os.get_blocking(descriptor) and not any(map(_is_a_known_driver, agent_frames())):
+        process.refuse_later("uses libpq other than by the connect of psycopg or psycopg2")
     if not door or process.is_over:
         return _give_way(actor)
     near, far = socket.socketpair()
@@ -57,6 +60,12 @@ def _connect(actor: Actor, process: VirtualProcess, real: _Real, descriptor: int
     process.libpq_sockets.add(os.fstat(descriptor).st_ino)
     door(process, far)
     return 0
+
+
+def _is_a_known_driver(frame: FrameType) -> bool:
+    """Those that close a connection where no exception is pending. A call back into Python would lose it."""
+    module = str(frame.f_globals.get("__name__"))
+    return module.startswith("psycopg.") or module.endswith(".simulator.drivers.postgres")
 
 
 def _receive(actor: Actor, process: VirtualProcess, real: _Real, descriptor: int, *others: Any) -> int | None:
