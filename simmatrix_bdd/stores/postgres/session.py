@@ -15,7 +15,8 @@ from . import wire
 from .statements import SentStatement, statement_of, statements_in
 from .transaction import Risk, Transaction
 
-_AWAIT_READY = (b"Q", b"S", b"F")
+_AWAIT_READY = (b"Q", b"S", b"F", b"X")
+"""Query, Sync, FunctionCall and Terminate. The server answers the last by hanging up."""
 _LAST_ANSWERS = {b"P": b"1", b"B": b"2", b"C": b"3", b"D": b"Tn", b"E": b"CIs"}
 _MISSING = "simmatrix conflict"
 """A cursor that does not exist. To ask for it makes the server itself abort the transaction."""
@@ -84,7 +85,7 @@ class Session:
         kind = message[:1]
         if self._is_copying:
             self._is_copying = kind in b"dHS"
-        elif kind == b"S" or not self._is_skipping:
+        elif kind in b"SX" or not self._is_skipping:
             statements = self._statements_of(message)
             if statements and self._holds_up(statements):
                 return b""
