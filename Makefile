@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(CURDIR)/$(VENV)/bin
 READY := $(VENV)/ready
+STARVED := $(VENV)/starved-tests
 export PATH := $(BIN):$(PATH)
 
 .PHONY: test test-quick lint compiled pytest test-bdd sim-matrix sim-matrix-ci sim-matrix-docker mutants docs
@@ -24,10 +25,12 @@ lint: $(READY)
 compiled: $(READY)
 	"$(BIN)/python" -m compileall -q simmatrix_bdd
 
-# Tests that run side by side can starve the machine, and then a scenario rightly has no verdict. Such a test is run again.
+# Tests that run side by side can starve the machine, and then a scenario rightly has no verdict. Such a test runs again, alone.
 pytest: compiled
 	"$(BIN)/pytest" -q -m alone
-	"$(BIN)/pytest" -q -m "not alone" -n 6 --dist loadfile --no-loadscope-reorder --reruns 3 --only-rerun "the machine was starved"
+	rm -f $(STARVED)
+	"$(BIN)/pytest" -q -m "not alone" -n 6 --dist loadfile --no-loadscope-reorder --defer-starved $(STARVED)
+	test ! -s $(STARVED) || "$(BIN)/pytest" -q @$(STARVED) --reruns 2 --only-rerun "the machine was starved"
 
 test-quick: compiled
 	"$(BIN)/pytest" -q -n 2 --dist worksteal --quick --timeout 120

@@ -53,6 +53,12 @@ UNPAID = 'return await publish(bus, "booking.unpaid", {"id": booking["id"]})'
 OTHERWISE = "    needs: [prices, bank]\n", "    needs: [prices, bank]\n    otherwise: booking.unpaid\n"
 WITHOUT_PRICES = caught(PRICE, "nats.errors.Error", UNPAID)
 LIST_PRICE = caught(PRICE, "nats.errors.Error", "cents = 2500")
+CLOSE = """\
+    def close(payment: Event) -> None:
+        with transaction() as db:
+            db.execute("UPDATE entries SET booking = 'closed' WHERE booking = :id", payment)
+
+"""
 
 DEFECTS = {
     "logs an error and acknowledges": Variant(
@@ -163,6 +169,14 @@ STYLES = {
     "waits for its ack to be confirmed": Variant("ledger", (("message.ack()", "message.ack_sync()"),)),
     "tries again in place": Variant("billing", ((NAK, "await asyncio.sleep(2)\n            await deliver(message)"),)),
     "tries again after two minutes": Variant("ledger", (("delay=0.5", "delay=120"),)),
+    "has a timer that goes off during a retry, or between two signals": Variant(
+        "ledger",
+        (
+            (NAK, "raise"),
+            (ADD, f"{ADD}\n                asyncio.get_running_loop().call_later(45, close, payment)"),
+            ("    async def enter(", CLOSE + "    async def enter("),
+        ),
+    ),
     "has a timeout of five minutes": Variant("billing", (("total=1", "total=300"),)),
     "gives up by otherwise, if it is sure that nothing was charged": Variant(
         "billing",

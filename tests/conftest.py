@@ -28,6 +28,7 @@ LONGEST = {
 REAL_BACKENDS = ("process", "docker")
 EXTERNAL_FIXTURES = {"nats_server", "postgres_url", "from_wheel"}
 PROGRAMS = ("nats-server", "docker", "docker-compose", "initdb", "redis-server", "chromium")
+STARVED = "the machine was starved"
 INTERRUPTIONS, SECONDS_BETWEEN = 6, 5
 
 _stop_timer = pytest.StashKey()
@@ -36,6 +37,7 @@ _overdue = pytest.StashKey()
 
 def pytest_addoption(parser):
     parser.addoption("--quick", action="store_true", help="Leave out the tests marked external or slow.")
+    parser.addoption("--defer-starved", metavar="FILE", help="List there the tests that load has left with no verdict.")
 
 
 def pytest_configure(config):
@@ -124,6 +126,17 @@ def pytest_timeout_cancel_timer(item):
     if _stop_timer in item.stash:
         item.stash[_stop_timer]()
     return True
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """Whoever passes --defer-starved runs those tests afterwards, alone."""
+    report = yield
+    if (file := item.config.getoption("defer_starved")) and report.failed and STARVED in str(report.longrepr):
+        with Path(file).open("a") as deferred:
+            print(item.nodeid, file=deferred)
+        report.outcome, report.longrepr = "skipped", (str(item.path), 0, f"deferred, since {STARVED}")
+    return report
 
 
 @pytest.hookimpl(wrapper=True)

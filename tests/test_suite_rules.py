@@ -38,6 +38,16 @@ HANGS = """
     def test_next():
         pass
 """
+STARVES = """
+    import pytest
+
+    TEXTS = ["the machine was starved, it says", "a row is missing"]
+
+
+    @pytest.mark.parametrize("text", TEXTS)
+    def test_says(text):
+        assert not text
+"""
 
 
 @pytest.fixture
@@ -57,6 +67,15 @@ def test_quick_runs_nothing_that_needs_a_part(suite):
     done = suite.write("tests/test_it.py", PARTS).run(sys.executable, "-m", "pytest", "--quick", env={"CI": "true"})
     assert "1 failed, 1 passed, 1 skipped, 2 deselected" in done.out
     assert "--quick does without nats-server" in done.out
+
+
+@pytest.mark.slow
+def test_only_a_test_that_was_starved_is_deferred_and_it_can_still_fail(suite):
+    suite.write("tests/test_it.py", STARVES)
+    done = suite.run(sys.executable, "-m", "pytest", "-n", "1", "--defer-starved", "later")
+    assert "1 failed, 1 skipped" in done.out
+    assert suite.read("later") == "tests/test_it.py::test_says[the machine was starved, it says]\n"
+    assert " 1 failed in" in suite.run(sys.executable, "-m", "pytest", "@later").out
 
 
 @pytest.mark.slow

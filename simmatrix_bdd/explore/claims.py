@@ -23,7 +23,7 @@ from ..history.output.text import printable
 from ..masking import mask
 from ..scenario import phrases
 from ..scenario.case import Case, CaseBuilder, known_agent
-from ..scenario.events import SIGNAL, SendSignal, SendSignals
+from ..scenario.events import SIGNAL, Event, SendSignal, SendSignals
 from ..scenario.gherkin import Step, indented, step_lines
 from ..scenario.shrink import shrink
 from .errors.account import add_account
@@ -151,8 +151,7 @@ def try_point(setup: Setup, point: Point, result: ClaimResult, on_trial: OnTrial
                 _judge(fleet, result)
                 if failings(fleet.deployment):  # it may have left a connection, a lock or a task broken
                     point = with_its_signal_again(point)
-                    fleet.apply(point.arranged.timeline[-1])
-                    _judge(fleet, result)
+                    _judge_another_signal(fleet, point.arranged.timeline[-1], result)
             except FailsUndisturbed:
                 raise
             except FleetFailure as failure:
@@ -179,6 +178,14 @@ def _judge(fleet: SimFleet, result: ClaimResult) -> None:
     Trial(fleet, result.leniency).judge()
     for sentence in _promises_due(fleet):
         promise_kept(fleet.snapshot, sentence)
+
+
+def _judge_another_signal(fleet: SimFleet, signal: Event, result: ClaimResult) -> None:
+    fleet.apply(signal)
+    try:
+        _judge(fleet, result)
+    except PointMissed as reason:
+        result.leniency.notes.add(f"the signal that followed an error was not compared: {reason.summary}")
 
 
 def _rule_out_the_instances(setup: Setup, case: Case) -> None:

@@ -84,8 +84,10 @@ class OtherRuns:
         timeline = _without_trouble([*self._happened, *self._signals])
         return reference(self._setup, replace(self._case, timeline=timeline))
 
-    def lasting_longer(self, seconds: int) -> Reference:
-        return reference(self._setup, replace(self._case, timeline=(*self._case.timeline, Idle(f"{seconds}s"))))
+    def lasting_longer(self, seconds: int, *, before_the_last: bool = False) -> Reference:
+        timeline = list(self._case.timeline)
+        timeline.insert(len(timeline) - before_the_last, Idle(f"{seconds}s"))
+        return reference(self._setup, replace(self._case, timeline=tuple(timeline)))
 
     def also_right(self) -> Iterator[Reference]:
         """Beside the usual one: another order, and the loss of inputs that core NATS does not send again."""

@@ -65,20 +65,20 @@ class Trial:
         self._fleet, self._leniency = fleet, leniency
         fleet.player.snapshot()
         self._others = others = OtherRuns(fleet)
+        self._had_errors = bool(failings(fleet.deployment))
         self._given = replace(
             Rules.of(fleet.contract),
             struck=struck_signals(fleet.deployment),
             signals_overlap=others.signals_overlap,
+            may_repeat_messages=self._had_errors and others.has_several_signals,
             in_any_order=others.any_order_is_right,
             signals_are_alike=others.any_order_is_right and others.has_many_signals,
         )
         self._usual = others.usual()
         self._runs = [self._usual.state()]
-        self._had_errors = bool(failings(fleet.deployment))
         self._refused = refused_signals(fleet, self._runs[0])
-        self._has_only_answers = not changes_something(self._runs[0], self._given.hiding((ANSWERS, "")))
-        if self._had_errors and self._has_only_answers:  # so an answer that is no refusal has to be the right one
-            self._given = replace(self._given, struck=self._refused)
+        if self._had_errors and not changes_something(self._runs[0], self._given.hiding((ANSWERS, ""))):
+            self._given = replace(self._given, struck=self._refused)  # it only answers, and has to do that rightly
         self._steady = self._given
         """With what this trial's undisturbed runs have shown to differ by itself."""
         self._outcomes = [self._usual.state()]
@@ -141,6 +141,9 @@ class Trial:
         for other, words in self._others.after_errors(self._refused) if self._had_errors else ():
             self._outcomes.append(other.state())
             self._after_errors[other.state()] = words
+            yield
+        if self._had_errors and self._others.has_several_signals and self._lead > 0:  # the last waited for the retry
+            self._outcomes.append(self._others.lasting_longer(self._lead, before_the_last=True).state())
             yield
         if self._lasts_as_long_as_it_takes and self._lead:
             self._make_equally_long()

@@ -4,7 +4,6 @@ import os
 
 import pytest
 
-from simmatrix_bdd.contract.keys.claims import CLAIMS
 from simmatrix_bdd.errors import FleetFailure, Skip
 from tests.fleets.value_fleets import FLEETS, ON_POSTGRES, PAYMENTS, Fleet, agent, tried
 from tests.support.postgres import postgres_url  # noqa: F401
@@ -24,10 +23,10 @@ def verdict(contract, name, claim, seed, backend):
 
 def wrong_verdicts(fleet, contract, seed):
     for name in (name for name, keys in fleet.agents.items() if keys.get("can_fail", True)):
-        due = dict.fromkeys(CLAIMS, "held")
+        due = dict.fromkeys(fleet.claims, "held")
         due |= dict.fromkeys(fleet.unmet.get(name, "").split(), "broken")
         due |= dict.fromkeys(fleet.untried.get(name, "").split(), "untried")
-        for claim in CLAIMS:
+        for claim in fleet.claims:
             found, text = verdict(contract, name, claim, seed, fleet.backend)
             if found != due[claim]:
                 yield f"{claim} of {name}: {found}, wanted {due[claim]}\n{text}"

@@ -21,18 +21,21 @@ SCHEMA = "CREATE TABLE tickets (id PRIMARY KEY); CREATE TABLE visits (id); CREAT
 AGENTS = """
     import contextlib, json, os, sqlite3, nats
 
-    async def serve(*statements):
+    async def serve(*statements, tries=2):
         bus = await nats.connect(os.environ["BUS"], max_reconnect_attempts=-1)
         async for message in (await bus.subscribe("entered")).messages:
-            with contextlib.closing(sqlite3.connect(os.environ["DB"])) as db, db:
-                for sql in statements:
-                    db.execute(sql, json.loads(message.data))
+            for _ in range(tries):
+                with contextlib.suppress(sqlite3.OperationalError):
+                    with contextlib.closing(sqlite3.connect(os.environ["DB"])) as db, db:
+                        for sql in statements:
+                            db.execute(sql, json.loads(message.data))
+                    break
 
     async def careful():
         await serve("INSERT OR IGNORE INTO tickets VALUES (:id)")
 
     async def careless():
-        await serve("INSERT INTO visits VALUES (:id)")
+        await serve("INSERT INTO visits VALUES (:id)", tries=1)
 
     async def scribbling():
         await serve("INSERT OR IGNORE INTO tickets VALUES (:id)", "INSERT INTO attempts VALUES (:id)")
@@ -53,12 +56,13 @@ def test_what_held_is_claimed_and_passes_and_the_rest_is_a_comment(tmp_path):
     project = museum(tmp_path, "careful", "careless")
     done = project.simmatrix("discover", "--out", "found.yaml")
     assert done.code == 0, done.out
-    assert "note: the fleet does not meet 1 of 12 claims" in done.out
+    assert "note: the fleet does not meet 2 of 14 claims" in done.out
     text = project.read("found.yaml")
     assert '#   careless, duplicates: a second copy of its input on "entered", at once\n#     Differs: visits' in text
+    assert '#   careless, errors: an error: its statement to "main: INSERT visits" finds the store locked' in text
     contract = project.write("simmatrix.yaml", text).contract
     assert contract.claims_of("careful") == CLAIMS
-    assert contract.claims_of("careless") == tuple(claim for claim in CLAIMS if claim != "duplicates")
+    assert contract.claims_of("careless") == tuple(claim for claim in CLAIMS if claim not in ("duplicates", "errors"))
     done = project.generate().behave("--tags=@survives-duplicates or @survives-restarts")
     assert done.code == 0, done.out
     assert "\n3 scenarios passed" in done.out

@@ -37,6 +37,7 @@ def test_a_correct_style_passes_at_every_point(tmp_path, name):
     result = tried(project_of(STYLES[name], tmp_path).contract, STYLES[name].agent, "errors")
     assert result.tried >= 2
     assert not [note for note in result.notes if "a point of errors" in note]
+    assert not [note for note in result.leniency.notes if "followed an error" in note]
 
 
 @pytest.mark.parametrize("name", ["draws a new key for each try", "answers 201 after a failed write"])

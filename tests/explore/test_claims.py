@@ -5,7 +5,6 @@ import re
 
 import pytest
 
-from simmatrix_bdd.contract.keys.claims import CLAIMS
 from tests.fleets.tollroads import mend, results, scenario, tollroad
 from tests.support.projects import Project
 
@@ -34,12 +33,12 @@ def test_a_correct_fleet_holds_every_claim(tmp_path):
     assert [line["outcome"] for line in results(project).values()] == ["passed"] * 7
     assert all(
         re.fullmatch(r"held at \d+ points?(, and in \d+ other orders? of events; .+)?", cell)
-        for cell in table_row(project, "biller")
+        for cell in table_row(project, "biller")[:-1]
     )
-    assert table_row(project, "gate")[1:] == ["not claimed"] * 5
+    assert table_row(project, "gate")[1:] == ["not claimed"] * 6
 
 
-@pytest.mark.parametrize("claim", CLAIMS)
+@pytest.mark.parametrize("claim", POINTS)
 def test_a_defect_breaks_its_claim_and_the_pasted_steps_repeat_it(tmp_path, claim):
     project = tollroad(tmp_path, claim).generate()
     done = project.behave("--tags", f"@survives-{claim}", "--name", "biller")

@@ -10,6 +10,8 @@ from simmatrix_bdd.explore.claims import ClaimResult, try_claim
 from simmatrix_bdd.explore.references import Setup
 
 AGENTS = Path(__file__).with_name("values")
+WITHOUT_ERRORS = tuple(claim for claim in CLAIMS if claim != "errors")
+"""On core NATS, a handler that raises loses its input."""
 BOXES = """
     CREATE TABLE inbox (key PRIMARY KEY);
     CREATE TABLE outbox (id INTEGER PRIMARY KEY, subject, body, sent_at);
@@ -32,6 +34,7 @@ class Fleet:
     """For an agent, the claims that have no point."""
     scratch: tuple[str, ...] = ("outbox",)
     backend: str = "in-process"
+    claims: tuple[str, ...] = WITHOUT_ERRORS
 
     def contract(self, folder, flaw="", server=None, **keys):
         stores = {}
@@ -45,7 +48,7 @@ class Fleet:
             "env": {"BUS": "{{ nats_url }}", "AGENT": "{{ agent }}", "ME": "{{ instance }}", "FLAW": flaw},
             "signal": {"subject": "go", "payload": TEA},
             "databases": stores,
-            "survives": CLAIMS,
+            "survives": self.claims,
             "state": {"ignore": self.scratch},
             "agents": {name: self._with_store(name, "url" if server else "path") for name in self.agents},
         }
@@ -173,6 +176,7 @@ FLEETS = {
             "signals": {"bob": {"payload": {"id": "{{ id }}", "buyer": "Bob"}}},
         },
         scratch=(),
+        claims=CLAIMS,
     ),
     "projections": Fleet(
         {
@@ -188,6 +192,7 @@ FLEETS = {
             "signal": {"subject": "go", "payload": TEA | {"cups": 1}},
             "signals": {"pot": {"payload": TEA | {"cups": 2, "cents": 900}}},
         },
+        claims=CLAIMS,
     ),
     "by chance": Fleet(
         {

@@ -40,9 +40,10 @@ def _ask_in(message: Publish, instance: str, history: History) -> Ask | None:
         return Ask(instance, "ack", JETSTREAM, "", ways, content=str(acks.message_in(subject)).encode())
     if not message.reply:
         return None
-    if bucket := words.bucket_read(subject) or words.bucket_written(subject):
+    if command := words.bucket_command(subject):
+        bucket, action = command
         store = next((name for name, each in flow.stores.items() if each.keys.kv == bucket), bucket)
-        return Ask(instance, "command", store, "get" if words.bucket_read(subject) else "put", _WAYS, content=content)
+        return Ask(instance, "command", store, action, _WAYS, content=content)
     kind = traffic.kind_from(agent_of(instance), subject)
     if kind is Kind.FLOW and flow.has_jetstream:
         key = words.MESSAGE_ID, words.message_id(message.headers)

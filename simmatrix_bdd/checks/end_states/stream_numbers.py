@@ -25,10 +25,11 @@ class _Value(NamedTuple):
 
 def stream_number_fields(found: EndState, wanted: EndState, rules: Rules) -> Iterator[Field]:
     """In both runs, each value is the number of a message that its row is about."""
+    may_shift = rules.signals_overlap or rules.may_repeat_messages
     for part in found.changes.keys() & wanted.changes.keys() if wanted.stream_ids else ():
         ours, theirs = _values(found, part), _values(wanted, part)
         for path in ours.keys() & theirs.keys():
-            is_shown = _NAMED_SO.search(path) or (rules.signals_overlap and _tell_signals_apart(theirs[path], rules))
+            is_shown = _NAMED_SO.search(path) or (may_shift and _tell_signals_apart(theirs[path], rules))
             if is_shown and _fit(ours[path], found) and _fit(theirs[path], wanted):
                 yield part, path
 

@@ -41,7 +41,8 @@ def _account_of(failing: Failing, failed: Asked) -> Iterator[str]:
     retry = repeats[0] if repeats and trouble.ask != "ack" else None
     deeds = [*_restarts(failing), *_redeliveries(failing)]  # in-process, all of this may have one time
     if retry:
-        deeds.append((retry.time, f"tried again after {retry.time - failed.time:.1f}s{_key_of(retry.ask, failed.ask)}"))
+        again = "began another transaction" if failed.ask.action == "BEGIN" else "tried again"
+        deeds.append((retry.time, f"{again} after {retry.time - failed.time:.1f}s{_key_of(retry.ask, failed.ask)}"))
     deeds += _said(failing, failed)
     texts = [text for time, text in sorted(deeds, key=lambda deed: deed[0]) if failed.time <= time < until]
     texts = list(dict.fromkeys(texts))[:_MOST_DEEDS]

@@ -96,9 +96,9 @@ def may_give_up(contract: Contract, agent: str, service: str) -> bool:
 
 
 def _delays(failing: Failing, failed: Asked, inputs: Sequence[Received]) -> Iterator[Milder]:
-    """A correlator's window may close while the agent waits to try again, as it would if the input had come late."""
+    """A window may close or a hold expire while the agent waits to try again, as if the input had come late."""
     retry = failing.retry()
-    if retry and failing.fleet.contract.window and (seconds := retry.time - failed.time) >= _NOTICEABLE:
+    if retry and (seconds := retry.time - failed.time) >= _NOTICEABLE:
         for each in inputs:
             if each.agent == failing.trouble.agent:
                 yield Milder(Postpone(each.agent, each.n, each.subject, f"{seconds:.1f}s"), "with the same delay")

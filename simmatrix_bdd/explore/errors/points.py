@@ -51,6 +51,8 @@ class ErrorPoints(Points):
             yield f"on {backend}, no statement to {first_few(files)} was failed: SQLite is seen only in-process"
         if others := [name for name, store in contract.stores.items() if store.kind in ("start", "read")]:
             yield f"nothing that is asked of {first_few(others)} was failed: a store with start or read has no relay"
+        if contract.llm:
+            yield "no request to the scripted model was failed"
         if backend == "docker" and any(map(contract.is_called_at_its_port, self._setup.flow.needs_of[self._agent])):
             yield "on docker, a call to another agent fails only if its address comes from {{ address.NAME }}"
 

@@ -16,7 +16,7 @@ _BUCKETS = ("$KV.", "$O.")
 _PULL = "$JS.API.CONSUMER.MSG.NEXT."
 _POLLING = re.compile(r"\$JS\.API\.(CONSUMER\.MSG\.NEXT|\w+\.(INFO|NAMES))\b")
 _PUT = re.compile(r"(?:^|\.)\$KV\.([\w-]+)\.")
-_GET = re.compile(r"\$JS\.API\.(?:DIRECT\.GET|STREAM\.MSG\.GET)\.KV_([\w-]+)")
+_GET = re.compile(r"\$JS\.API\.(?:DIRECT\.GET|STREAM\.MSG\.GET)\.(?:KV|OBJ)_([\w-]+)")
 _MESSAGE_ID = re.compile(rb"^Nats-Msg-Id: *([^\r]*)", re.MULTILINE)
 _SERVICE_ERROR = re.compile(rb"^Nats-Service-Error-Code: *(\d*)", re.MULTILINE | re.IGNORECASE)
 
@@ -86,8 +86,11 @@ def bucket_written(subject: str) -> str | None:
     return put[1] if (put := _PUT.search(subject)) else None
 
 
-def bucket_read(subject: str) -> str | None:
-    return get[1] if (get := _GET.match(subject)) else None
+def bucket_command(subject: str) -> tuple[str, str] | None:
+    """The bucket, of keys or of objects, and `get` or `put`."""
+    if get := _GET.match(subject):
+        return get[1], "get"
+    return (subject.split(".")[1], "put") if is_for_a_bucket(subject) else None
 
 
 def message_id(headers: bytes) -> str:
