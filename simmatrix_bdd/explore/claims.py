@@ -67,6 +67,8 @@ def try_claim(setup: Setup, result: ClaimResult, on_trial: OnTrial = lambda *_: 
         if claim != "errors":
             _require_effects(setup, points, agent)
         for point in points.of(claim):
+            if point.is_left_to_timing:  # a race is better found by a schedule, whose steps repeat it
+                _explore(setup, explorer, result, on_trial)
             try:
                 choices = try_point(setup, point, result, on_trial)
             except (PointMissed, NothingChanged) as reason:
@@ -76,6 +78,7 @@ def try_claim(setup: Setup, result: ClaimResult, on_trial: OnTrial = lambda *_: 
                 if point.has_schedules:
                     explorer.learn(point, (), choices)
         _explore(setup, explorer, result, on_trial)
+        _note_schedules(explorer, result)
     except FailsUndisturbed as failure:
         result.point, result.failure = None, failure.broken or failure
         raise FleetFailure(f"Whether {agent} survives {claim} cannot be tried. {failure}") from None
@@ -120,10 +123,14 @@ def _explore(setup: Setup, explorer: Explorer[Point], result: ClaimResult, on_tr
         except FailsUndisturbed:
             raise
         except FleetFailure:
-            fewest = shrink(schedule, partial(_fails, setup, point, result), _SHRINKING_RUNS).items
+            runs = _SHRINKING_RUNS if setup.backend == "in-process" else 0  # there, less may fail only by chance
+            fewest = shrink(schedule, partial(_fails, setup, point, result), runs).items
             if fewest != schedule:
                 try_point(setup, point.preempted_by(fewest), result, on_trial)
             raise
+
+
+def _note_schedules(explorer: Explorer[Point], result: ClaimResult) -> None:
     result.is_exhaustive = explorer.is_exhausted
     if not result.is_exhaustive:
         result.notes.append(

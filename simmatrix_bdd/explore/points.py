@@ -44,6 +44,8 @@ class Point:
     depth: int = 0
     """How far down the flow it is."""
     has_schedules: bool = False
+    is_left_to_timing: bool = False
+    """A burst on real brokers."""
 
     def preempted_by(self, schedule: Sequence[Preemption]) -> "Point":
         arranged = copy(self.arranged)
@@ -167,7 +169,8 @@ class Points:
         if self._can_hold_up:
             yield from self._stalls()
         if SIGNAL in signals:
-            yield from self._at_once(BURST, [SendSignals(BURST)], self._inputs(self._arranged(SIGNAL, apart=True)))
+            for point in self._at_once(BURST, [SendSignals(BURST)], self._inputs(self._arranged(SIGNAL, apart=True))):
+                yield replace(point, is_left_to_timing=self._setup.backend != "in-process")
 
     def _at_once(self, count: int, signals: Sequence[Event], inputs: list[Received]) -> Iterator[Point]:
         """Inputs are gathered where they can wait. Otherwise the signals are sent at once, and find their own way."""

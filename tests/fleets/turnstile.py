@@ -82,10 +82,17 @@ async def short_lived(visitor, _):
         print("not unlocked:", error)
 
 
+async def log_and_let_expire(visitor, _):
+    connect().set(f"seen:{visitor}", 1)
+    try:
+        redis.from_url(URL).set(f"recent:{visitor}", 1, ex=20)
+    except redis.ConnectionError as error:
+        print("not stored:", error)
+
+
 async def tell_then_write(visitor, bus):
     await bus.publish("entered", visitor.encode())
-    await bus.flush()
-    await bus.flush()
+    await asyncio.sleep(0.001)
     connect().set(f"seen:{visitor}", 1)
 
 
@@ -125,7 +132,7 @@ async def turnstile():
         else:
             await message.ack()
 
-    config = nats.js.api.ConsumerConfig(ack_wait=2)
+    config = nats.js.api.ConsumerConfig(ack_wait=2, deliver_subject="_INBOX.turnstiles")
     await bus.jetstream().subscribe("go", queue="turnstiles", cb=on_visitor, manual_ack=True, config=config)
     await asyncio.Event().wait()
 
@@ -133,6 +140,7 @@ async def turnstile():
 async def greeter():
     bus = await nats.connect(os.environ["BUS"])
     async for message in (await bus.subscribe("entered")).messages:
+        await asyncio.sleep(0.1)  # enough for a write that nothing holds up
         if connect().exists(b"seen:" + message.data):
             connect().set(b"greeted:" + message.data, 1)
 

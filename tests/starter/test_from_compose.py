@@ -1,6 +1,7 @@
 """`simmatrix init --from`: from Compose files to a contract with no flow."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -104,6 +105,37 @@ def test_each_database_is_a_store_and_a_hidden_one_is_marked():
         "b": {"FILE": "sqlite:///{{ db.notes.path }}"},
         "c": {"DATABASE_URL": "TODO"},
     }
+
+
+@pytest.mark.parametrize(
+    ("env", "wanted"),
+    [
+        ({"CACHE": "redis://:hunter2@cache:6379/2"}, {"CACHE": "{{ db.cache.url }}/2"}),
+        ({"REDIS_ADDR": "cache:6379"}, {"REDIS_ADDR": "{{ db.cache.host }}:{{ db.cache.port }}"}),
+        (
+            {"REDIS_HOST": "cache", "REDIS_PORT": "6379"},
+            {"REDIS_HOST": "{{ db.cache.host }}", "REDIS_PORT": "{{ db.cache.port }}"},
+        ),
+        ({"REDIS_HOST": "cache"}, {"REDIS_HOST": "{{ db.cache.host }}", "REDIS_PORT": "TODO"}),
+        ({"CACHE": "cache:6379,password=hunter2"}, {"CACHE": "TODO"}),
+        ({}, {"REDIS_URL": "TODO"}),
+    ],
+)
+def test_a_redis_service_is_a_store(env, wanted):
+    keys = keys_for(cache={"image": "valkey/valkey:8"}, a=built("cache", **env))
+    assert (keys["databases"], keys["env"]) == ({"cache": {"redis": True}}, wanted)
+    assert keys["docker"]["support"] == ["cache"]
+    assert "not compared" not in keys["text"]
+
+
+def test_a_redis_stands_beside_the_only_sql_database(tmp_path):
+    agent = built(URL="postgresql://db/shop", CACHE="redis://redis")
+    text = keys_for(db=POSTGRES, redis={"image": "redis:7"}, a=agent)["text"]
+    (tmp_path / "compose.yaml").touch()
+    (tmp_path / "simmatrix.yaml").write_text(re.sub("signal: .*", SIGNAL, text))
+    contract = load_contract(tmp_path / "simmatrix.yaml")
+    assert contract.env == {"URL": "{{ db.main.url }}", "CACHE": "{{ db.redis.url }}"}
+    assert (list(contract.stores), contract.stores_in_volume) == (["main", "redis"], [])
 
 
 def test_every_marked_line_is_named_and_a_file_with_no_agent_is_refused(tmp_path):

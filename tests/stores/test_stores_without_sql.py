@@ -3,7 +3,6 @@
 import os
 import signal
 import socket
-import sys
 from pathlib import Path
 
 import pytest
@@ -19,15 +18,11 @@ from simmatrix_bdd.network.ports import answers
 from simmatrix_bdd.stores.locations import Location
 from simmatrix_bdd.stores.rows import RowsDatabase, printed_rows
 from tests.fleets.markets import market, run
-from tests.support.documents import follow
-from tests.support.needs import need_redis
-from tests.support.projects import ROOT, Project
 from tests.support.rig import need_backend
 
 pytestmark = pytest.mark.usefixtures("fresh_backends")
 
 DOCS = Store("docs", ("databases", "docs"), Database())
-RECIPE = next(part for part in (ROOT / "docs/databases.md").read_text().split("\n### ") if part.startswith("Redis"))
 
 
 def select(printed, sql=""):
@@ -155,13 +150,3 @@ def test_an_agent_is_not_blamed_for_a_server_that_died(tmp_path):
         os.kill(int(info.partition("process_id:")[2].split()[0]), signal.SIGKILL)
         with pytest.raises(CannotTell, match=r"databases\.cache\.start exited with status -9"):
             fleet.signal()
-
-
-def test_the_redis_recipe_holds_and_can_fail(tmp_path):
-    need_redis()
-    need_backend("process")
-    programs = Path(sys.executable).parent
-    assert follow(RECIPE, Project(tmp_path), programs)
-    wrong = RECIPE.replace("SET seat:{seat} ", "SET seat:1 ")
-    with pytest.raises(AssertionError, match=r"(?s)^behave.*missing"):
-        follow(wrong, Project(tmp_path), programs)

@@ -13,7 +13,8 @@ from typing import Any
 from ...history.end_state import Cells, EndState, Part
 from .rules import Field, Rules
 
-_WORD_WITH_A_DIGIT = re.compile(r"\S*\d\S*")
+_WORD_WITH_A_DIGIT = re.compile(r"[^\s:]*\d\S*")
+"""What stands before a colon is kept, as in the key `seat:12`."""
 _FEW_NUMBERS = 3
 """A field with more is no code for a kind."""
 

@@ -52,7 +52,9 @@ def contract_text(fleet: str, files: list[str], model: dict[str, Any]) -> str:
     }
     if postgres and not any(map(_is_on_server, stores)) and not any(a.uses(postgres) for a in roles.agents):
         keys["env"] = keys["env"] | _unknown_variable(postgres)
-    return "".join(f"{line}\n" for line in [*yaml_lines(_given(keys)), *_notes(roles)])
+    has_both = "database" in keys and "databases" in keys  # then even an empty `database` has to be written
+    written = {key: value for key, value in keys.items() if value or (key == "database" and has_both)}
+    return "".join(f"{line}\n" for line in [*yaml_lines(written), *_notes(roles)])
 
 
 def _given(keys: dict[str, Any]) -> dict[str, Any]:

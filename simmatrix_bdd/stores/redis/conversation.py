@@ -66,7 +66,7 @@ class RedisConversation(StoreConversation):
                 self._unsent.append(self._in_its_transaction(Command(frame.value, frame.raw)))
         except NotResp:
             self._send_on()
-            self.stop_following()
+            self._stop_following()
         self._send_on()
 
     def _decrypted(self, data: bytes) -> bytes:
@@ -95,7 +95,7 @@ class RedisConversation(StoreConversation):
         while self._unsent and not (self.is_held or self._is_breaking or self.is_cut_off):
             command = self._unsent[0]
             if command.name in _NOT_ONE_REPLY_EACH or (command.name == "CLIENT" and command.word(1) == b"REPLY"):
-                self.stop_following()
+                self._stop_following()
             elif seconds := self._delay_before(command):
                 self.is_held = True
                 self.line.later(seconds, self.go_on)
@@ -147,7 +147,7 @@ class RedisConversation(StoreConversation):
                 else:
                     self.take_reply(frame)
         except NotResp:
-            self.stop_following()
+            self._stop_following()
 
     def _is_unasked(self, frame: Frame) -> bool:
         awaits_confirmation = bool(self.awaited) and self.awaited[0].command.name in SUBSCRIBING
@@ -186,9 +186,10 @@ class RedisConversation(StoreConversation):
         if not self.is_cut_off:
             self._tls.send(data)
 
-    def stop_following(self) -> None:
+    def _stop_following(self) -> None:
         """Replies can no longer be matched with commands, so from here on all is passed on unseen."""
         self._is_opaque = True
+        self.caller.goes_unseen(self._store, "does not get one reply for each command")
         if not self.is_cut_off:
             self.line.to_server(b"".join(command.raw for command in self._unsent) + self._commands.unread)
         self._tell(bytes(self._replies.unread))

@@ -112,10 +112,6 @@ class SimulatedConversation(RedisConversation):
             self._time.client.call("PING")  # by its answer, the server has written to all subscribers
         self._waiters.wake()
 
-    def stop_following(self) -> None:
-        self._time.doubt("a connection whose replies cannot be matched with its commands")
-        super().stop_following()
-
     def has_ended(self) -> None:
         super().has_ended()
         self._blocked = None

@@ -85,7 +85,7 @@ class VirtualTime:
             if (source := self._scripts.get(words[1].lower())) is not None:
                 return self._as_script(name.replace("SHA", ""), source, words[2:])
             if self.client.call("SCRIPT", "EXISTS", words[1]) == [1]:
-                self.doubt("a script that no agent has loaded")
+                self._doubt("a script that no agent has loaded")
         elif len(words) >= _LEAST_WORDS.get(name, math.inf):
             return self._as_script("EVAL", b"return redis.pcall(unpack(ARGV))", [b"0", *words])
         return command.raw
@@ -93,7 +93,7 @@ class VirtualTime:
     def _learn(self, source: bytes) -> None:
         self._scripts[hashlib.sha1(source, usedforsecurity=False).hexdigest().encode()] = source
         if found := _ON_REAL_TIME.search(source):
-            self.doubt(found[1].decode().upper())
+            self._doubt(found[1].decode().upper())
 
     def _as_script(self, name: str, source: bytes, rest: Words) -> bytes:
         """Its lines keep their numbers, and a `#!lua` line its place."""
@@ -106,11 +106,11 @@ class VirtualTime:
         name = command.name
         options = command.words[2:4] if name in ("XADD", "XTRIM") else command.words[1:2] if name == "OBJECT" else []
         if found := _ON_REAL_TIME.search(b" ".join([*command.words[:1], *options])):
-            self.doubt(found[1].decode().upper())
+            self._doubt(found[1].decode().upper())
         elif name.endswith("SUBSCRIBE") and any(word.startswith(b"__key") for word in command.words[1:]):
-            self.doubt("the notification of a key that expires")
+            self._doubt("the notification of a key that expires")
 
-    def doubt(self, what: str) -> None:
+    def _doubt(self, what: str) -> None:
         doubt = f"in Redis, {what} does not follow the virtual clock, so it cannot be tried in-process: use @process"
         if doubt not in self._doubts:
             self._doubts.append(doubt)

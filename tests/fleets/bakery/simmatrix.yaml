@@ -34,8 +34,7 @@ databases:
     kv: trays
     queries: {records: "SELECT key AS id, 'tray' AS type FROM trays"}
   pins:
-    start: [redis-server, --bind, 127.0.0.1, --port, "{{ port }}"]
-    read: [redis-cli, -e, -p, "{{ port }}", --eval, rows.lua]
+    redis: true
     queries: {records: "SELECT key AS id, 'pin' AS type FROM pins"}
 stubs:
   bank:
