@@ -53,7 +53,8 @@ class _StreamLine:
 
     def to_server(self, data: bytes) -> None:
         if not self._server.is_closing():
-            self._server.write(data)
+            with suppress(RuntimeError):  # the client has hung up meanwhile, and the server has been told
+                self._server.write(data)
 
     def break_off(self) -> None:
         self._client.close()

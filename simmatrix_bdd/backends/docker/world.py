@@ -21,6 +21,7 @@ from ..cleanup import uninterrupted
 from ..real.world import RealWorld
 from .broker import CLIENT_PORT
 from .compose.names import aliases, host_name
+from .compose.override import POSTGRES_PORT
 from .compose.project import names_of
 from .compose.run import ComposeRun
 from .compose.trust import CA_PATH, own_variables
@@ -69,6 +70,11 @@ class DockerWorld(RealWorld):
             )
             for name, here in self.stores.locations.items()
         }
+        in_service = (
+            name for name in compose.templates if compose.database_names and name in self.store_relays.servers
+        )
+        self._on_service = next(in_service, None)
+        """A store of `docker.database`. The names of that service lead each container to its own relay."""
         self._stub_routes = StubRoutes(compose.network, self.setup.stubs)
         self.undo.callback(self._stub_routes.close)
         if self.llm_port:
@@ -184,7 +190,9 @@ class DockerWorld(RealWorld):
             self.trust(launch) | launch.variables(self.contract, self.addresses_of(launch.name)),
             self._storage,
             aliases=aliases(self.contract, self._resources.case, launch, names_of(compose.project.services, service)),
-            links=dict.fromkeys(compose.broker_names, network.relay.name),
+            links=dict.fromkeys(
+                [*compose.broker_names, *(compose.database_names if self._on_service else ())], network.relay.name
+            ),
         )
         config["HostConfig"]["Binds"].append(compose.trust_bind)
         for lacking in compose.project.not_from_files(service):
@@ -220,6 +228,8 @@ class DockerWorld(RealWorld):
 
     def _route(self, instance: str, port: int) -> int:
         proxy = self.proxies[instance]
+        if port == POSTGRES_PORT and self._on_service:
+            return self.store_relays.ports_of(instance)[self._on_service]
         return proxy.port if port in self._compose.client_ports else proxy.broker.monitor_port
 
     def now(self) -> float:

@@ -2,6 +2,7 @@
 
 import ssl
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 from ...network.conversation import Line
@@ -11,7 +12,7 @@ from ..server_store import NO_STORE, Caller, StoreConversation
 from . import wire
 from .encryption import BINDING_SCRAM, BoundScram, TlsToServer
 from .session import Session
-from .statements import SentStatement, isolation_in
+from .statements import Catalog, SentStatement, isolation_in
 from .transaction import Transaction
 
 if TYPE_CHECKING:
@@ -130,24 +131,26 @@ class PostgresConversation(StoreConversation):
 
     def _start(self, packet: bytes) -> None:
         caller, asked = self.caller, wire.startup_parameters(packet)
-        database = asked.get("database") or asked.get("user", "")
-        store, catalog = self._server.stores.get(database, ("", None))
+        name = asked.get("database") or asked.get("user", "")
+        store, database = self._server.stores.get(name, ("", None))
         is_replica = asked.get("replication", "off") not in ("false", "off", "no", "0")
-        if caller.is_in_process and (is_replica or not catalog):
-            outside = f'connects to the PostgreSQL database "{database}", which is outside the case: {NO_STORE}'
-            caller.refuse("replicates PostgreSQL, whose changes would come on real time" if catalog else outside)
+        if caller.is_in_process and (is_replica or not database):
+            outside = f'connects to the PostgreSQL database "{name}", which is outside the case: {NO_STORE}'
+            caller.refuse("replicates PostgreSQL, whose changes would come on real time" if database else outside)
             return self.break_off()
         ask = Ask(caller.instance, "connection", store, "", ("is refused",))
-        if catalog and caller.chain.takes_asks and caller.chain.fails(ask):
+        if database and caller.chain.takes_asks and caller.chain.fails(ask):
             self.to_client(_STARTING_UP)
             return self.break_off()
+        if database:
+            database.relayed_connections += 1
         self._open(packet)
         self._hear_client, self._hear_server = self._hear_requests, self._hear_answers
-        if catalog and not is_replica:
+        if database and not is_replica:
             own = asked.get("default_transaction_isolation") or asked.get("options", "").partition("_isolation")[2]
-            isolation = isolation_in(own) or catalog.isolation
-            self._session = Session(self, caller, store, Transaction(catalog, isolation, isolation), self._watch)
-            self._store, self._catalog = store, catalog
+            isolation = isolation_in(own) or database.catalog.isolation
+            watch = partial(self._watch, store, database.catalog)
+            self._session = Session(self, caller, store, Transaction(database.catalog, isolation, isolation), watch)
 
     def _hear_requests(self, data: bytes) -> None:
         messages = self._requests.feed(data)
@@ -194,12 +197,12 @@ class PostgresConversation(StoreConversation):
         self._owes_password = wanted == _WANTS_SASL and BINDING_SCRAM in message and bool(self._server_tls)
         return wire.message(b"R", wire.number(_WANTS_PASSWORD)) if self._owes_password else message
 
-    def _watch(self, statement: SentStatement, bind: bytes) -> None:
-        self._catalog.learn(statement)
+    def _watch(self, store: str, catalog: Catalog, statement: SentStatement, bind: bytes) -> None:
+        catalog.learn(statement)
         if self.caller.is_in_process and statement.words.startswith("listen "):
             self.caller.refuse("waits for a notification from PostgreSQL")
         if self._server.watch:
-            self._server.watch(self._store, statement.sql, wire.bound_values(bind))
+            self._server.watch(store, statement.sql, wire.bound_values(bind))
 
 
 def _is_time_limit(message: bytes) -> bool:

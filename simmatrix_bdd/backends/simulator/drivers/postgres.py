@@ -37,7 +37,7 @@ def watch_clocks(servers: Iterable[ServerStore], doubts: list[str]) -> None:
 
     for server in servers:
         if isinstance(server, RelayedPostgres):
-            clocks |= {store: ClockUse(catalog.defaults) for store, catalog in server.stores.values()}
+            clocks |= {store: ClockUse(database.catalog.defaults) for store, database in server.stores.values()}
             server.watch = watch
 
 

@@ -79,7 +79,7 @@ FUNCTIONS = {
     "sendmsg": LibcFunction(_prototype(c_ssize_t, c_int, c_void_p, c_int), _sends_message),
     "getaddrinfo": LibcFunction(_prototype(c_int, c_char_p, c_char_p, c_void_p, c_void_p), _looks_up),
     "dlsym": LibcFunction(_prototype(c_void_p, c_void_p, c_char_p), lambda *_: None),
-    "send": LibcFunction(_prototype(c_ssize_t, c_int, c_void_p, c_size_t, c_int)),
+    "recv": LibcFunction(_prototype(c_ssize_t, c_int, c_void_p, c_size_t, c_int)),
     "poll": LibcFunction(_prototype(c_int, c_void_p, c_ulong, c_int)),
     "pthread_mutex_lock": LibcFunction(_prototype(c_int, c_void_p)),
 }

@@ -164,7 +164,7 @@ class _SocketLine:
     def _is_given_up(self) -> bool:
         case = self._process.case
         if self._watchdog.is_overdue:
-            case.refuse(self._process.name, f"has waited for the store {self._store.name} for bus.timeout of real time")
+            case.refuse(self._process.name, f"has kept the store {self._store.name} busy for bus.timeout of real time")
         return bool(case.refusals)
 
     def _write_to(self, server: socket.socket) -> None:
