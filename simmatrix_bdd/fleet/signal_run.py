@@ -9,6 +9,7 @@ from ..deployment.changes import carry_out
 from ..deployment.observations import Sign, signs_in_stores, signs_on_the_bus
 from ..deployment.settling import Calm, Due, settle
 from ..errors import FleetFailure
+from ..faults.store_access import unseen_stores
 from ..history.entries import Delivery
 from ..history.observed_flow import looks_periodic, without_ids
 from ..rule_chain import EffectKind, Rule
@@ -42,7 +43,8 @@ class SignalRun:
         self.first = self.again = Counter({sign: count for sign, count in once.items() if not sign.value})
         self.sent = sent_since(deployment.history, self._began)
         self.answered = {request.channel for request in self._answered_requests()}
-        are_commits_unseen = deployment.backend != "in-process" and any(sign.is_in_a_store for sign in once)
+        unseen = unseen_stores(deployment.contract, deployment.backend)
+        are_commits_unseen = bool(unseen) and any(sign.is_in_a_store for sign in once)
         self.writers = set(deployment.contract.agents) if are_commits_unseen else self._commits.agents
         """Those that may have written to a store."""
 

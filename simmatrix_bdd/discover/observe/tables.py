@@ -56,8 +56,8 @@ def read_rows(contract: Contract, stores: Stores) -> Rows:
         if isinstance(found := tables[place.table], Table):
             rows[place] = [{key: row.get(key) for key in REQUIRED_COLUMNS[place.table]} for row in found.dicts()]
     for place, table in read_contents(contract, stores).items():
-        is_bucket = contract.stores[place.store].keys.kv
-        rows[place] = [_opened(row) if is_bucket else row for row in table.dicts()]
+        has_values = contract.stores[place.store].kind in ("kv", "redis")
+        rows[place] = [_opened(row) if has_values else row for row in table.dicts()]
     return rows
 
 
