@@ -4,9 +4,20 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
 
 from .base import CaseDatabase
+from .redis.database import RedisStore
 from .server_store import ServerStore
 
-_BY_SCHEME: dict[str, Callable[[str, Mapping[str, CaseDatabase]], ServerStore]] = {}
+
+def _postgres(name: str, databases: Mapping[str, CaseDatabase]) -> ServerStore:
+    from .postgres.relayed import RelayedPostgres  # SQLAlchemy is slow to import
+
+    return RelayedPostgres(name, databases)
+
+
+_BY_SCHEME: dict[str, Callable[[str, Mapping[str, CaseDatabase]], ServerStore]] = {
+    "postgresql": _postgres,
+    "redis": RedisStore,
+}
 """By the URL, and not by the store's keys, since `docker.database` puts PostgreSQL in the place of a file."""
 
 

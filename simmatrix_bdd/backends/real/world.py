@@ -23,7 +23,7 @@ from ...network.ports import answers
 from ...network.relay_thread import RelayThread
 from ...stores import CaseDatabase, Stores
 from ...stores.relayed import server_stores
-from ...stores.server_store import Caller
+from ...stores.server_store import Caller, watches_stores
 from ..base import Addresses, CaseSetup, Launch, OneShotProgram
 from ..cleanup import remove_folder, uninterrupted
 from ..other_stores import OtherStores
@@ -75,7 +75,7 @@ class RealWorld(ABC):
             self.undo.callback(self.relay_thread.close)
             self.ports = InstancePorts(contract, self.undo)
             self.call_relays = CallRelays(contract, setup.chain, self.relay_thread, self.port_to)
-            self.other_stores = OtherStores(contract, self.folder, self.logs, self.undo)
+            self.other_stores = OtherStores(contract, self.folder, self.logs, backend.redis, self.undo)
             self.llm_port = setup.model.open(setup.history.signals) if setup.model else None
             if setup.stubs:
                 setup.stubs.open(self.recorder, setup.chain, self._offer_tls)
@@ -133,6 +133,8 @@ class RealWorld(ABC):
         for broker in self.cluster.brokers.values():
             broker.check_alive()
         self.other_stores.check_alive()
+        if watches_stores(self.setup.chain):
+            self.store_relays.check_none_is_bypassed()
 
     def expects_work(self, until: float) -> bool:
         """An agent's timers cannot be seen from outside. What JetStream will deliver again can."""

@@ -22,11 +22,13 @@ from ...history.output.capture import Output, Outputs
 from ...network.authority import Authority
 from ...network.http_server import Server
 from ...stores import Stores, Template, copy_templates
-from ...stores.locations import tcp_address
+from ...stores.locations import members_of, tcp_address
+from ...stores.redis.database import VirtualClock
 from ...stores.relayed import server_stores
 from ..base import Addresses, CaseSetup, Launch, OneShotProgram, no_proxy, private_home
 from ..case_files import restore_case, save_case
 from ..other_stores import OtherStores
+from ..redis_servers import RedisServers
 from .network.jetstream import ask, open_jetstream, refusal
 from .network.ports import LOOPBACK, Network
 from .network.store_relays import SimulatedRelays
@@ -55,6 +57,7 @@ class SharedByCases:
     modules: OwnModules
     varying: set[str]
     authority: Authority
+    redis: RedisServers
 
 
 class InProcessWorld:
@@ -90,8 +93,8 @@ class InProcessWorld:
         if setup.restore:
             restore_case(setup.restore, self._folder)
         open_jetstream(self.brokers, contract.bus, setup.hosts, self._case.refusals)
-        others = OtherStores(contract, self._folder, self._folder, undo).open(
-            self._folder, stores, partial(ask, self.brokers)
+        others = OtherStores(contract, self._folder, self._folder, run.redis, undo).open(
+            self._folder, stores, partial(ask, self.brokers), VirtualClock(self.clock.in_wall_ns, setup.history.doubts)
         )
         self.stores = Stores(contract, {**stores, **others})
         servers = server_stores(self.stores.databases, undo)
@@ -104,8 +107,12 @@ class InProcessWorld:
         common = Addresses.of(contract, nats_url, str(self._folder), self.stores.locations | relays.locations, ca_file)
         agents = {name: f"{LOOPBACK}:{self.port_to(f'{name}-1')}" for name in sorted(contract.listeners)}
         self.addresses = replace(common, llm_url=f"http://{LOOPBACK}:{port}" if port else "", address=agents)
-        self._network.store_hosts = {found.host for found in map(tcp_address, common.db.values()) if found}
-        self._network.databases = [common.db[name] for name, store in contract.stores.items() if store.keys.server]
+        direct = (members_of(contract.stores[name], server.location) for name, server in servers.items())
+        self._network.store_hosts = {found.host for found in map(tcp_address, direct) if found}
+        if any(store.keys.server for store in contract.stores.values()):
+            from .drivers.postgres import watch_clocks  # it needs psycopg
+
+            watch_clocks(servers.values(), setup.history.doubts)
 
     @cached_property
     def _harness(self) -> Instance:
@@ -300,8 +307,6 @@ class InProcessWorld:
         finally:
             self._garbage.close()
             self._network.close()
-            for monitor in self._case.monitors.values():
-                monitor.close()
             self._undo.close()
 
     def _unwind(self) -> None:

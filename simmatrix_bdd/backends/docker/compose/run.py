@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from ....bus.nats.real.cluster import Cluster
 from ....contract import Contract
+from ....contract.keys.stores import Store
 from ....network.authority import Authority
 from ....network.closable_port import ClosablePort
 from ....network.relay_thread import RelayThread
@@ -28,8 +29,9 @@ from ..engine.volume import Volume
 from ..network.own_loopback import loopback_address
 from ..network.run_network import RunNetwork
 from ..postgres import PostgresService
+from ..redis import ContainerRedis, service_for
 from ..stores import template_for
-from .override import NETWORK
+from .override import NETWORK, POSTGRES_PORT
 from .project import Project, is_job, names_of
 from .service_ports import service_ports
 from .support import await_support, has_ended_well, is_up
@@ -76,9 +78,15 @@ class ComposeRun(RealBackend):
         if (fixed := self.contract.bus.address) and not self.loopback_address:
             self.broker_names.append(fixed.host)
             self.client_ports.add(fixed.port)
-        self.network.open_fixed_ports({MONITOR_PORT, *self.client_ports})
+        self.database_names = names_of(project.services, project.database) if project.database else []
+        self.network.open_fixed_ports({MONITOR_PORT, POSTGRES_PORT, *self.client_ports})
         self.broker_image = api.inspect_image(self.models[project.broker]["Image"])
-        hosts = [*self.broker_names, *fixed_broker_hosts(self.contract), str(self.network.relay_address)]
+        hosts = [
+            *self.broker_names,
+            *self.database_names,
+            *fixed_broker_hosts(self.contract),
+            str(self.network.relay_address),
+        ]
         self.authority = Authority(run.folder, hosts)
         self.trust_bind = self._share_authority()
         mounts = [mount for model in self.models.values() for mount in mounts_of(model)]
@@ -143,6 +151,11 @@ class ComposeRun(RealBackend):
         server = PostgresService(self.api, service, self.models[service]["Id"]) if service else None
         variables = [value for name in self.project.agents for value in self.models[name]["Config"]["Env"] or []]
         return make_templates(self.contract, partial(template_for, self.contract, server, variables), self.run.undo)
+
+    def start_redis(self, store: Store) -> ContainerRedis | None:
+        model = service_for(store, {name: self.models[name] for name in self.project.support})
+        name = f"{self.run.id}-redis{next(self.numbers)}"
+        return ContainerRedis(self.api, name, model, self.network.name, self.labels) if model else None
 
     def make_cluster(self, relay_thread: RelayThread, undo: ExitStack) -> Cluster:
         removals: list[Callable[[], None]] = []
