@@ -62,6 +62,7 @@ def test_every_phrase_stands_once_and_reads_back_what_it_writes():
     samples = {"Name": "a.b-1", "Names": "a, b", "Count": 1, "Quoted": "x y", "Text": "{z}", "Tally": "a x2, b"}
     samples |= {"Duration": "2s", "Placement": "a, b / c", "Mode": "slow", "Verdict": "refused"}
     samples |= {"Claim": "crashes", "Copy": COPIES[0], "Side": "after", "Effect": "ack", "StepKind": "file"}
+    samples |= {"AskKind": "call", "Way": "gets a 503"}
     calls = [node for text in SOURCES.values() for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Call)]
     spelled = Counter(each.value for call in calls for each in call.args if isinstance(each, ast.Constant))
     for definition in DEFINITIONS:

@@ -33,7 +33,7 @@ def unready(contract: Contract, history: History, world: World, instance: str) -
     agent, shown = contract.agents[name], world.subscriptions(instance)
     if isinstance(flow := history.flow, ObservedFlow) and not agent.bystander:
         usual = flow.habits.presence.get(name, Presence(is_connected=name not in contract.listeners))
-        if awaited := _lacking(presence_of(history, world, instance), usual):
+        if awaited := _lacking(_presence(history, shown, world.is_connected(instance)), usual):
             return awaited
     if missing := missing_inputs(flow_of(contract), name, shown):
         kind = "a JetStream consumer for" if all(map(agent.is_durable_on, missing)) else "a subscription to"
@@ -51,11 +51,14 @@ def unready(contract: Contract, history: History, world: World, instance: str) -
 
 
 def presence_of(history: History, world: World, instance: str) -> Presence:
-    shown = set(world.subscriptions(instance))
-    own = [each for each in shown if each.subject == ">" or not history.traffic.is_inbox(each.subject)]
+    return _presence(history, world.subscriptions(instance), world.is_connected(instance))
+
+
+def _presence(history: History, shown: Collection[Subscription], is_connected: bool) -> Presence:
+    own = [each for each in set(shown) if each.subject == ">" or not history.traffic.is_inbox(each.subject)]
     return Presence(
         Counter(Subscription(without_ids(each.subject), without_ids(each.queue), each.durable) for each in own),
-        world.is_connected(instance),
+        is_connected,
     )
 
 

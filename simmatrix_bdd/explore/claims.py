@@ -82,7 +82,7 @@ def try_claim(setup: Setup, result: ClaimResult, on_trial: OnTrial = lambda *_: 
     except FailsUndisturbed as failure:
         result.point, result.failure = None, failure.broken or failure
         raise FleetFailure(f"Whether {agent} survives {claim} cannot be tried. {failure}") from None
-    result.notes += [*sorted(points.left_out), *limits(setup, claim)]
+    result.notes += [*sorted(points.left_out), *limits(setup, agent, claim)]
     result.notes += [f"a point of {claim} for {agent} was left out: {reason}" for reason in missed]
     if not result.tried:
         raise Skip(f"{claim} could not be tried on {agent}: {next(iter(missed), why_no_point(setup, claim))}")

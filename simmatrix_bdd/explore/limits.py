@@ -22,10 +22,17 @@ def why_no_point(setup: Setup, claim: Claim) -> str:
     return "it has no two inputs that could swap"
 
 
-def limits(setup: Setup, claim: Claim) -> Iterator[str]:
+def limits(setup: Setup, agent: str, claim: Claim) -> Iterator[str]:
+    if claim == "errors" and setup.contract.llm:
+        yield "no request to the scripted model was failed"
     if setup.backend == "in-process":
         return
     unseen = unseen_stores(setup.contract, setup.backend)
+    if claim == "errors" and unseen:
+        yield f"on {setup.backend}, no query to {unseen} was failed: those are not seen there"
+    calls_a_port = any(map(setup.contract.is_called_at_its_port, setup.flow.needs_of[agent]))
+    if claim == "errors" and setup.backend == "docker" and calls_a_port:
+        yield "on docker, a call to another agent was failed only if its address came from {{ address.NAME }}"
     if claim == "crashes" and unseen:
         yield f"on {setup.backend}, no crash was tried right after a commit to {unseen}: those are not seen there"
     if claim == "concurrency" and unseen:

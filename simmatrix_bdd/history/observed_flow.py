@@ -65,9 +65,9 @@ class Habits:
     answered: frozenset[str] = frozenset()
     """The subjects on which an agent has answered a request."""
     at_work: frozenset[str] = frozenset()
-    """The agents that were seen to publish, call or commit for a signal."""
+    """The agents that were seen to publish or call for a signal."""
     sinks: frozenset[str] = frozenset()
-    """Those that surely did not."""
+    """Those that surely did neither, and wrote to no store."""
 
 
 class ObservedFlow(Flow):

@@ -1,4 +1,4 @@
-"""The pages on promises and on claims, followed from `simmatrix init`."""
+"""The pages on promises and on claims, followed as a reader would."""
 
 import sys
 from pathlib import Path
@@ -9,7 +9,7 @@ from tests.support.documents import blocks, follow
 from tests.support.projects import ROOT, Project
 
 
-@pytest.mark.parametrize("page", ["promises.md", "survives.md"])
+@pytest.mark.parametrize("page", ["promises.md", "survives.md", "errors.md"])
 def test_the_page_shows_the_failure_that_a_reader_gets(tmp_path, page):
     assert follow((ROOT / "docs" / page).read_text(), Project(tmp_path), Path(sys.executable).parent) >= 2
 

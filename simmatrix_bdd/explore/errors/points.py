@@ -11,7 +11,6 @@ from ...contract.keys.claims import Claim
 from ...deployment import Deployment
 from ...faults.asks import AskLog
 from ...faults.troubles.fail import Fail
-from ...plurals import first_few
 from ...predict.oracle import is_left_to_chance
 from ...scenario.asks import Ask, Way
 from ...scenario.case import Case, agent_of
@@ -31,7 +30,6 @@ class _Seen(NamedTuple):
 
 class ErrorPoints(Points):
     def of(self, claim: Claim) -> Iterator[Point]:
-        self.left_out.update(self._unseen())
         for signal in (SIGNAL, *map(SendSignal, self._contract.signals)):
             arranged = self._arranged(signal)
             if is_left_to_chance(self._contract, arranged.build()):
@@ -42,19 +40,6 @@ class ErrorPoints(Points):
                 for way in ask.ways:
                     trouble = Fail(self._agent, ask.kind, k, ask.target, way)
                     yield Point(self._arranged(trouble, signal), _words(ask, k, way), depth)
-
-    def _unseen(self) -> Iterator[str]:
-        contract, backend = self._contract, self._setup.backend
-        stores = contract.stores_in_volume if backend == "docker" else contract.stores.values()
-        files = [store.name for store in stores if store.kind == "file" and store.keys.model_fields_set]
-        if files and backend != "in-process":
-            yield f"on {backend}, no statement to {first_few(files)} was failed: SQLite is seen only in-process"
-        if others := [name for name, store in contract.stores.items() if store.kind in ("start", "read")]:
-            yield f"nothing that is asked of {first_few(others)} was failed: a store with start or read has no relay"
-        if contract.llm:
-            yield "no request to the scripted model was failed"
-        if backend == "docker" and any(map(contract.is_called_at_its_port, self._setup.flow.needs_of[self._agent])):
-            yield "on docker, a call to another agent fails only if its address comes from {{ address.NAME }}"
 
     def _may_fail(self, ask: Ask) -> bool:
         service = self._contract.stubs.get(ask.service) or self._contract.agents.get(ask.service)
