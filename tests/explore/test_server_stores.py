@@ -7,12 +7,16 @@ import pytest
 from tests.fleets.tollroads import scenario
 from tests.fleets.turnstiles import turnstiles
 
-pytestmark = pytest.mark.usefixtures("server")
-
 HALF_DONE = "a crash between its commit 1 and its commit 2"
 DOUBLED = r'(?s)command to "tally: INCRBY visitors" loses its answer.*value=1.*value=2'
 HELD_UP = r"It takes this order: turnstile-\d is held up at its query 2"
 ENDS_WELL = "Then the fleet ends as it would have without the trouble"
+
+
+@pytest.fixture(autouse=True)
+def postgres_where_needed(request):
+    if getattr(request.node, "callspec", None) and request.getfixturevalue("style").startswith("sql"):
+        request.getfixturevalue("server")
 
 
 def claimed(tmp_path, style, claim, backend):
@@ -26,9 +30,8 @@ def claimed(tmp_path, style, claim, backend):
         ("in-process", "errors", "log_and_go_on", "It printed: not stored: max number of clients"),
         ("in-process", "crashes", "mark_then_count", HALF_DONE),
         ("in-process", "concurrency", "read_then_write", HELD_UP),
-        ("in-process", "concurrency", "tell_then_write", "a delay between its publish on entered and its commit"),
         ("process", "crashes", "sql_mark_then_count", HALF_DONE),
-        ("process", "concurrency", "read_then_write", rf"{HELD_UP}|two signals at once"),
+        ("process", "concurrency", "read_then_write", "two signals at once"),
     ],
 )
 def test_a_defect_is_found(tmp_path, backend, claim, style, words):

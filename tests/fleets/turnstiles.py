@@ -43,6 +43,7 @@ def turnstiles(folder, style, claim, backend="in-process"):
     if backend == "docker":
         contract["docker"] = {"compose": "compose.json", "broker": "bus", "support": "cache"}
         agents["turnstile"]["service"] = "turnstile"
+        contract["env"]["STORE"] = "redis://cache:6379"  # as its code might fix it
         contract["bus"]["timeout"] = "15s"
         project.write("compose.json", json.dumps({"services": _services(project)}))
     return project.write("simmatrix.yaml", json.dumps(contract, indent=1))

@@ -116,16 +116,21 @@ def test_each_database_is_a_store_and_a_hidden_one_is_marked():
             {"REDIS_HOST": "cache", "REDIS_PORT": "6379"},
             {"REDIS_HOST": "{{ db.cache.host }}", "REDIS_PORT": "{{ db.cache.port }}"},
         ),
-        ({"REDIS_HOST": "cache"}, {"REDIS_HOST": "{{ db.cache.host }}", "REDIS_PORT": "TODO"}),
+        ({"REDIS_HOST": "cache"}, None),
         ({"CACHE": "cache:6379,password=hunter2"}, {"CACHE": "TODO"}),
-        ({}, {"REDIS_URL": "TODO"}),
+        ({}, None),
     ],
 )
 def test_a_redis_service_is_a_store(env, wanted):
     keys = keys_for(cache={"image": "valkey/valkey:8"}, a=built("cache", **env))
-    assert (keys["databases"], keys["env"]) == ({"cache": {"redis": True}}, wanted)
+    assert (keys["databases"], keys.get("env")) == ({"cache": {"redis": True}}, wanted)
     assert keys["docker"]["support"] == ["cache"]
     assert "not compared" not in keys["text"]
+
+
+def test_of_two_redis_services_each_needs_its_variables():
+    keys = keys_for(one={"image": "redis"}, two={"image": "redis"}, a=built("one", "two", TWO_HOST="two"))
+    assert keys["env"] == {"REDIS_URL": "TODO", "TWO_HOST": "{{ db.two.host }}", "TWO_PORT": "TODO"}
 
 
 def test_a_redis_stands_beside_the_only_sql_database(tmp_path):

@@ -17,13 +17,14 @@ from .engine.client import Json
 from .engine.container import Container
 
 REDIS_IMAGE = re.compile(r"redis(-stack(-server)?)?|valkey")
-_PORT = "6379/tcp"
+REDIS_PORT = 6379
+_PORT = f"{REDIS_PORT}/tcp"
 
 
-def service_for(store: Store, support: Mapping[str, Json]) -> Json | None:
+def service_for(store: Store, support: Mapping[str, Json]) -> str | None:
     """`support` has each service's container. Of those that run Redis, the one with the store's name comes first."""
-    found = {name: model for name, model in support.items() if _program(model) or REDIS_IMAGE.fullmatch(_image(model))}
-    return found.get(store.name) or next(iter(found.values()), None)
+    found = [name for name, model in support.items() if _program(model) or REDIS_IMAGE.fullmatch(_image(model))]
+    return store.name if store.name in found else next(iter(found), None)
 
 
 def _image(model: Json) -> str:

@@ -34,6 +34,7 @@ from .engine.volume import VolumeDatabase, recover
 from .instance import ContainerInstance
 from .network.own_loopback import OwnLoopback, Routes
 from .network.stub_routes import StubRoutes
+from .redis import REDIS_PORT
 from .stores import seen_from_containers
 
 
@@ -191,7 +192,8 @@ class DockerWorld(RealWorld):
             self._storage,
             aliases=aliases(self.contract, self._resources.case, launch, names_of(compose.project.services, service)),
             links=dict.fromkeys(
-                [*compose.broker_names, *(compose.database_names if self._on_service else ())], network.relay.name
+                [*compose.broker_names, *compose.redis_names, *(compose.database_names if self._on_service else ())],
+                network.relay.name,
             ),
         )
         config["HostConfig"]["Binds"].append(compose.trust_bind)
@@ -228,6 +230,8 @@ class DockerWorld(RealWorld):
 
     def _route(self, instance: str, port: int) -> int:
         proxy = self.proxies[instance]
+        if port == REDIS_PORT and self._compose.redis_names:
+            return self.store_relays.ports_of(instance)[self._compose.only_redis]
         if port == POSTGRES_PORT and self._on_service:
             return self.store_relays.ports_of(instance)[self._on_service]
         return proxy.port if port in self._compose.client_ports else proxy.broker.monitor_port

@@ -37,7 +37,8 @@ def contract_text(fleet: str, files: list[str], model: dict[str, Any]) -> str:
         name = _name(server.name, ["main", *stores.values(), *HISTORY_TABLES, *JOINED])
         described["databases"] = described.get("databases", {}) | {name: {"redis": True}}
         for agent in roles.agents:
-            agents[names[agent]]["env"] |= redis_variables(agent, server, _placeholder(name))
+            variables = redis_variables(agent, server, _placeholder(name), is_the_only_one=len(roles.redis) == 1)
+            agents[names[agent]]["env"] |= variables
     keys = {
         "version": 1,
         "fleet": _name(fleet, ()),

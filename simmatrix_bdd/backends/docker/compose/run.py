@@ -29,7 +29,7 @@ from ..engine.volume import Volume
 from ..network.own_loopback import loopback_address
 from ..network.run_network import RunNetwork
 from ..postgres import PostgresService
-from ..redis import ContainerRedis, service_for
+from ..redis import REDIS_PORT, ContainerRedis, service_for
 from ..stores import template_for
 from .override import NETWORK, POSTGRES_PORT
 from .project import Project, is_job, names_of
@@ -79,11 +79,13 @@ class ComposeRun(RealBackend):
             self.broker_names.append(fixed.host)
             self.client_ports.add(fixed.port)
         self.database_names = names_of(project.services, project.database) if project.database else []
-        self.network.open_fixed_ports({MONITOR_PORT, POSTGRES_PORT, *self.client_ports})
+        self._find_redis_services()
+        self.network.open_fixed_ports({MONITOR_PORT, POSTGRES_PORT, REDIS_PORT, *self.client_ports})
         self.broker_image = api.inspect_image(self.models[project.broker]["Image"])
         hosts = [
             *self.broker_names,
             *self.database_names,
+            *self.redis_names,
             *fixed_broker_hosts(self.contract),
             str(self.network.relay_address),
         ]
@@ -153,9 +155,19 @@ class ComposeRun(RealBackend):
         return make_templates(self.contract, partial(template_for, self.contract, server, variables), self.run.undo)
 
     def start_redis(self, store: Store) -> ContainerRedis | None:
-        model = service_for(store, {name: self.models[name] for name in self.project.support})
+        if not (service := self._redis_services[store.name]):
+            return None
         name = f"{self.run.id}-redis{next(self.numbers)}"
-        return ContainerRedis(self.api, name, model, self.network.name, self.labels) if model else None
+        return ContainerRedis(self.api, name, self.models[service], self.network.name, self.labels)
+
+    def _find_redis_services(self) -> None:
+        support = {name: self.models[name] for name in self.project.support}
+        stores = [store for store in self.contract.stores.values() if store.keys.redis]
+        self._redis_services = {store.name: service_for(store, support) for store in stores}
+        self.only_redis = stores[0].name if len(stores) == 1 else ""
+        service = self._redis_services.get(self.only_redis)
+        self.redis_names = names_of(self.project.services, service) if service else []
+        """They lead each container to its own relay. Several stores could not be told apart by their port."""
 
     def make_cluster(self, relay_thread: RelayThread, undo: ExitStack) -> Cluster:
         removals: list[Callable[[], None]] = []
