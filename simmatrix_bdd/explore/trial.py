@@ -11,10 +11,8 @@ from ..checks.end_states.lines import LineReader
 from ..checks.end_states.rules import Field, Rules, entry_for
 from ..checks.end_states.running_totals import may_be_flags, numbers_at
 from ..checks.end_states.unsteady import without_the_unsteady
-from ..deployment.settling import settle, usual_calm
 from ..errors import CannotTell, FleetFailure, PointMissed
 from ..faults.gate import all_gates
-from ..faults.recovery import patience_after_an_error
 from ..faults.troubles.fail import failings
 from ..fleet.simfleet import SimFleet
 from ..history.end_state import ANSWERS, EndState
@@ -23,11 +21,11 @@ from .capture import end_state
 from .errors.outcomes import refused_signals
 from .expiring_keys import EXPIRY_NOTE, but_for_expiry
 from .other_runs import OtherRuns
+from .patience import late_changes
 from .references import FailsUndisturbed, inputs_in
 
 _RUNS_BEFORE_BLAME = {"in-process": 16, "process": 10, "docker": 10}
 """Undisturbed ones. A value that is one of two at random then passes for steady once in 500 times, or less."""
-_LOOK_AGAIN = 0.5
 
 
 class EndStateDiffers(FleetFailure):
@@ -163,7 +161,7 @@ class Trial:
             yield
         self._add_run(self._usual.state(1))
         yield
-        yield from self._patience()
+        yield from late_changes(self._fleet.deployment, lambda: self._latest.differences, had_errors=self._had_errors)
         while len(self._runs) < _RUNS_BEFORE_BLAME[self._fleet.backend] - 1:
             self._add_run(self._usual.state(len(self._runs)))
             yield
@@ -222,28 +220,6 @@ class Trial:
             backwards = next(self._others.other_orders()).state()
             self._joins_tables = all(each.kind != "links" for each in compare_two(backwards, self._runs[0], before))
         return self._rules != before
-
-    def _patience(self) -> Iterator[None]:
-        """What is missing may still come. The wait starts anew whenever something has changed."""
-        deployment = self._fleet.deployment
-        world, timeout = deployment.world, deployment.contract.bus.timeout
-        if self._had_errors:
-            timeout = patience_after_an_error(deployment)
-        state, since = end_state(deployment), world.now()
-        last = since + timeout * deployment.signals_at_once
-        while world.now() < min(since + timeout, last) and self._may_still_come():
-            virtual_step = max(deployment.contract.bus.timeout, world.now() - since) / 3
-            deployment.idle(virtual_step if deployment.backend == "in-process" else _LOOK_AGAIN)
-            if (now := end_state(deployment)).changes != state.changes:
-                settle(deployment, calm=usual_calm(deployment))
-                state, since = now, world.now()
-                yield
-
-    def _may_still_come(self) -> bool:
-        """After an error, a retry may also change a row, or undo one."""
-        differences = self._latest.differences
-        is_in_a_table = any(each.part.kind == "table" for each in differences)
-        return any(each.lacks_rows for each in differences) or (self._had_errors and is_in_a_table)
 
     def _note_excuses(self) -> None:
         self._leniency.add(self._steady)

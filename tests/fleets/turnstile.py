@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import random
 
 import nats
 import redis
@@ -56,6 +57,11 @@ async def mark_then_count(visitor, _):
 async def count(visitor, _):
     connect().set(f"seen:{visitor}", 1)
     connect().incr("visitors")
+
+
+async def count_beside_a_draw(visitor, bus):
+    connect().set(f"draw:{visitor}", random.random())
+    await count(visitor, bus)
 
 
 async def read_then_write(visitor, _):

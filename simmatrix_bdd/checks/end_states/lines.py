@@ -11,7 +11,7 @@ from typing import Any
 
 from ...history.end_state import ANSWERS, Cells, EndState, Part
 from ..normaliser import DAY, MARKED, Normaliser, as_seconds, blanked, marked, numbers_in
-from .row_kinds import kinds_of, opened
+from .row_kinds import kinds_of, opened, with_value_by_kind
 from .rules import Field, Rules, words_of
 from .times import Stamp, seconds_in, stamp_of
 
@@ -89,7 +89,7 @@ class LineReader:
 
     def _line(self, part: Part, cells: Cells, times: int) -> Line:
         self._leaves, self._ids, self._times, self._lists = [], [], [], []
-        text = self._value(part, "", dict(cells), "")
+        text = self._value(part, "", with_value_by_kind(cells), "")
         seen = self._state.first_seen.get((part, cells), self._state.ended)
         stamps = tuple((path, stamp_of(seconds, self._state.began, seen)) for path, seconds in self._times)
         return Line(text, tuple(self._leaves), times, cells, tuple(self._ids), stamps, tuple(self._lists))

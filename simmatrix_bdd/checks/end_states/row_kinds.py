@@ -15,6 +15,7 @@ from .rules import Field, Rules
 
 _WORD_WITH_A_DIGIT = re.compile(r"[^\s:]*\d\S*")
 """What stands before a colon is kept, as in the key `seat:12`."""
+_FIRST_WORD = re.compile(r"[A-Za-z_-]+(?=[:/.]|$)")
 _FEW_NUMBERS = 3
 """A field with more is no code for a kind."""
 
@@ -27,6 +28,15 @@ def opened(value: Any) -> Any:
         with suppress(ValueError, RecursionError):
             return json.loads(value)
     return value
+
+
+def with_value_by_kind(cells: Cells) -> dict[str, Any]:
+    """All keys of Redis share one column. Each first word gets a field in it, so a random token hides no counter."""
+    row = dict(cells)
+    if tuple(row) == ("key", "type", "value") and not isinstance(opened(row["value"]), dict):
+        word = _FIRST_WORD.match(str(row["key"]))
+        row["value"] = {word[0] if word else "other": row["value"]}
+    return row
 
 
 def fields_of(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
