@@ -23,7 +23,7 @@ from ..history.output.text import printable
 from ..masking import mask
 from ..scenario import phrases
 from ..scenario.case import Case, CaseBuilder, known_agent
-from ..scenario.events import SIGNAL, SendSignal, SendSignals
+from ..scenario.events import SIGNAL, Event, SendSignal, SendSignals
 from ..scenario.gherkin import Step, indented, step_lines
 from ..scenario.shrink import shrink
 from .errors.account import add_account
@@ -67,6 +67,8 @@ def try_claim(setup: Setup, result: ClaimResult, on_trial: OnTrial = lambda *_: 
         if claim != "errors":
             _require_effects(setup, points, agent)
         for point in points.of(claim):
+            if point.is_left_to_timing:  # a race is better found by a schedule, whose steps repeat it
+                _explore(setup, explorer, result, on_trial)
             try:
                 choices = try_point(setup, point, result, on_trial)
             except (PointMissed, NothingChanged) as reason:
@@ -76,10 +78,11 @@ def try_claim(setup: Setup, result: ClaimResult, on_trial: OnTrial = lambda *_: 
                 if point.has_schedules:
                     explorer.learn(point, (), choices)
         _explore(setup, explorer, result, on_trial)
+        _note_schedules(explorer, result)
     except FailsUndisturbed as failure:
         result.point, result.failure = None, failure.broken or failure
         raise FleetFailure(f"Whether {agent} survives {claim} cannot be tried. {failure}") from None
-    result.notes += [*sorted(points.left_out), *limits(setup, claim)]
+    result.notes += [*sorted(points.left_out), *limits(setup, agent, claim)]
     result.notes += [f"a point of {claim} for {agent} was left out: {reason}" for reason in missed]
     if not result.tried:
         raise Skip(f"{claim} could not be tried on {agent}: {next(iter(missed), why_no_point(setup, claim))}")
@@ -120,10 +123,14 @@ def _explore(setup: Setup, explorer: Explorer[Point], result: ClaimResult, on_tr
         except FailsUndisturbed:
             raise
         except FleetFailure:
-            fewest = shrink(schedule, partial(_fails, setup, point, result), _SHRINKING_RUNS).items
+            runs = _SHRINKING_RUNS if setup.backend == "in-process" else 0  # there, less may fail only by chance
+            fewest = shrink(schedule, partial(_fails, setup, point, result), runs).items
             if fewest != schedule:
                 try_point(setup, point.preempted_by(fewest), result, on_trial)
             raise
+
+
+def _note_schedules(explorer: Explorer[Point], result: ClaimResult) -> None:
     result.is_exhaustive = explorer.is_exhausted
     if not result.is_exhaustive:
         result.notes.append(
@@ -151,8 +158,7 @@ def try_point(setup: Setup, point: Point, result: ClaimResult, on_trial: OnTrial
                 _judge(fleet, result)
                 if failings(fleet.deployment):  # it may have left a connection, a lock or a task broken
                     point = with_its_signal_again(point)
-                    fleet.apply(point.arranged.timeline[-1])
-                    _judge(fleet, result)
+                    _judge_another_signal(fleet, point.arranged.timeline[-1], result)
             except FailsUndisturbed:
                 raise
             except FleetFailure as failure:
@@ -179,6 +185,14 @@ def _judge(fleet: SimFleet, result: ClaimResult) -> None:
     Trial(fleet, result.leniency).judge()
     for sentence in _promises_due(fleet):
         promise_kept(fleet.snapshot, sentence)
+
+
+def _judge_another_signal(fleet: SimFleet, signal: Event, result: ClaimResult) -> None:
+    fleet.apply(signal)
+    try:
+        _judge(fleet, result)
+    except PointMissed as reason:
+        result.leniency.notes.add(f"the signal that followed an error was not compared: {reason.summary}")
 
 
 def _rule_out_the_instances(setup: Setup, case: Case) -> None:

@@ -37,7 +37,8 @@ def contract_text(fleet: str, files: list[str], model: dict[str, Any]) -> str:
         name = _name(server.name, ["main", *stores.values(), *HISTORY_TABLES, *JOINED])
         described["databases"] = described.get("databases", {}) | {name: {"redis": True}}
         for agent in roles.agents:
-            agents[names[agent]]["env"] |= redis_variables(agent, server, _placeholder(name))
+            variables = redis_variables(agent, server, _placeholder(name), is_the_only_one=len(roles.redis) == 1)
+            agents[names[agent]]["env"] |= variables
     keys = {
         "version": 1,
         "fleet": _name(fleet, ()),
@@ -52,7 +53,9 @@ def contract_text(fleet: str, files: list[str], model: dict[str, Any]) -> str:
     }
     if postgres and not any(map(_is_on_server, stores)) and not any(a.uses(postgres) for a in roles.agents):
         keys["env"] = keys["env"] | _unknown_variable(postgres)
-    return "".join(f"{line}\n" for line in [*yaml_lines(_given(keys)), *_notes(roles)])
+    has_both = "database" in keys and "databases" in keys  # then even an empty `database` has to be written
+    written = {key: value for key, value in keys.items() if value or (key == "database" and has_both)}
+    return "".join(f"{line}\n" for line in [*yaml_lines(written), *_notes(roles)])
 
 
 def _given(keys: dict[str, Any]) -> dict[str, Any]:
