@@ -14,6 +14,7 @@ from ..history.tables import Contents, Place, Table, plain
 from ..history.traffic import Kind
 from ..scenario.case import agent_of
 from ..stores.contents import read_counters, read_references
+from .expiring_keys import mark_expiring
 
 
 class SentSignal(NamedTuple):
@@ -26,6 +27,7 @@ def end_state(deployment: Deployment) -> EndState:
     contract, stores, before = deployment.contract, deployment.world.stores, deployment.contents_before
     after = deployment.contents()
     changes, ended = _all_changes(before, after), deployment.moment()
+    mark_expiring(changes, stores)
     first_seen = _rows_first_seen(deployment)
     for part, cells, time in (*_calls(deployment), *_leaving(deployment), *_answers(deployment)):
         rows = changes.setdefault(part, Counter())

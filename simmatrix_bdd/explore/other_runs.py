@@ -14,6 +14,7 @@ from ..errors import PointMissed
 from ..faults.base import Trouble
 from ..faults.gate import all_gates
 from ..faults.troubles.at_once import AtOnce, Gather
+from ..faults.troubles.fail import Fail
 from ..faults.troubles.idle import Idle
 from ..faults.troubles.meet import Meet
 from ..faults.troubles.outage import BrokerOutage
@@ -22,7 +23,7 @@ from ..faults.troubles.preemption import Preemption
 from ..faults.troubles.swap import Swap
 from ..fleet.simfleet import SimFleet
 from ..scenario.events import SIGNAL, Event, SendSignal, SendSignals, SetStub
-from .errors.outcomes import milder_troubles
+from .errors.outcomes import Milder, milder_troubles
 from .losses import interrupted_inputs, possible_losses
 from .references import FailsUndisturbed, Reference, Setup, reference, undisturbed
 
@@ -50,6 +51,10 @@ class OtherRuns:
     @property
     def has_many_signals(self) -> bool:
         return len(self._signals) > _FEW
+
+    @property
+    def has_only_errors(self) -> bool:
+        return all(isinstance(event, Fail | SendSignal | Idle) for event in self._happened)
 
     @property
     def signals_overlap(self) -> bool:
@@ -101,16 +106,15 @@ class OtherRuns:
                 with suppress(PointMissed):  # without one of these inputs, another never comes
                     yield reference(self._setup, replace(self._case, timeline=(*losses, *self._case.timeline)), order)
 
-    def after_errors(self, refused: frozenset[int]) -> Iterator[tuple[Reference, str]]:
-        """Without a signal that was refused, or with a service down that may be given up on. Each has its words."""
+    def after_errors(self, refused: frozenset[int]) -> Iterator[tuple[Reference, list[Milder]]]:
+        """Without a signal that was refused, or with a service down that may be given up on."""
         for troubles in milder_troubles(self._fleet, refused, self.usual().inputs):
             timeline = list(self._case.timeline)
             places = [index for index, event in enumerate(timeline) if isinstance(event, SendSignal | SendSignals)]
-            for trouble, _, signal in sorted(troubles, key=lambda each: -each.signal):
-                timeline.insert(places[min(signal, len(places) - 1)], trouble)
+            for each in sorted(troubles, key=lambda each: -each.signal):
+                timeline.insert(places[min(each.signal, len(places) - 1)], each.trouble)
             with suppress(PointMissed, FailsUndisturbed, Unsettled):  # then it shows no right outcome
-                words = " and ".join(dict.fromkeys(each.words for each in troubles))
-                yield reference(self._setup, replace(self._case, timeline=tuple(timeline))), words
+                yield reference(self._setup, replace(self._case, timeline=tuple(timeline))), troubles
 
     def same_wait(self) -> Reference | None:
         """With the delays that the troubles brought about, and nothing else of them. `None` if there were none."""

@@ -74,6 +74,7 @@ class Received:
     causes: tuple[int, ...]
     """The ids of all that led to it."""
     is_request: bool
+    is_the_signal: bool
 
 
 @dataclass
@@ -204,5 +205,6 @@ def inputs_in(fleet: SimFleet) -> list[Received]:
         causes = tuple(cause.id for cause in history.causes_of(delivery))
         signal = max(number for signal, number in numbers.items() if signal < delivery.id)
         is_request = words.awaits_an_answer(delivery.reply)
-        found.append(Received(agent, subject, counts[agent, subject], signal, delivery.id, causes, is_request))
+        n, is_the_signal = counts[agent, subject], delivery.cause in numbers
+        found.append(Received(agent, subject, n, signal, delivery.id, causes, is_request, is_the_signal))
     return found

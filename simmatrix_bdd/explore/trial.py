@@ -15,10 +15,12 @@ from ..errors import CannotTell, FleetFailure, PointMissed
 from ..faults.gate import all_gates
 from ..faults.troubles.fail import failings
 from ..fleet.simfleet import SimFleet
-from ..history.end_state import ANSWERS, EndState
+from ..history.end_state import ANSWERS, EndState, Part
+from ..plurals import first_few
 from .answers import fields_that_follow_the_order, struck_signals, works_on_after_answering
 from .capture import end_state
-from .errors.outcomes import refused_signals
+from .errors.answers import struck_answers
+from .errors.outcomes import lacks_only_what_was_given_up
 from .expiring_keys import EXPIRY_NOTE, but_for_expiry
 from .other_runs import OtherRuns
 from .patience import late_changes
@@ -69,15 +71,15 @@ class Trial:
             Rules.of(fleet.contract),
             struck=struck_signals(fleet.deployment),
             signals_overlap=others.signals_overlap,
-            may_repeat_messages=self._had_errors and others.has_several_signals,
+            follows_an_error=self._had_errors,
             in_any_order=others.any_order_is_right,
             signals_are_alike=others.any_order_is_right and others.has_many_signals,
         )
         self._usual = others.usual()
         self._runs = [self._usual.state()]
-        self._refused = refused_signals(fleet, self._runs[0])
-        if self._had_errors and not changes_something(self._runs[0], self._given.hiding((ANSWERS, ""))):
-            self._given = replace(self._given, struck=self._refused)  # it only answers, and has to do that rightly
+        self._refused: frozenset[int] = frozenset()
+        if self._had_errors:
+            self._excuse_only_refusals()
         self._steady = self._given
         """With what this trial's undisturbed runs have shown to differ by itself."""
         self._outcomes = [self._usual.state()]
@@ -92,18 +94,36 @@ class Trial:
         if others.has_several_signals:
             self._flags = may_be_flags(LineReader(self._runs[0], self._given).all())
 
+    def _excuse_only_refusals(self) -> None:
+        """An agent that meets an error is there to answer for it. Other troubles still excuse every answer."""
+        self._refused, otherwise = struck_answers(self._fleet.deployment, self._runs[0])
+        only_answers = not changes_something(self._runs[0], self._given.hiding((ANSWERS, "")))
+        if self._others.has_only_errors:
+            self._given = replace(self._given, struck=self._refused if only_answers else self._refused | otherwise)
+
     def judge(self) -> None:
         """Raises EndStateDiffers; or PointMissed, if the harness's own waiting may have made the difference."""
         self._require_something_to_compare()
+        states = []
         for _ in self._further_looks():
-            found = end_state(self._fleet.deployment)
+            states.append(found := end_state(self._fleet.deployment))
             self._latest = compare(found, self._outcomes, self._rules)
-            if not self._latest.differences or self._differs_only_by_expiry(found):
+            if not self._latest.differences or self._differs_only_by_expiry(found) or self._gave_up_a_store():
                 self._require_something_to_compare()
                 self._note_excuses()
                 return
         self._rule_out_the_harness()
-        raise self._failure(found)
+        raise self._failure(min(states[0], states[-1], key=self._distance) if self._had_errors else states[-1])
+
+    def _distance(self, found: EndState) -> int:
+        """In the long wait for a retry, a timer may have removed what was wrong, along with what was right."""
+        return len(compare(found, self._outcomes, self._rules).differences)
+
+    def _gave_up_a_store(self) -> bool:
+        if not lacks_only_what_was_given_up(self._fleet.deployment, self._latest.differences):
+            return False
+        self._leniency.notes.add("after an error, a store in gives_up_on was allowed to lack some of its rows")
+        return True
 
     def _differs_only_by_expiry(self, found: EndState) -> bool:
         others = but_for_expiry(found, self._outcomes, self._fleet.world.stores)
@@ -144,13 +164,8 @@ class Trial:
         for other in self._others.also_right():
             self._outcomes.append(other.state())
             yield
-        for other, words in self._others.after_errors(self._refused) if self._had_errors else ():
-            self._outcomes.append(other.state())
-            self._after_errors[other.state()] = words
-            yield
-        if self._had_errors and self._others.has_several_signals and self._lead > 0:  # the last waited for the retry
-            self._outcomes.append(self._others.lasting_longer(self._lead, before_the_last=True).state())
-            yield
+        if self._had_errors:
+            yield from self._add_outcomes_of_errors()
         if self._lasts_as_long_as_it_takes and self._lead:
             self._make_equally_long()
             yield
@@ -170,6 +185,21 @@ class Trial:
         yield
         if self._learn_from_other_orders():  # what has been excused since may have hidden the need
             yield
+
+    def _add_outcomes_of_errors(self) -> Iterator[None]:
+        for other, troubles in self._others.after_errors(self._refused):
+            stores = {each.only_in for each in troubles}
+            if "" in stores or all(part.store in stores for part in self._parts_set_apart(other.state())):
+                self._outcomes.append(other.state())
+                self._after_errors[other.state()] = " and ".join(dict.fromkeys(each.words for each in troubles))
+                yield
+        if self._others.has_several_signals and self._lead > 0:  # the last one waited for the retry
+            self._outcomes.append(self._others.lasting_longer(self._lead, before_the_last=True).state())
+            yield
+
+    def _parts_set_apart(self, outcome: EndState) -> list[Part]:
+        """Where it differs from the undisturbed one."""
+        return list(dict.fromkeys(each.part for each in compare_two(outcome, self._runs[0], self._rules)))
 
     @property
     def _lasts_as_long_as_it_takes(self) -> bool:
@@ -226,8 +256,9 @@ class Trial:
         notes = self._leniency.notes
         if self._usual.note:
             notes.add(self._usual.note)
-        if self._refused:
-            notes.add("where an error made an agent refuse a signal, that signal was allowed to have no effect")
+        if words := self._after_errors.get(self._latest.wanted):
+            parts = first_few([part.title for part in self._parts_set_apart(self._latest.wanted)]) or "nothing"
+            notes.add(f"after an error, the fleet was allowed to end like the run {words}. That changes: {parts}")
         if self._given.struck and ANSWERS in self._runs[0].changes:
             notes.add("an answer was not compared where the trouble struck while its signal was waiting for it")
         for entry in map(entry_for, self._unsettled_answers):

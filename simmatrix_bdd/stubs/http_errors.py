@@ -10,7 +10,9 @@ BUSY: dict[Way | None, StubReply] = {
     "gets a 503": StubReply(503, _JSON, b'{"error": "service unavailable"}'),
     "gets a 429": StubReply(429, _JSON | {"Retry-After": "1"}, b'{"error": "too many requests"}'),
 }
-IDEMPOTENT = ("GET", "HEAD", "OPTIONS", "PUT", "DELETE")
+READS = ("GET", "HEAD", "OPTIONS")
+"""One whose answer is lost has done nothing."""
+IDEMPOTENT = ("PUT", "DELETE")
 """HTTP lets a client repeat these when their answer is lost."""
 
 

@@ -21,7 +21,7 @@ from ..predict.flow import call_channel
 from ..rule_chain import RuleChain
 from ..scenario.asks import LOST_ANSWERS, Ask, Way
 from ..scenario.case import agent_of
-from .http_errors import BUSY, IDEMPOTENT, call_ask
+from .http_errors import BUSY, IDEMPOTENT, READS, call_ask
 from .routes import FAILURE, StubReply, find_route, read_input, reply_of
 
 if TYPE_CHECKING:
@@ -179,7 +179,7 @@ class Stubs:
             )
         elif way in BUSY:
             reply = BUSY[way]
-        elif self._modes[name] == "failing" or way == "breaks off":
+        elif self._modes[name] == "failing" or way == "breaks off" or (way and http.method in READS):
             reply = FAILURE
         elif (name, ask.content) in self._lost_replies:
             reply = self._lost_replies.pop((name, ask.content))

@@ -49,6 +49,10 @@ def test_it_takes_no_flow(tmp_path, name):
     assert re.search(f"(?s){defect.told}", failure_of(project_of(defect, tmp_path / "b", has_flow=False), defect.agent))
 
 
+def test_a_refused_signal_is_known_though_nothing_links_it_to_what_a_poller_publishes(tmp_path):
+    assert tried(project_of(STYLES["polls its outbox"], tmp_path, has_flow=False).contract, "desk", "errors").tried
+
+
 def test_giving_up_is_red_unless_the_contract_allows_it(tmp_path):
     text = failure_of(project_of(Variant("billing", (LIST_PRICE,)), tmp_path), "billing")
     assert "gives_up_on: [prices]" in text

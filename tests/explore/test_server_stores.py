@@ -29,6 +29,7 @@ def claimed(tmp_path, style, claim, backend):
         ("in-process", "errors", "count", DOUBLED),
         ("in-process", "errors", "count_beside_a_draw", DOUBLED),
         ("in-process", "errors", "log_and_go_on", "It printed: not stored: max number of clients"),
+        ("in-process", "errors", "log_and_keep_for_ever", r"- key=seen:.* expires=true"),
         ("in-process", "crashes", "mark_then_count", HALF_DONE),
         ("in-process", "concurrency", "read_then_write", HELD_UP),
         ("process", "crashes", "sql_mark_then_count", HALF_DONE),

@@ -96,6 +96,14 @@ async def log_and_let_expire(visitor, _):
         print("not stored:", error)
 
 
+async def log_and_keep_for_ever(visitor, _):
+    connect().set(f"seen:{visitor}", 1)
+    try:
+        redis.from_url(URL).expire(f"seen:{visitor}", 3600)
+    except redis.ConnectionError as error:
+        print("it will not expire:", error)
+
+
 async def tell_then_write(visitor, bus):
     await bus.publish("entered", visitor.encode())
     await asyncio.sleep(0.001)

@@ -55,7 +55,9 @@ def in_python(project, backend):
     project.write("ledger.py", LEDGER).edit("simmatrix.yaml", "[bash, ledger.sh]", '["{{ python }}", ledger.py]')
     if backend == "docker":
         shutil.copy(FLEET / "Dockerfile", project.folder)
-        project.write("compose.yml", COMPOSE).edit("simmatrix.yaml", "    durable:", "    service: ledger\n    durable:")
+        project.write("compose.yml", COMPOSE).edit(
+            "simmatrix.yaml", "    durable:", "    service: ledger\n    durable:"
+        )
         project.edit("simmatrix.yaml", "agents:", "docker: {compose: compose.yml, broker: bus, database: db}\nagents:")
         project.edit("simmatrix.yaml", "{{ db_url }}", BY_THE_SERVICES_NAME)
     return project

@@ -205,7 +205,8 @@ class LineReader:
 
     def _may_be_counted(self, field: Field) -> bool:
         name = words_of(field[1].rpartition(".")[2])
-        return bool(_ID_ENDING.search(name)) and name not in self._rules.given_keys
+        is_sent_on = self._rules.follows_an_error and field[0].kind != "table"
+        return bool(_ID_ENDING.search(name) or is_sent_on) and name not in self._rules.given_keys
 
 
 def _marked(kind: str, value: object) -> str:

@@ -33,7 +33,7 @@ def opened(value: Any) -> Any:
 def with_value_by_kind(cells: Cells) -> dict[str, Any]:
     """All keys of Redis share one column. Each first word gets a field in it, so a random token hides no counter."""
     row = dict(cells)
-    if tuple(row) == ("key", "type", "value") and not isinstance(opened(row["value"]), dict):
+    if tuple(row)[:3] == ("key", "type", "value") and not isinstance(opened(row["value"]), dict):
         word = _FIRST_WORD.match(str(row["key"]))
         row["value"] = {word[0] if word else "other": row["value"]}
     return row

@@ -43,8 +43,8 @@ class Rules:
     """They look like serial numbers, but more signals have not been seen to give them more values."""
     signals_overlap: bool = False
     """The work on one signal began before that on another had ended."""
-    may_repeat_messages: bool = False
-    """An error may have led to a second publish, which shifts JetStream's numbers for all later signals."""
+    follows_an_error: bool = False
+    """A try that failed may have used up a number of a store, and a second publish one of JetStream's."""
     in_any_order: bool = False
     """Any of the signals may have come first."""
     only_order_differs: bool = False

@@ -25,7 +25,7 @@ class _Value(NamedTuple):
 
 def stream_number_fields(found: EndState, wanted: EndState, rules: Rules) -> Iterator[Field]:
     """In both runs, each value is the number of a message that its row is about."""
-    may_shift = rules.signals_overlap or rules.may_repeat_messages
+    may_shift = rules.signals_overlap or rules.follows_an_error
     for part in found.changes.keys() & wanted.changes.keys() if wanted.stream_ids else ():
         ours, theirs = _values(found, part), _values(wanted, part)
         for path in ours.keys() & theirs.keys():

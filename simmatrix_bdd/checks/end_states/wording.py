@@ -23,13 +23,25 @@ def describe(differences: Sequence[Difference], found: EndState, wanted: EndStat
     if more := [difference.part.title for difference in differences[_PARTS_SHOWN:]]:
         yield f"and {', '.join(more)}"
     yield _advice(differences, rules)
+    for difference in differences:
+        if difference.part.kind == "calls" and (lookups := _lookups(difference)):
+            yield f"If {lookups[0]} only looks something up, give its route:  counted: false"
+
+
+def _lookups(difference: Difference) -> list[str]:
+    found, wanted = tally(difference.found), tally(difference.wanted)
+    calls = [dict(line.cells)["call"] for line in difference.found if found.get(line.text) != wanted.get(line.text)]
+    return [printable(mask(call)) for call in calls if call.startswith("GET ")]
 
 
 def accepting_state(differences: Sequence[Difference], rules: Rules) -> dict[str, list[str]]:
     """The whole of a `state` that accepts these differences, so that it can take the place of the contract's."""
+    # An entry ends before a key that is an id, such as <signal 0>.
     keys = {"ignore": sorted(rules.ignored), "unordered": sorted(rules.unordered)}
     for each in differences:
-        keys["unordered" if each.kind == "order" else "ignore"] += map(entry_for, each.fields)
+        keys["unordered" if each.kind == "order" else "ignore"] += (
+            entry_for(field).partition(".<")[0] for field in each.fields
+        )
     return {key: list(dict.fromkeys(entries)) for key, entries in keys.items()}
 
 

@@ -14,6 +14,8 @@ from ...scenario.case import agent_of
 from .outcomes import may_give_up
 
 _MOST_DEEDS, _LONGEST_LINE = 5, 160
+_AGAIN = {"BEGIN": "began another transaction", "connection": "connected again"}
+"""These may be for other work."""
 Deed = tuple[float, str]
 """A time, and what was done then."""
 
@@ -41,7 +43,7 @@ def _account_of(failing: Failing, failed: Asked) -> Iterator[str]:
     retry = repeats[0] if repeats and trouble.ask != "ack" else None
     deeds = [*_restarts(failing), *_redeliveries(failing)]  # in-process, all of this may have one time
     if retry:
-        again = "began another transaction" if failed.ask.action == "BEGIN" else "tried again"
+        again = _AGAIN.get(failed.ask.action or failed.ask.kind, "tried again")
         deeds.append((retry.time, f"{again} after {retry.time - failed.time:.1f}s{_key_of(retry.ask, failed.ask)}"))
     deeds += _said(failing, failed)
     texts = [text for time, text in sorted(deeds, key=lambda deed: deed[0]) if failed.time <= time < until]
@@ -99,7 +101,9 @@ def _said(failing: Failing, failed: Asked) -> Iterator[Deed]:
             yield message.time, "acknowledged the message"
     for answer in history.answers.values():
         if answer.instance and agent_of(answer.instance) == agent:
-            yield answer.time, f"answered the signal with {answer.summary}"
+            body = " ".join(mask(answer.body.decode(errors="replace")).split())[:_LONGEST_LINE]
+            shown = printable(f" ({body})") if answer.status is None and body else ""
+            yield answer.time, f"answered the signal with {answer.summary}{shown}"
 
 
 def _telling_line(printed: str) -> str:

@@ -1,30 +1,28 @@
 """The outcomes that are right after an error, beside the undisturbed one."""
 
-import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import product
 from typing import NamedTuple
 
+from ...checks.end_states.compare import Difference
+from ...checks.end_states.lines import tally
 from ...contract import Contract
+from ...deployment import Deployment
 from ...faults.asks import Asked
 from ...faults.troubles.fail import Failing, failings
 from ...faults.troubles.lose import Lose
 from ...faults.troubles.postpone import Postpone
 from ...fleet.simfleet import SimFleet
-from ...history.end_state import ANSWERS, EndState
-from ...history.entries import Answer
 from ...predict.flow import flow_of
 from ...scenario.asks import JETSTREAM
 from ...scenario.case import agent_of
 from ...scenario.events import Event
-from ..answers import struck_signals
+from ...stubs.http_errors import READS
 from ..references import Received
 from .out_of_reach import OutOfReach
 
-_BAD_NEWS = re.compile(
-    rb"err(?:or)?\b(?!\W+null)|fail|unavailable|busy|retry|try again|refus|reject|(?:ok|success|accepted)\W+false",
-    re.IGNORECASE,
-)
 _NOTICEABLE = 0.1
 """Seconds."""
 
@@ -36,32 +34,15 @@ class Milder(NamedTuple):
     words: str
     signal: int = 0
     """The one before which its step stands, counted from 0."""
-
-
-def refused_signals(fleet: SimFleet, usual: EndState) -> frozenset[int]:
-    """The numbers of those that were waiting when an error struck, and were told so."""
-    history, refused = fleet.history, set()
-    answers = {usual.signal_ids[row["id"]]: row for row in map(dict, usual.changes.get(ANSWERS, ()))}
-    for number in struck_signals(fleet.deployment) & answers.keys() if failings(fleet.deployment) else ():
-        signal, row = history.signals[number], answers[number]
-        answer = history.answers.get(signal.id)
-        if _is_refusal(answer, row["status"], row["body"]) if answer else signal.reply:
-            refused.add(number)
-    return frozenset(refused)
-
-
-def _is_refusal(answer: Answer, usual_status: int | None, usual_body: bytes) -> bool:
-    """A plain reply on the bus has no status, so it goes by its words."""
-    if answer.accepted and answer.status is None:
-        return bool(set(_BAD_NEWS.findall(answer.body)) - set(_BAD_NEWS.findall(usual_body)))
-    return not answer.accepted and (answer.status is None or answer.status != usual_status)
+    only_in: str = ""
+    """A store. The outcome is right only if it differs from the undisturbed one nowhere else."""
 
 
 def milder_troubles(fleet: SimFleet, refused: frozenset[int], usual: Sequence[Received]) -> Iterator[list[Milder]]:
     """Each list gives a right outcome. `usual` are the inputs of an undisturbed run."""
     choices: list[list[list[Milder]]] = []
     for number in refused:
-        entries = [each for each in usual if each.signal == number and len(each.causes) == 1]
+        entries = [each for each in usual if each.signal == number and each.is_the_signal]
         losses = [Lose(each.agent, each.n, each.subject) for each in entries]
         choices.append([[], [Milder(loss, "without the signal that was refused") for loss in losses]])
     for failing in failings(fleet.deployment):
@@ -78,15 +59,35 @@ def milder_troubles(fleet: SimFleet, refused: frozenset[int], usual: Sequence[Re
 def _giving_up(failing: Failing, failed: Asked, signal: int, inputs: Sequence[Received]) -> Iterator[Milder]:
     """The agent may do without that service. So may those that ask it, and so on, since it may pass the error on."""
     calls = [(agent_of(ask.instance), ask.service) for _, ask in failing.entries if ask.service != JETSTREAM]
-    pairs = [(failing.trouble.agent, failed.ask.service)]
+    contract, pairs = failing.fleet.contract, [(failing.trouble.agent, failed.ask.service)]
     for asker, _ in pairs:
         pairs.extend(pair for pair in dict.fromkeys(calls) if pair[1] == asker and pair not in pairs)
     for agent, service in pairs:
-        if may_give_up(failing.fleet.contract, agent, service):
+        if may_give_up(contract, agent, service):
             words = f"in which {agent} gives up on {service}"
-            yield Milder(OutOfReach(agent, service), words, signal)
+            store = "" if service in contract.stubs or service in contract.agents else service
+            yield Milder(OutOfReach(agent, service), words, signal, store)
             if len(own := [each for each in inputs if each.agent == agent]) > 1:
-                yield from (Milder(OutOfReach(agent, service, each.subject, each.n), words) for each in own)
+                yield from (Milder(OutOfReach(agent, service, each.subject, each.n), words, 0, store) for each in own)
+    agent, ask = failing.trouble.agent, failed.ask
+    if ask.kind == "call" and ask.action.startswith(READS) and ask.service in _named_by(failing):
+        once = replace(failing.trouble, way="breaks off")  # a lookup leaves nothing half done at the service
+        yield Milder(once, f"in which {agent} does without that one answer")
+
+
+def _named_by(failing: Failing) -> Sequence[str]:
+    return failing.fleet.contract.agents[failing.trouble.agent].gives_up_on
+
+
+def lacks_only_what_was_given_up(fleet: Deployment, differences: Sequence[Difference]) -> bool:
+    """A store in `gives_up_on`, such as a cache, may have got some of its rows and not others. None may be wrong."""
+    stores = {
+        name for each in failings(fleet) for name in _named_by(each) if each.failed and each.failed.ask.service == name
+    }
+    return all(
+        each.part.store in stores and each.kind == "rows" and Counter(tally(each.found)) < Counter(tally(each.wanted))
+        for each in differences
+    )
 
 
 def may_give_up(contract: Contract, agent: str, service: str) -> bool:
