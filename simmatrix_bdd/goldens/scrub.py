@@ -23,6 +23,13 @@ def _whole(text: str) -> str:
     return rf"(?<![\w.-]){re.escape(text)}(?![\w-])"
 
 
+def _place(text: str) -> str:
+    """Each instance has a database's URL with the address of its own relay."""
+    if found := re.fullmatch(r"postgresql://[^/]*(/\w+)(\?.*)?", text):
+        return rf"postgresql://[^/\s]*{found[1]}\b(?:\?[^\s\"']*)?"
+    return _whole(text)
+
+
 def masked(value: Any) -> str:
     """A scrubbed value as text in which all ids look alike."""
     return blanked(json.dumps(value, ensure_ascii=False))
@@ -44,7 +51,7 @@ class Scrubber:
             (str(contract.folder), "<contract_dir>"),
         ]
         temporary = "|".join(re.escape(folder) for folder in sorted({tempfile.gettempdir(), "/tmp"}))
-        self._places = [(re.compile(_whole(str(place))), name) for place, name in places if place]
+        self._places = [(re.compile(_place(str(place))), name) for place, name in places if place]
         rules = [
             (rf"(?<![\w.>-])(?:{temporary})/[\w./-]*[\w-]", "<temporary>"),
             (r"nats://[^\s\"'/,]*\w", "<nats_url>"),

@@ -9,11 +9,13 @@ from simmatrix_bdd import CannotTell, FleetFailure
 from tests.fleets.value_fleets import tried
 from tests.support.needs import need
 from tests.support.projects import TOY, Project
-from tests.support.rig import ALL, FLEET, need_backend
+from tests.support.rig import FLEET, need_backend
 
 pytestmark = [pytest.mark.external, pytest.mark.usefixtures("server", "fresh_backends")]
 CHECKED = 'if book "${BASH_REMATCH[1]}"; then publish "$reply" +ACK; else publish "$reply" -NAK; fi'
 UNCHECKED = 'book "${BASH_REMATCH[1]}"; publish "$reply" +ACK'
+NAK = "return await message.nak()"
+LOST = r"(?s)entries +undisturbed 1 row, found 0.*0 scenarios passed, 1 failed"
 LEDGER = """
     import asyncio, json, os
     import nats, psycopg
@@ -55,35 +57,44 @@ def in_python(project, backend):
     project.write("ledger.py", LEDGER).edit("simmatrix.yaml", "[bash, ledger.sh]", '["{{ python }}", ledger.py]')
     if backend == "docker":
         shutil.copy(FLEET / "Dockerfile", project.folder)
-        project.write("compose.yml", COMPOSE).edit("simmatrix.yaml", "    durable:", "    service: ledger\n    durable:")
+        project.write("compose.yml", COMPOSE).edit(
+            "simmatrix.yaml", "    durable:", "    service: ledger\n    durable:"
+        )
         project.edit("simmatrix.yaml", "agents:", "docker: {compose: compose.yml, broker: bus, database: db}\nagents:")
         project.edit("simmatrix.yaml", "{{ db_url }}", BY_THE_SERVICES_NAME)
     return project
 
 
-def test_a_shell_script_over_psql_is_caught_losing_a_write_after_a_failed_commit(ledger, nats_server):
-    need(shutil.which("psql"), "psql")
-    failed_commit = """
+def after_a_failed_commit(project, backend):
+    steps = f"""
+        @{backend}
         Scenario: A commit fails
-          Given commit 1 of ledger to "main: INSERT entries" breaks off
-          When one signal is sent
+          When commit 1 of ledger to "main: INSERT entries" breaks off
+          And one signal is sent
           Then the fleet ends as it would have without the trouble
     """
-    mended = ledger.generate().feature(failed_commit).behave("--name=A commit fails", "--name=ledger survives errors")
-    assert "2 scenarios passed, 0 failed" in mended.out, mended.out
-    broken = ledger.edit("ledger.sh", CHECKED, UNCHECKED).behave("--name=A commit fails")
-    print(broken.out)
-    assert re.search(r"(?s)entries +undisturbed 1 row, found 0.*0 scenarios passed, 1 failed", broken.out), broken.out
+    return project.feature(steps).behave(f"--tags=@{backend}", "--name=A commit fails").out
 
 
-@pytest.mark.parametrize("backend", ALL)
-def test_an_ack_after_a_failed_write_is_caught_and_a_nak_passes(ledger, backend):
-    need_backend(backend)
-    contract = in_python(ledger, backend).contract
-    assert tried(contract, "ledger", "errors", backend=backend).tried >= 5
-    ledger.edit("ledger.py", "return await message.nak()", "pass").edit("simmatrix.yaml", "shell-ledger", "broken")
+def test_a_shell_script_over_psql_is_caught_losing_a_write_after_a_failed_commit(ledger, nats_server):
+    need(shutil.which("psql"), "psql")
+    assert tried(ledger.contract, "ledger", "errors", backend="process").tried == 6
+    out = after_a_failed_commit(ledger.edit("ledger.sh", CHECKED, UNCHECKED), "process")
+    print(out)
+    assert re.search(LOST, out), out
+
+
+def test_in_process_an_ack_after_a_failed_write_is_caught_and_a_nak_passes(ledger):
+    assert tried(in_python(ledger, "in-process").contract, "ledger", "errors").tried == 6
+    ledger.edit("ledger.py", NAK, "pass").edit("simmatrix.yaml", "shell-ledger", "broken")
     with pytest.raises(FleetFailure, match=r"(?s)^ledger does not survive an error.*main.*entries"):
-        tried(ledger.contract, "ledger", "errors", backend=backend)
+        tried(ledger.contract, "ledger", "errors")
+
+
+def test_a_container_that_names_the_service_itself_is_caught_and_mended_too(ledger):
+    need_backend("docker")
+    assert "1 scenario passed, 0 failed" in (out := after_a_failed_commit(in_python(ledger, "docker"), "docker")), out
+    assert re.search(LOST, out := after_a_failed_commit(ledger.edit("ledger.py", NAK, "pass"), "docker")), out
 
 
 def test_an_agent_that_goes_past_its_relay_has_no_verdict(ledger, nats_server, server):
