@@ -9,9 +9,10 @@ from .server_store import ServerStore
 
 
 def _postgres(name: str, databases: Mapping[str, CaseDatabase]) -> ServerStore:
-    from .postgres.relayed import RelayedPostgres  # SQLAlchemy is slow to import
+    from .postgres.conversation import PostgresConversation  # SQLAlchemy is slow to import
+    from .postgres.relayed import RelayedPostgres
 
-    return RelayedPostgres(name, databases)
+    return RelayedPostgres(name, databases, PostgresConversation)
 
 
 _BY_SCHEME: dict[str, Callable[[str, Mapping[str, CaseDatabase]], ServerStore]] = {

@@ -3,7 +3,6 @@
 import ssl
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
 from ...network.conversation import Line
 from ...network.tls import OptionalTls
@@ -11,12 +10,10 @@ from ...scenario.asks import Ask
 from ..server_store import NO_STORE, Caller, StoreConversation
 from . import wire
 from .encryption import BINDING_SCRAM, BoundScram, TlsToServer
+from .relayed import RelayedPostgres
 from .session import Session
 from .statements import Catalog, SentStatement, isolation_in
 from .transaction import Transaction
-
-if TYPE_CHECKING:
-    from .relayed import RelayedPostgres
 
 _STARTING_UP = wire.error("FATAL", "57P03", "the database system is starting up")
 _LONGEST_STARTUP = 10_000
@@ -26,7 +23,7 @@ _LOGGED_IN, _WANTS_PASSWORD, _WANTS_SASL, _SASL_CHALLENGE, _SASL_OUTCOME = 0, 3,
 class PostgresConversation(StoreConversation):
     """It is also the line of its session, which so knows nothing of encryption or of a crash."""
 
-    def __init__(self, line: Line, caller: Caller, server: "RelayedPostgres") -> None:
+    def __init__(self, line: Line, caller: Caller, server: RelayedPostgres) -> None:
         super().__init__(line, caller)
         self._server = server
         self._hear_client: Callable[[bytes], None] = self._hear_first_packet
@@ -80,7 +77,7 @@ class PostgresConversation(StoreConversation):
             self._hear_server(data)
 
     def has_ended(self) -> None:
-        self._server.conversations.pop(self._key, None)
+        self._server.on_cancel.pop(self._key, None)
         if self._session:
             self._session.has_ended = True
         if self._client_tls and self._client_tls.is_shaking_hands:
@@ -124,10 +121,14 @@ class PostgresConversation(StoreConversation):
         self.to_server(packet)
 
     def _cancel(self, packet: bytes) -> None:
-        """The server answers by hanging up. The statement is no longer blocked, though it may not know that yet."""
-        if (other := self._server.conversations.get(packet[8:])) and other.awaits_server:
-            other._is_cancelled = True
+        """The server answers by hanging up."""
+        if tell := self._server.on_cancel.get(packet[8:]):
+            tell()
         self._open(packet)
+
+    def _note_cancel(self) -> None:
+        """Its statement is no longer blocked, though the server may not know that yet."""
+        self._is_cancelled = self.awaits_server
 
     def _start(self, packet: bytes) -> None:
         caller, asked = self.caller, wire.startup_parameters(packet)
@@ -177,7 +178,7 @@ class PostgresConversation(StoreConversation):
         """Returns what the client gets for it."""
         if message[:1] == b"K":
             self._key = message[5:]
-            self._server.conversations[self._key] = self
+            self._server.on_cancel[self._key] = self._note_cancel
         elif message[:1] == b"Z":
             self._is_logged_in, self._awaits_login = True, False
         elif message[:1] == b"R":

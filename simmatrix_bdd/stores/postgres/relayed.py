@@ -7,8 +7,7 @@ from ...contract.keys.values import HostAndPort
 from ...network.conversation import Line
 from ..base import CaseDatabase
 from ..locations import Location
-from ..server_store import Caller, ServerStore
-from .conversation import PostgresConversation
+from ..server_store import Caller, ServerStore, StoreConversation
 from .server import PostgresDatabase
 
 _FOR_THE_RELAY = ("host", "port", "service", "ssl", "channel_binding", "require_auth", "requirepeer", "load_balance")
@@ -16,8 +15,14 @@ _FOR_THE_RELAY = ("host", "port", "service", "ssl", "channel_binding", "require_
 
 
 class RelayedPostgres(ServerStore):
-    def __init__(self, name: str, databases: Mapping[str, CaseDatabase]) -> None:
+    def __init__(
+        self,
+        name: str,
+        databases: Mapping[str, CaseDatabase],
+        conversation: "Callable[[Line, Caller, RelayedPostgres], StoreConversation]",
+    ) -> None:
         super().__init__(name, databases)
+        self._conversation = conversation
         own = {store: database for store, database in databases.items() if isinstance(database, PostgresDatabase)}
         self._database = own[name]
         self._template = template = own[name].template
@@ -25,8 +30,8 @@ class RelayedPostgres(ServerStore):
         """By the name of each one's database, since an agent may reach several at one address."""
         self.host, self.tls = template.route.host, template.route.tls
         self.needs_gss = template.route.settings.get("gssencmode") == "require"
-        self.conversations: dict[bytes, PostgresConversation] = {}
-        """By the key that cancels their statements."""
+        self.on_cancel: dict[bytes, Callable[[], None]] = {}
+        """For each connection, by the key that cancels its statement."""
         self.watch: Callable[[str, str, Iterable[bytes]], None] | None = None
         """Gets the store, the text and the values of each statement."""
 
@@ -43,8 +48,8 @@ class RelayedPostgres(ServerStore):
             options.append("sslmode=require" if self.tls else "sslmode=disable")
         return Location(url=url._replace(query="&".join(options)).geturl())
 
-    def converse(self, caller: Caller, line: Line) -> PostgresConversation:
-        return PostgresConversation(line, caller, self)
+    def converse(self, caller: Caller, line: Line) -> StoreConversation:
+        return self._conversation(line, caller, self)
 
     def is_bypassed(self) -> bool:
         sessions = self._template.sessions_of(self._database.name)
