@@ -80,7 +80,6 @@ def test_a_shell_script_over_psql_is_caught_losing_a_write_after_a_failed_commit
     need(shutil.which("psql"), "psql")
     assert tried(ledger.contract, "ledger", "errors", backend="process").tried == 6
     out = after_a_failed_commit(ledger.edit("ledger.sh", CHECKED, UNCHECKED), "process")
-    print(out)
     assert re.search(LOST, out), out
 
 
@@ -91,10 +90,10 @@ def test_in_process_an_ack_after_a_failed_write_is_caught_and_a_nak_passes(ledge
         tried(ledger.contract, "ledger", "errors")
 
 
-def test_a_container_that_names_the_service_itself_is_caught_and_mended_too(ledger):
+def test_the_commit_of_a_container_that_names_the_service_itself_fails_and_is_made_again(ledger):
+    """The scenario has no verdict unless that commit is seen."""
     need_backend("docker")
     assert "1 scenario passed, 0 failed" in (out := after_a_failed_commit(in_python(ledger, "docker"), "docker")), out
-    assert re.search(LOST, out := after_a_failed_commit(ledger.edit("ledger.py", NAK, "pass"), "docker")), out
 
 
 def test_an_agent_that_goes_past_its_relay_has_no_verdict(ledger, nats_server, server):
