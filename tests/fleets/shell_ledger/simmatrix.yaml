@@ -3,7 +3,7 @@ fleet: shell-ledger
 backend: process
 env: {NATS_URL: "{{ nats_url }}", DATABASE_URL: "{{ db_url }}"}
 signal: {subject: order.placed, payload: {id: "{{ id }}"}}
-bus: {jetstream: true, streams: {ORDERS: [order.>]}, timeout: 10s}
+bus: {jetstream: true, streams: {ORDERS: [order.>]}, timeout: 5s}
 database:
   server: "{{ env.SERVER }}"
   schema: schema.sql
