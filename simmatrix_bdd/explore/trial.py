@@ -188,8 +188,7 @@ class Trial:
 
     def _add_outcomes_of_errors(self) -> Iterator[None]:
         for other, troubles in self._others.after_errors(self._refused):
-            stores = {each.only_in for each in troubles}
-            if "" in stores or all(part.store in stores for part in self._parts_set_apart(other.state())):
+            if all(each.allows(other.state(), self._parts_set_apart(other.state())) for each in troubles):
                 self._outcomes.append(other.state())
                 self._after_errors[other.state()] = " and ".join(dict.fromkeys(each.words for each in troubles))
                 yield

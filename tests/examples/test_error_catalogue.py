@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from benchmarks.error_defects import DEFECTS, LIST_PRICE, STYLES, Variant
+from benchmarks.error_defects import DEFECTS, LIST_PRICE, OTHERWISE, STYLES, Variant
 from benchmarks.value_defects import remove_flow
 from simmatrix_bdd.errors import FleetFailure
 from tests.fleets.tollroads import scenario
@@ -51,6 +51,12 @@ def test_it_takes_no_flow(tmp_path, name):
 
 def test_a_refused_signal_is_known_though_nothing_links_it_to_what_a_poller_publishes(tmp_path):
     assert tried(project_of(STYLES["polls its outbox"], tmp_path, has_flow=False).contract, "desk", "errors").tried
+
+
+def test_otherwise_allows_no_other_way_of_giving_up(tmp_path):
+    assert "with other cents" in failure_of(
+        project_of(Variant("billing", (LIST_PRICE, OTHERWISE)), tmp_path), "billing"
+    )
 
 
 def test_giving_up_is_red_unless_the_contract_allows_it(tmp_path):

@@ -29,7 +29,7 @@ def add_account(failure: FleetFailure, fleet: Deployment) -> None:
 
 def _advice(failing: Failing, ask: Ask) -> Iterator[str]:
     agent, contract = failing.trouble.agent, failing.fleet.contract
-    has_moved_on = not failing.retry() and failing.trouble.way not in LOST_ANSWERS
+    has_moved_on = (ask.kind == "connection" or not failing.retry()) and failing.trouble.way not in LOST_ANSWERS
     if has_moved_on and ask.kind in ("call", "request", "connection") and not may_give_up(contract, agent, ask.service):
         yield f"If {agent} may do without {ask.service}, say so with:  gives_up_on: [{ask.service}]"
 

@@ -15,8 +15,9 @@ from ...faults.troubles.fail import Failing, failings
 from ...faults.troubles.lose import Lose
 from ...faults.troubles.postpone import Postpone
 from ...fleet.simfleet import SimFleet
+from ...history.end_state import BusEffect, EndState, Part
 from ...predict.flow import flow_of
-from ...scenario.asks import JETSTREAM
+from ...scenario.asks import JETSTREAM, Ask
 from ...scenario.case import agent_of
 from ...scenario.events import Event
 from ...stubs.http_errors import READS
@@ -36,6 +37,13 @@ class Milder(NamedTuple):
     """The one before which its step stands, counted from 0."""
     only_in: str = ""
     """A store. The outcome is right only if it differs from the undisturbed one nowhere else."""
+    one_of: frozenset[BusEffect] = frozenset()
+    """If there are any, the outcome is right only with one of them."""
+
+    def allows(self, outcome: EndState, differing: Sequence[Part]) -> bool:
+        """`differing` are the parts in which it is not the undisturbed one."""
+        is_within = not self.only_in or all(part.store == self.only_in for part in differing)
+        return is_within and (not self.one_of or not self.one_of.isdisjoint(outcome.effects))
 
 
 def milder_troubles(fleet: SimFleet, refused: frozenset[int], usual: Sequence[Received]) -> Iterator[list[Milder]]:
@@ -66,13 +74,21 @@ def _giving_up(failing: Failing, failed: Asked, signal: int, inputs: Sequence[Re
         if may_give_up(contract, agent, service):
             words = f"in which {agent} gives up on {service}"
             store = "" if service in contract.stubs or service in contract.agents else service
-            yield Milder(OutOfReach(agent, service), words, signal, store)
+            whole = Milder(OutOfReach(agent, service), words, signal, store, _fallbacks(contract, agent, service))
+            yield whole
             if len(own := [each for each in inputs if each.agent == agent]) > 1:
-                yield from (Milder(OutOfReach(agent, service, each.subject, each.n), words, 0, store) for each in own)
-    agent, ask = failing.trouble.agent, failed.ask
-    if ask.kind == "call" and ask.action.startswith(READS) and ask.service in _named_by(failing):
-        once = replace(failing.trouble, way="breaks off")  # a lookup leaves nothing half done at the service
-        yield Milder(once, f"in which {agent} does without that one answer")
+                for each in own:
+                    yield whole._replace(trouble=OutOfReach(agent, service, each.subject, each.n), signal=0)
+    if failed.ask.service in _named_by(failing) and _is_a_lookup(failing, failed.ask):
+        once = replace(failing.trouble, way=failed.ask.ways[0])
+        yield Milder(once, f"in which {failing.trouble.agent} does without that one answer")
+
+
+def _is_a_lookup(failing: Failing, ask: Ask) -> bool:
+    """That leaves nothing half done at the service. A connection is for one if the agent calls for nothing else."""
+    own = [each for _, each in failing.entries if (each.instance, each.service) == (ask.instance, ask.service)]
+    calls = [each for each in (own if ask.kind == "connection" else [ask]) if each.kind == "call"]
+    return bool(calls) and all(each.action.startswith(READS) for each in calls)
 
 
 def _named_by(failing: Failing) -> Sequence[str]:
@@ -88,6 +104,16 @@ def lacks_only_what_was_given_up(fleet: Deployment, differences: Sequence[Differ
         each.part.store in stores and each.kind == "rows" and Counter(tally(each.found)) < Counter(tally(each.wanted))
         for each in differences
     )
+
+
+def _fallbacks(contract: Contract, agent: str, service: str) -> frozenset[BusEffect]:
+    """To give up by `otherwise` is to publish that, unless it depends on the signal."""
+    handlers = [handler for handler in flow_of(contract).handlers_of[agent] if service in handler.needs]
+    products = [product for handler in handlers for product in handler.products if product.is_fallback]
+    is_sure = all(product.when is True and isinstance(product.times, int) for product in products)
+    if not is_sure or service in contract.agents[agent].gives_up_on:
+        return frozenset()
+    return frozenset(BusEffect(agent, f"published on {product.subject}") for product in products)
 
 
 def may_give_up(contract: Contract, agent: str, service: str) -> bool:
