@@ -88,8 +88,7 @@ class Deployment:
         self.chain.expects_asks = any(event.takes_asks for event in case.timeline)
         self.lasting_faults: list[str] = []
         """The target of each fault that is in force, and that the oracle cannot follow."""
-        self.remarks: list[str] = list(observed.remarks) if observed else []
-        """What no check is about, and the fleet's owner would want to know."""
+        self.history.remarks += observed.remarks if observed else []
         self.baseline: Tables = {}
         """The tables just before the first signal."""
         self.comparable = comparable
@@ -256,7 +255,7 @@ class Deployment:
         for instance in instances:
             if (status := self.world.exit_status(instance)) not in _ORDERLY:
                 how = "outlived SIGTERM and was killed" if status is None else f"met SIGTERM with status {status}"
-                self.remarks.append(f"{agent_of(instance)} {how}")
+                self.history.remarks.append(f"{agent_of(instance)} {how}")
         return self._alive(instances)
 
     def kill(self, instances: Collection[str]) -> None:

@@ -80,7 +80,7 @@ def _await_inputs_in_hand(fleet: Deployment) -> None:
             redeliver(fleet)
     fleet.blame.gave_up = True
     for each in due.unacknowledged(fleet):
-        fleet.remarks.append(
+        fleet.history.remarks.append(
             f"after an error, {agent_of(each.instance)} never acknowledged a message on {each.channel}"
         )
 

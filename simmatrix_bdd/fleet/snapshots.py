@@ -142,7 +142,9 @@ def _remark_on_unacknowledged(deployment: Deployment) -> None:
     durable = [each for each in deployment.history.delivered if acks.is_ack_subject(each.reply)]
     counts = Counter((agent_of(each.instance), acks.message_in(each.reply)) for each in durable)
     if again := sorted({agent for (agent, _), count in counts.items() if count > 1}):
-        deployment.remarks.append(f"JetStream kept delivering a message to {', '.join(again)}, for want of an ack")
+        deployment.history.remarks.append(
+            f"JetStream kept delivering a message to {', '.join(again)}, for want of an ack"
+        )
     else:
         remark = f"a JetStream message was still unacknowledged after bus.watch ({bus.watch:g}s), so it will come again"
-        deployment.remarks.append(f"{remark}; a bus.watch above the consumer's ack_wait shows what that does")
+        deployment.history.remarks.append(f"{remark}; a bus.watch above the consumer's ack_wait shows what that does")

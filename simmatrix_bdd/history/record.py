@@ -41,6 +41,8 @@ class History:
         self.rests: list[Rest] = []
         self.doubts: list[str] = []
         """What the backend could not do faithfully. A failure may be due to that, and so is no verdict."""
+        self.remarks: list[str] = []
+        """What no check is about, and the fleet's owner would want to know."""
         self.strikes: list[float] = []
         """When the troubles that waited for an input struck."""
         self.signal_names: dict[int, str] = {}

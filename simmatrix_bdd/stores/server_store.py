@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from ..contract.keys.values import HostAndPort
+from ..errors import CannotTell
 from ..network.conversation import Conversation, Line
 from ..network.tls import TlsOffer
 from ..rule_chain import Rule, RuleChain, Step, StepKind
@@ -18,6 +19,14 @@ NO_STORE = "not a store of the contract (that is the db_url or db.NAME placehold
 def watches_stores(chain: RuleChain) -> bool:
     """Whether a rule counts on seeing all that the instances do there."""
     return chain.takes_asks or chain.takes_steps or any(type(rule).allows is not Rule.allows for rule in chain.rules)
+
+
+def note_unseen(chain: RuleChain, what: str, advice: str = "") -> CannotTell | None:
+    """Errors at stores are most of their claim, which then has no verdict. Other claims have their other points."""
+    text = f"{what}, so no error, crash or hold-up can be tried there{advice}"
+    if watches_stores(chain) and text not in chain.history.remarks:
+        chain.history.remarks.append(text)
+    return CannotTell(text) if chain.takes_asks else None
 
 
 @dataclass(frozen=True)
@@ -41,12 +50,11 @@ class Caller:
         self.give_up(f"{self.instance} {action}. The in-process backend cannot run that faithfully: use @process")
 
     def goes_unseen(self, store: str, cause: str) -> None:
-        """It may go on, unless a rule counts on seeing what it does there."""
-        chain, connection = self.chain, f"a connection to the store {store} that {cause}"
+        connection = f"a connection to the store {store} that {cause}"
         if self.is_in_process:
             self.refuse(f"has {connection}")
-        elif watches_stores(chain):
-            self.give_up(f"{self.instance} has {connection}, so no error, crash or hold-up can be tried there")
+        elif error := note_unseen(self.chain, f"{self.instance} has {connection}"):
+            self.give_up(error.text)
 
     def delay_before(self, kind: StepKind, store: str, *, writes: bool, detail: str = "") -> float:
         if not self.chain.takes_steps:

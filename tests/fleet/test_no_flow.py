@@ -118,12 +118,12 @@ def test_containers_are_observed_too(tmp_path):
     project = laundry(tmp_path, "heartbeat", "docker", agents=agents, docker=docker).write("compose.yml", COMPOSE)
     fleet = verify(project)
     assert fleet.history.flow.agents["washer"].queue
-    assert "alive.*" in fleet.deployment.remarks[0]
+    assert "alive.*" in fleet.history.remarks[0]
 
 
 def test_a_heartbeat_that_a_short_look_misses_is_found_by_a_longer_one(tmp_path, nats_server):
     project = laundry(tmp_path, "heartbeat", "process", pause=4, bus={"watch": "5s"})
-    assert "alive.*" in verify(project).deployment.remarks[0]
+    assert "alive.*" in verify(project).history.remarks[0]
 
 
 def test_the_run_says_what_it_took_for_periodic_and_a_restart_may_greet_again(tmp_path):

@@ -48,7 +48,7 @@ def test_an_acknowledgement_that_never_comes_is_mentioned(tmp_path, acknowledges
     with SimFleet(project.contract) as fleet:
         fleet.run()
         fleet.verify()
-        assert any("still unacknowledged" in remark for remark in fleet.deployment.remarks) != acknowledges
+        assert any("still unacknowledged" in remark for remark in fleet.history.remarks) != acknowledges
 
 
 def test_a_misspelt_setting_of_a_stream_is_named(tmp_path):

@@ -96,8 +96,10 @@ def test_the_commit_of_a_container_that_names_the_service_itself_fails_and_is_ma
     assert "1 scenario passed, 0 failed" in (out := after_a_failed_commit(in_python(ledger, "docker"), "docker")), out
 
 
-def test_an_agent_that_goes_past_its_relay_has_no_verdict(ledger, nats_server, server):
+def test_an_agent_that_goes_past_its_relay_has_no_verdict_on_errors_and_a_note_on_others(ledger, nats_server, server):
     direct = server.removesuffix("postgres") + "{{ db.main.name }}"
     in_python(ledger, "process").edit("simmatrix.yaml", "{{ db_url }}", direct)
     with pytest.raises(CannotTell, match="connects to the store main past its relay"):
         tried(ledger.contract, "ledger", "errors", backend="process")
+    out = ledger.feature("  Scenario: twice\n    Then ledger survives duplicates\n").behave("-Dbackend=process").out
+    assert re.search(r"(?s)past its relay.*1 scenario passed", out), out

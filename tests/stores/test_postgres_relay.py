@@ -272,10 +272,11 @@ def test_a_connection_past_the_relay_is_noticed(relay):
     run(relay, "simple", ADD)
     assert not relay.relays.servers["main"].is_bypassed()
     execute(relay.direct, ADD)
+    added(relay, AskedOf())
 
     def keep_checking():
         for _ in range(100_000_000):
-            relay.relays.check_none_is_bypassed()
+            relay.relays.look_for_bypasses(relay.chain)
 
     with pytest.raises(CannotTell, match="connects to the store main past its relay"):
         keep_checking()

@@ -6,11 +6,11 @@ import time
 from collections.abc import Callable, Mapping
 from functools import partial
 
-from ...errors import CannotTell
 from ...network.conversation import converse
 from ...network.relay_thread import RelayThread, Stream
+from ...rule_chain import RuleChain
 from ...stores.locations import Location
-from ...stores.server_store import Caller, ServerStore
+from ...stores.server_store import Caller, ServerStore, note_unseen, watches_stores
 
 _BETWEEN_CHECKS = 0.05
 
@@ -25,17 +25,15 @@ class StoreRelays:
         self._ports: dict[str, dict[str, int]] = {}
         self._next_check = 0.0
 
-    def check_none_is_bypassed(self) -> None:
-        """Nothing could be tried on such a connection, so a claim would hold for no reason."""
-        if time.monotonic() < self._next_check:
+    def look_for_bypasses(self, chain: RuleChain) -> None:
+        if not watches_stores(chain) or time.monotonic() < self._next_check:
             return
         self._next_check = time.monotonic() + _BETWEEN_CHECKS
         for name, server in self.servers.items():
-            if server.is_bypassed():
-                raise CannotTell(
-                    f"something connects to the store {name} past its relay, so no error, crash or hold-up can be "
-                    f"tried there. Give each agent db.{name}.url, or db.{name}.host and db.{name}.port"
-                )
+            what = f"something connects to the store {name} past its relay"
+            advice = f". Give each agent db.{name}.url, or db.{name}.host and db.{name}.port"
+            if server.is_bypassed() and (error := note_unseen(chain, what, advice)):
+                raise error
 
     def ports_of(self, instance: str) -> dict[str, int]:
         """By store. They last over restarts."""

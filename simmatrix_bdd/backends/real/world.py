@@ -23,7 +23,7 @@ from ...network.ports import answers
 from ...network.relay_thread import RelayThread
 from ...stores import CaseDatabase, Stores
 from ...stores.relayed import server_stores
-from ...stores.server_store import Caller, watches_stores
+from ...stores.server_store import Caller
 from ..base import Addresses, CaseSetup, Launch, OneShotProgram
 from ..cleanup import remove_folder, uninterrupted
 from ..other_stores import OtherStores
@@ -133,8 +133,7 @@ class RealWorld(ABC):
         for broker in self.cluster.brokers.values():
             broker.check_alive()
         self.other_stores.check_alive()
-        if watches_stores(self.setup.chain):
-            self.store_relays.check_none_is_bypassed()
+        self.store_relays.look_for_bypasses(self.setup.chain)
 
     def expects_work(self, until: float) -> bool:
         """An agent's timers cannot be seen from outside. What JetStream will deliver again can."""

@@ -38,7 +38,8 @@ class Stall(AtInput):
         if not gate.wait_for(lambda: stalling.stalls or stalling.counts["commit"] >= self.k):
             raise PointMissed(f"{self.agent} made no commit {self.k} for that input")
         if not stalling.stalls:
-            gate.fleet.remarks.append(f"{self.agent} was not held up, since it told nobody anything before that commit")
+            remark = f"{self.agent} was not held up, since it told nobody anything before that commit"
+            gate.fleet.history.remarks.append(remark)
 
 
 class _Stalling(EffectLog):

@@ -15,7 +15,7 @@ _MOST_TRACEBACKS = 5
 
 def notes_on(fleet: SimFleet) -> Iterator[str]:
     deployment = fleet.deployment
-    yield from deployment.remarks
+    yield from deployment.history.remarks
     yield from fleet.history.doubts
     chooser = chooser_of(deployment)
     for preemption in chooser.preemptions - {choice.preemption for choice in chooser.choices}:
