@@ -1,6 +1,7 @@
 """Compose files as people write them, beside a deployment of the very same files."""
 
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -163,7 +164,7 @@ def test_each_case_gets_a_database_of_its_own_on_the_postgres_service(tmp_path):
             with rig.case(1) as show:
                 assert show.do(A, "store", note) is None
                 assert show.notes() == [note]
-                assert "@postgres:5432/simmatrix_" in show.do(A, "variable", "DB_URL")
+                assert re.fullmatch(r"postgresql://fleet:.+@[\d.]+:\d+/simmatrix_\w+", show.do(A, "variable", "DB_URL"))
 
 
 BROKEN = {

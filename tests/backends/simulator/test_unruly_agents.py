@@ -13,6 +13,7 @@ from contextlib import contextmanager, suppress
 import pytest
 
 from simmatrix_bdd import CannotTell, FleetFailure, SimFleet
+from simmatrix_bdd.backends.cleanup import interrupt_on_termination
 from tests.support.probes import FOR_EVER, indented, probe_project, said
 
 QUICK = {"timeout": "1s"}
@@ -78,6 +79,7 @@ def interpreter():
 
 @pytest.fixture(autouse=True)
 def the_next_case_is_unharmed(tmp_path_factory):
+    interrupt_on_termination()  # as the first backend of a process does, for good
     before = interpreter()
     yield
     assert interpreter() == before
