@@ -5,9 +5,11 @@ READY := $(VENV)/ready
 STARVED := $(VENV)/starved-tests
 export PATH := $(BIN):$(PATH)
 
-.PHONY: test test-quick lint compiled pytest test-bdd sim-matrix sim-matrix-ci sim-matrix-docker mutants docs
+.PHONY: test test-quick lint compiled pytest pytest-side-by-side pytest-starved test-bdd sim-matrix sim-matrix-ci sim-matrix-docker mutants docs
 
-test: lint pytest test-bdd mutants
+# The tests that run again mostly wait, and the planted defects use what they leave of the cores.
+test: lint pytest-side-by-side test-bdd
+	$(MAKE) --jobs 2 --output-sync pytest-starved mutants
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -25,11 +27,15 @@ lint: $(READY)
 compiled: $(READY)
 	"$(BIN)/python" -m compileall -q simmatrix_bdd
 
-# Tests that run side by side can starve the machine, and then a scenario rightly has no verdict. Such a test runs again, alone.
-pytest: compiled
+# Tests that run side by side can starve the machine, and then a scenario rightly has no verdict. Such a test runs again afterwards.
+pytest: pytest-side-by-side pytest-starved
+
+pytest-side-by-side: compiled
 	"$(BIN)/pytest" -q -m alone
 	rm -f $(STARVED)
 	"$(BIN)/pytest" -q -m "not alone" -n 6 --dist loadfile --no-loadscope-reorder --defer-starved $(STARVED)
+
+pytest-starved: compiled
 	test ! -s $(STARVED) || "$(BIN)/pytest" -q @$(STARVED) --reruns 2 --only-rerun "the machine was starved"
 
 test-quick: compiled
@@ -49,8 +55,8 @@ sim-matrix-docker: sim-matrix
 
 # The claims of both examples have to hold, and every planted defect has to be caught: with their flows, and without.
 mutants: compiled
-	"$(BIN)/python" benchmarks/mutants.py
-	FLOW=none "$(BIN)/python" benchmarks/mutants.py values
+	nice -n 19 "$(BIN)/python" benchmarks/mutants.py
+	FLOW=none nice -n 19 "$(BIN)/python" benchmarks/mutants.py values
 
 docs: $(READY)
 	"$(BIN)/python" scripts/step_reference.py > docs/steps.md

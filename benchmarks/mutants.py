@@ -19,6 +19,8 @@ import value_defects
 from scoring import first_catch, generate, passed_by_the_correct
 from value_defects import Defect, Edit
 
+from simmatrix_bdd import load_contract
+
 ROOT = Path(__file__).parent.parent
 TIERS = {
     "healthy": ["--tags=@healthy and @ci", "features/agent_failure.feature"],
@@ -114,10 +116,15 @@ def sound_in_example(fleet: str, tags: str) -> Sound:
 
 
 def scenario_that_catches(sound: dict[str, Sound], defect: Defect) -> str | None:
-    """The claim that is meant for its kind goes first, then the rest of @ci."""
+    """The claim that is meant for its kind goes first, on the agents that were edited. Then comes the rest of @ci."""
+    selections = [selecting(tags) for tags in dict.fromkeys([CLAIMS.get(defect.kind, FRONTIER), *PARTS_OF_CI])]
     with example_fleet(defect.fleet, defect.edits) as folder:
-        for tags in dict.fromkeys([CLAIMS.get(defect.kind, FRONTIER), *PARTS_OF_CI]):
-            if catch := first_catch(folder, selecting(tags), sound[defect.fleet]):
+        agents = load_contract(folder / "simmatrix.yaml").agents
+        edited = {Path(file).stem for file, _, _ in defect.edits} & agents.keys()
+        if edited and defect.kind in CLAIMS:
+            selections.insert(0, [*selections[0], *(f"--name=^{agent} survives" for agent in sorted(edited))])
+        for selection in selections:
+            if catch := first_catch(folder, selection, sound[defect.fleet]):
                 return catch.name
     return None
 

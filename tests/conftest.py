@@ -37,7 +37,7 @@ _overdue = pytest.StashKey()
 
 def pytest_addoption(parser):
     parser.addoption("--quick", action="store_true", help="Leave out the tests marked external or slow.")
-    parser.addoption("--defer-starved", metavar="FILE", help="List there the tests that load has left with no verdict.")
+    parser.addoption("--defer-starved", metavar="FILE", help="List there the tests that need a calmer machine.")
 
 
 def pytest_configure(config):
@@ -128,13 +128,23 @@ def pytest_timeout_cancel_timer(item):
     return True
 
 
+def _defer(item):
+    """Whoever passes --defer-starved runs the tests in that file afterwards, one at a time."""
+    with Path(item.config.getoption("defer_starved")).open("a") as deferred:
+        print(item.nodeid, file=deferred)
+
+
+def pytest_runtest_setup(item):
+    if item.config.getoption("defer_starved") and item.get_closest_marker("calm"):
+        _defer(item)
+        pytest.skip("deferred, since it needs a calm machine")
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
-    """Whoever passes --defer-starved runs those tests afterwards, alone."""
     report = yield
-    if (file := item.config.getoption("defer_starved")) and report.failed and STARVED in str(report.longrepr):
-        with Path(file).open("a") as deferred:
-            print(item.nodeid, file=deferred)
+    if item.config.getoption("defer_starved") and report.failed and STARVED in str(report.longrepr):
+        _defer(item)
         report.outcome, report.longrepr = "skipped", (str(item.path), 0, f"deferred, since {STARVED}")
     return report
 

@@ -47,6 +47,11 @@ STARVES = """
     @pytest.mark.parametrize("text", TEXTS)
     def test_says(text):
         assert not text
+
+
+    @pytest.mark.calm
+    def test_waits():
+        pass
 """
 
 
@@ -70,12 +75,12 @@ def test_quick_runs_nothing_that_needs_a_part(suite):
 
 
 @pytest.mark.slow
-def test_only_a_test_that_was_starved_is_deferred_and_it_can_still_fail(suite):
+def test_only_a_test_that_was_starved_or_needs_calm_is_deferred_and_it_can_still_fail(suite):
     suite.write("tests/test_it.py", STARVES)
     done = suite.run(sys.executable, "-m", "pytest", "-n", "1", "--defer-starved", "later")
-    assert "1 failed, 1 skipped" in done.out
-    assert suite.read("later") == "tests/test_it.py::test_says[the machine was starved, it says]\n"
-    assert " 1 failed in" in suite.run(sys.executable, "-m", "pytest", "@later").out
+    assert "1 failed, 2 skipped" in done.out
+    assert "a row is missing" not in suite.read("later")
+    assert "1 failed, 1 passed in" in suite.run(sys.executable, "-m", "pytest", "@later").out
 
 
 @pytest.mark.slow

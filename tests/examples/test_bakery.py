@@ -52,8 +52,13 @@ def test_the_frontier_holds_and_it_recovers_from_corrupted_messages(bakery, back
         assert set(sample) <= assert_all_hold(bakery.generate(), "--tags", "@ci or @chaos")
 
 
-@pytest.mark.parametrize("backend", REAL)
-@pytest.mark.parametrize("part", DEFECTS)
+def defect_on(part, backend):
+    """A row that is missing is awaited for a minute, and one starved second in it would leave no verdict."""
+    waits_long = backend == "docker" and part in ("bucket", "redis", "postgres", "stream")
+    return pytest.param(part, backend, marks=[pytest.mark.calm] if waits_long else [])
+
+
+@pytest.mark.parametrize(("part", "backend"), [defect_on(part, backend) for part in DEFECTS for backend in REAL])
 def test_a_defect_of_each_part_is_caught(bakery, part):
     old, new, scenario, words = DEFECTS[part]
     bakery.edit("bakery.py", old, new).edit("simmatrix.yaml", "bus:\n", "bus:\n  timeout: 25s\n")

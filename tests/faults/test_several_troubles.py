@@ -40,7 +40,7 @@ def verdict(project, steps):
     return project.feature(scenario(*(f"When {step}" for step in steps), *SAME)).behave()
 
 
-@pytest.mark.parametrize("backend", ["in-process", "process", pytest.param("docker", marks=pytest.mark.alone)])
+@pytest.mark.parametrize("backend", ["in-process", "process", pytest.param("docker", marks=pytest.mark.calm)])
 def test_a_defect_that_takes_a_crash_during_the_recovery_from_a_crash(tmp_path, backend):
     project = tollroad(tmp_path, "third delivery", backend, durable=True)
     done = verdict(project, TWO_CRASHES[:1])

@@ -56,7 +56,7 @@ def test_a_trouble_tells_the_defect_from_the_correct_fleet(tmp_path, backend, bu
     assert done.code == 0, done.out
 
 
-@pytest.mark.parametrize("backend", ["process", pytest.param("docker", marks=pytest.mark.alone)])
+@pytest.mark.parametrize("backend", ["process", pytest.param("docker", marks=pytest.mark.calm)])
 def test_a_durable_agent_is_killed_at_its_ack(tmp_path, backend):
     project = tollroad(tmp_path, "crashes", backend, durable=True).generate()
     done = project.behave("--tags", "@survives-crashes")
