@@ -121,12 +121,19 @@ class ProcessWorld(RealWorld):
         return ways
 
     def _ways_to_stores(self, instance: str) -> Ways:
-        """Where a store has a relay, the server's own address leads there too."""
+        """Where a store has a relay, the server's own address leads there too.
+
+        Stores may share a server and spell its host differently, while an agent's network has one port for them all.
+        """
         relays = {name: on_loopback(port) for name, port in self.store_relays.ports_of(instance).items()}
         ways = {relay: relay for relay in relays.values()}
+        first_on_port: dict[int, HostAndPort] = {}
         for name, members in self.addresses.db.items():
             if address := tcp_address(members):
-                ways[address] = ways[self.contract.stores[name].keys.address or address] = relays.get(name, address)
+                way = relays.get(name, address)
+                ways[address] = first_on_port.setdefault(address.port, way) if name in relays else way
+                if own_address := self.contract.stores[name].keys.address:
+                    ways[own_address] = way
         return ways
 
     def save(self, folder: Path) -> None:
