@@ -152,6 +152,11 @@ class AgentLoop(selector_events.BaseSelectorEventLoop):
                     _close(task.get_coro())
 
     def let_go(self) -> None:
+        """Its sockets close now, as a dead process's do. A transport that outlived the case would warn the caller."""
+        for transport in list(self._transports.values()):  # type: ignore[attr-defined]
+            if transport._sock is not None:
+                transport._sock.close()
+                transport._sock = None
         self.set_exception_handler(None)
         self._thread_id = None  # if its thread was forced out, it still counts as running
         self.close()
