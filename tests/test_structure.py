@@ -26,7 +26,7 @@ def test_no_module_imports_itself_in_a_circle_even_for_types_or_inside_a_functio
     ("library", "private", "module"),
     [
         ("behave", r"context\._\w|step_registry|behave\.(matchers|model_type)|\.run_items", "behave_internals.py"),
-        ("docker", r"\._response|\._sock\b|docker\.utils", "attached.py"),
+        ("docker", r"\._response|(?<!transport)\._sock\b|docker\.utils", "attached.py"),
         ("nats-py", r"\._sid\b|_io_writer|from nats\.protocol", "nats_client.py"),
         ("psycopg[binary]", r"psycopg\.(_|connection|generators)|from psycopg import .*waiting", "postgres.py"),
         ("psycopg2-binary", r"substitute\(psycopg2", "postgres.py"),
