@@ -317,6 +317,12 @@ class OnThisMachine(Protocol):
 
 
 @runtime_checkable
+class OnVirtualTime(Protocol):
+    def leap_towards(self, until: float) -> None:
+        """Like `advance`, but cheap, since it goes on whatever is sent. It ends early when an instance does."""
+
+
+@runtime_checkable
 class StartingWarm(Protocol):
     def started_warm(self) -> Collection[str]:
         """The instances that have come from a warm interpreter."""

@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from typing import Any
 
-from ..contract.keys.signal import is_direct
+from ..contract.keys.signal import USUAL, is_direct
 from ..errors import CannotTell, FleetFailure
 from ..history.entries import Answer, Call
 from ..history.snapshot import Snapshot
@@ -13,6 +13,7 @@ from ..scenario.case import known_stub
 from .counts import Mismatch, as_cell
 
 _SHOWN = 400
+_SERVER_ERROR = 500
 
 
 def _text(body: bytes) -> str:
@@ -51,6 +52,43 @@ def signal_accepted(snapshot: Snapshot, accepted: bool) -> None:
         found = "refused" if snapshot.signals[-1].reply else "unanswered"
     if found != wanted:
         raise Mismatch("signal", {"answer": wanted}, {"answer": found}, _told(answer) if answer else "No answer came.")
+
+
+def right_answers(snapshot: Snapshot) -> None:
+    if not snapshot.answers:
+        raise CannotTell("the signals were only published, so none has an answer")
+    for name, answer in snapshot.answers:
+        may_refuse = snapshot.contract.signal_named(name or None).may_refuse
+        if not answer or not (answer.accepted or answer.status in may_refuse):
+            hint = (
+                f"If that is right, say so with:  may_refuse: [{answer.status}]"
+                if is_refusal(answer) and answer
+                else ""
+            )
+            raise _wrong_answer(name, answer, "was not accepted", *filter(None, [hint]))
+
+
+def no_server_error(snapshot: Snapshot) -> None:
+    """Silence refuses a request on the bus, and a command's exit status does not say whose fault it is."""
+    for name, answer in snapshot.answers:
+        signal = snapshot.contract.signal_named(name or None)
+        if answer and answer.instance:
+            is_error = not answer.accepted and (answer.status or 0) >= _SERVER_ERROR
+            if is_error and answer.status not in signal.may_refuse:
+                raise _wrong_answer(name, answer, "ended in a server error")
+        elif signal.http:
+            raise _wrong_answer(name, answer, "got no answer")
+
+
+def is_refusal(answer: Answer | None) -> bool:
+    """The fleet has turned the signal away, and has not failed at it."""
+    return answer is not None and not answer.accepted and answer.status is not None and answer.status < _SERVER_ERROR
+
+
+def _wrong_answer(name: str, answer: Answer | None, what: str, *details: str) -> FleetFailure:
+    return FleetFailure(
+        f'The signal "{name or USUAL}" {what}.', _told(answer) if answer else "No answer came.", *details
+    )
 
 
 def answer_status(snapshot: Snapshot, status: int) -> None:

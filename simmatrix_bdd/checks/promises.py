@@ -41,7 +41,21 @@ def promise_kept(snapshot: Snapshot, sentence: str) -> None:
     contract = snapshot.contract
     if sentence not in contract.promises.all:
         raise CannotTell(f'the contract has no promise "{sentence}"; {did_you_mean(sentence, contract.promises.all)}')
-    sql = contract.promises.all[sentence]
+    found, empty = _select(snapshot, sentence, contract.promises.all[sentence])
+    if found.rows:
+        raise BrokenPromise(sentence, found)
+    snapshot.promised[sentence] = empty
+
+
+def reached_promises(snapshot: Snapshot) -> set[str]:
+    """Those under `sometimes` that have a row."""
+    promises = snapshot.contract.promises.sometimes
+    return {sentence for sentence, sql in promises.items() if _select(snapshot, sentence, sql)[0].rows}
+
+
+def _select(snapshot: Snapshot, sentence: str, sql: str) -> tuple[Table, frozenset[str]]:
+    """Its rows, and the tables of it that were empty."""
+    contract, nothing = snapshot.contract, Table((), [])
     tables, own = {}, by_name(snapshot.contents)
     for name, table in {**own, **snapshot.tables, **snapshot.seen}.items():
         if not _mentions(sql, name):
@@ -53,20 +67,16 @@ def promise_kept(snapshot: Snapshot, sentence: str) -> None:
         elif snapshot.is_whole:
             raise CannotTell(f'the promise "{sentence}" cannot be checked: {table}')
         else:
-            snapshot.promised[sentence] = frozenset([name])
-            return
-    with closing(Scratch(tables)) as scratch:
+            return nothing, frozenset([name])
+    with closing(Scratch(tables, snapshot.time)) as scratch:
         try:
             found = scratch.broken_rows(sql, _SECONDS, _MOST_ROWS)
         except BadQuery as error:
             if (name := _missing_table(error)) and not snapshot.is_whole:
-                snapshot.promised[sentence] = frozenset([name])
-                return
+                return nothing, frozenset([name])
             cause = _explained(str(error), [*_table_names(contract), *own], tables.values())
             raise CannotTell(f'the promise "{sentence}" cannot be checked: {cause}') from None
-    if found.rows:
-        raise BrokenPromise(sentence, found)
-    snapshot.promised[sentence] = frozenset(name for name in scratch.read if not tables[name].rows)
+    return found, frozenset(name for name in scratch.read if not tables[name].rows)
 
 
 def check_promise_sql(contract: Contract) -> None:
@@ -80,7 +90,7 @@ def check_promise_sql(contract: Contract) -> None:
 def reads_own_tables(contract: Contract) -> bool:
     """Whether a promise names a table that is no query. SQLite looks up all tables before any column."""
     with closing(Scratch(dict.fromkeys(_table_names(contract), Table((), [])))) as scratch:
-        for sql in contract.promises.all.values():
+        for sql in (*contract.promises.all.values(), *contract.promises.sometimes.values()):
             try:
                 scratch.select(f"EXPLAIN {sql}", _SECONDS, 1)
             except BadQuery as error:
@@ -98,8 +108,9 @@ def _problems(contract: Contract) -> Iterator[Problem]:
     schemas = schema_tables(contract) if reads_own_tables(contract) else {}
     own, queries = by_name(schemas or {}), _table_names(contract)
     names = list(dict.fromkeys([*own, *queries]))
-    for sentence, sql in contract.promises.all.items():
-        where = ("promises", "always" if sentence in contract.promises.always else "when_healthy", sentence)
+    written = [(kind, *entry) for kind, entries in contract.promises for entry in entries.items()]
+    for kind, sentence, sql in written:
+        where = ("promises", kind, sentence)
         mentioned = [name for name in names if _mentions(sql, name)]
         known = {name: HISTORY_TABLES.get(name) or known_columns(contract, name) for name in mentioned}
         known |= {name: own[name].columns for name in mentioned if name not in queries}
@@ -114,7 +125,10 @@ def _problems(contract: Contract) -> Iterator[Problem]:
                     yield Problem(where, _explained(str(error), names, tables.values()))
                 continue
         if not scratch.read:
-            yield Problem(where, f"it reads none of {', '.join(names)}, so no fleet could break it")
+            yield Problem(
+                where,
+                f"it reads none of {', '.join(names)}, so no fleet could break it",
+            )
 
 
 def _table_names(contract: Contract) -> list[str]:

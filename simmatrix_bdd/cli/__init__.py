@@ -11,7 +11,20 @@ from ..contract import ContractError
 from ..errors import CannotTell
 from ..gc_tuning import freeze_imports
 
-_COMMANDS = ("init", "discover", "check", "plan", "generate", "run", "merge", "explain", "doctor", "clean", "schema")
+_COMMANDS = (
+    "init",
+    "discover",
+    "check",
+    "plan",
+    "generate",
+    "run",
+    "explore",
+    "merge",
+    "explain",
+    "doctor",
+    "clean",
+    "schema",
+)
 
 
 def _print_version(is_asked: bool) -> None:

@@ -14,6 +14,10 @@ def check(file: ContractOption = None) -> None:
     contract = load_contract(file)
     contract_validators(contract)
     check_promise_sql(contract)
+    if any(signal.vary for signal in contract.all_signals.values()):
+        from ..explore.drawn.values import check_schemas
+
+        check_schemas(contract)
     _check_compose_files(contract)
     print(f"{contract.file.name} is valid: {contract.fleet}, with {len(contract.agents)} agents.")
     for backend in BACKENDS:

@@ -51,6 +51,6 @@ def plan(
 def _sizes(contract: Contract) -> tuple[int, dict[int, int], int]:
     """The rows of the matrix, the same by how many agents are down, and the cases for CI."""
     if not contract.has_flow:
-        return 0, {}, len(contract.all_signals)
+        return 0, {}, 1 + len(contract.opening_signals)
     rows = Rows(contract)
     return rows.total, rows.by_down, len(frontier_probes(contract))

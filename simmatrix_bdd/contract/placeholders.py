@@ -12,7 +12,7 @@ from .sandbox import JINJA
 PLACES = ("python", "contract_dir", "env", "window", "case_dir", "db_path", "db_url", "db")
 AGENT = (*PLACES, "nats_url", "llm_url", "ca_file", "agent", "instance", "host", "port", "address", "stub", "stub_tls")
 PAYLOAD = (*AGENT, "id", "seq", "now")
-SIGNAL = (*PAYLOAD, "files")
+SIGNAL = (*PAYLOAD, "files", "earlier")
 STAND_IN = (*PAYLOAD, "input")
 STUB = ("contract_dir", "env", "id", "seq", "now", "input")
 

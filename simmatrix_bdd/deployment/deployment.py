@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from functools import cached_property, partial
 from pathlib import Path
 
-from ..backends.base import CaseSetup, Launch, OnThisMachine, StartingWarm, World
+from ..backends.base import CaseSetup, Launch, OnThisMachine, OnVirtualTime, StartingWarm, World
 from ..bus.nats.jetstream import declared_streams_excuse
 from ..checks.drift import advice_on_missing_inputs
 from ..checks.end_states.rules import Rules
@@ -282,6 +282,15 @@ class Deployment:
 
     def idle(self, seconds: float) -> None:
         self.wait(never, seconds)
+
+    def leave_alone(self, seconds: float) -> None:
+        """The same for a long time in which no trouble waits for its moment."""
+        world, until = self.world, self.world.now() + seconds
+        self.wait(lambda: not self.signals.are_any_waiting, seconds)
+        while isinstance(world, OnVirtualTime) and world.now() < until:
+            world.leap_towards(until)
+            self._check_alive()
+        self.idle(until - world.now())
 
     def wait_until(self, condition: Condition, deadline: Deadline) -> bool:
         """For something that is due."""

@@ -3,12 +3,14 @@
 from collections import Counter
 from dataclasses import dataclass
 
+from ..checks.answers import is_refusal
 from ..history.debts import open_calls, owes_messages, records_due, unanswered
 from ..history.entries import Delivery, Effect
 from ..history.tables import Contents, Table, Tables, size
 from ..history.traffic import Kind
 from ..predict.oracle import Outcome
 from ..scenario.case import agent_of
+from ..scenario.journey import is_a_journey
 from .deployment import Deployment
 from .observations import Observations, Sign, signs_in_stores, signs_on_the_bus
 from .settling import Due
@@ -72,17 +74,32 @@ def _as_observed(deployment: Deployment, observed: Observations, since: Mark, *,
     if has_own_signal:
         seen = observed.again if history.signals[1:] else observed.first
         signs = seen.get(history.signal_names[history.signals[-1].id], signs)
+    if has_own_signal and is_a_journey(deployment.contract, deployment.case):  # it may rightly take another course
+        signs, is_sure = Counter({sign: 1 for sign in signs if not sign.value}), False
     on_bus = Counter({sign: count for sign, count in signs.items() if not sign.is_in_a_store})
+
+    def is_refused() -> bool:
+        return has_own_signal and is_refusal(history.answers.get(history.signals[-1].id))
 
     def published() -> bool:
         if has_own_signal and deployment.signals.is_answer_due(None):
             return False
-        return signs_on_the_bus(history, since.id) >= on_bus and not unacknowledged(deployment)
+        return (is_refused() or signs_on_the_bus(history, since.id) >= on_bus) and not unacknowledged(deployment)
 
     def stored() -> bool:
-        return signs == on_bus or signs_in_stores(since.contents, deployment.compared_contents()) >= signs - on_bus
+        return (
+            signs == on_bus
+            or is_refused()
+            or signs_in_stores(since.contents, deployment.compared_contents()) >= signs - on_bus
+        )
 
     return Due(published, stored, None if is_sure and not deployment.state.absent() else PATIENCE_UNDER_FAULTS)
+
+
+def answer_and_acks(deployment: Deployment) -> Due:
+    """Whatever course a signal takes, these come. The next one may need the answer."""
+    is_request = bool(deployment.history.signals and deployment.history.signals[-1].reply)
+    return Due(lambda: not deployment.signals.is_answer_due(is_request) and not unacknowledged(deployment))
 
 
 def unacknowledged(deployment: Deployment) -> list[Delivery]:

@@ -63,11 +63,15 @@ class Identities:
         self.of_signals: list[Identity] = []
         """In the order in which they were sent."""
 
+    @property
+    def next_number(self) -> int:
+        """Which of the scenario's signals is sent next, counted from 0."""
+        sent = len(self.of_signals)
+        return self._comparable.order[sent] if self._comparable and sent < len(self._comparable.order) else sent
+
     def next(self) -> Identity:
         """That of the next signal."""
-        number = len(self.of_signals)
-        if self._comparable and number < len(self._comparable.order):
-            number = self._comparable.order[number]
+        number = self.next_number
         bits = self._of_signals.of("signal", number).getrandbits(128)
         seq = self.seqs.start + number if self._comparable else self.reserve(1)
         self.of_signals.append(Identity(str(uuid.UUID(int=bits, version=4)), seq))

@@ -12,17 +12,20 @@ from urllib.parse import urlencode
 from ..backends.base import OneShotProgram, Sharing, World, fixed_placeholders
 from ..bus.nats.protocol import words
 from ..contract import Contract
-from ..contract.keys.signal import Signal
+from ..contract.fields import with_field
+from ..contract.keys.signal import USUAL, Signal
 from ..contract.payloads import fresh_values, make_payload
 from ..contract.placeholders import PlaceholderError, fill_text
-from ..errors import CannotTell
+from ..errors import CannotTell, PointMissed
 from ..history.entries import HARNESS, Answer, Message, SeenMessage
 from ..history.record import History
 from ..network.http_request import HttpRequest, fill_path
 from ..rule_chain import Arrival, RuleChain
 from ..scenario.case import agent_of
 from ..scenario.events import SendSignal
+from ..scenario.journey import JourneySignal, read_values
 from ..scenario.state import FleetState
+from .earlier import EarlierSignals
 from .identities import Identities
 
 
@@ -45,25 +48,36 @@ class SignalSender:
         self._chain, self._identities = chain, identities
         self._waiting: dict[int, tuple[_Attempt, World]] = {}
         self._cleanup = ExitStack()
+        self._earlier = EarlierSignals(contract, history)
+        self._latest_payload: Any = None
 
     def send(self, world: World, event: SendSignal, hosts: int) -> None:
         signal = self._contract.signal_named(event.name or None)
+        which = self._identities.next_number + 1, event.name, event.about if isinstance(event, JourneySignal) else 0
+        self._latest_payload = None
         try:
             if signal.agent and not self._state.taker:
                 self._identities.next()
                 sent = self._history.record_signal(world.now(), signal.channel, b"", event.name)
                 self._history.answers[sent.id] = Answer(sent.time, False, f"no instance of {signal.agent} running")
             elif signal.agent:
-                self._hand_over(world, signal, event)
+                self._hand_over(world, signal, event, self._earlier.values_for(*which))
             else:
-                self._publish(world, signal, event, hosts)
+                self._publish(world, signal, event, self._earlier.values_for(*which), hosts)
         except PlaceholderError as error:
+            if self._contract.earlier_of[event.name]:
+                raise self._earlier.why_unfilled(*which, error) from None
             raise CannotTell(f"the signal: {error}") from None
+        self._earlier.add(*which, self._latest_payload)
 
     def is_answer_due(self, accepted: bool | None) -> bool:
         """Whether the latest signal's is worth waiting for. Nothing says that a request will never be answered."""
         latest = self._history.signals[-1].id
         return latest in self._waiting or (bool(accepted) and latest not in self._history.answers)
+
+    @property
+    def are_any_waiting(self) -> bool:
+        return bool(self._waiting)
 
     def check(self) -> None:
         for signal, (attempt, world) in list(self._waiting.items()):
@@ -77,8 +91,8 @@ class SignalSender:
     def close(self) -> None:
         self._cleanup.close()
 
-    def _publish(self, world: World, signal: Signal, event: SendSignal, hosts: int) -> None:
-        sender = {"agent": HARNESS, "instance": HARNESS, "host": 1}
+    def _publish(self, world: World, signal: Signal, event: SendSignal, earlier: object, hosts: int) -> None:
+        sender = {"earlier": earlier, "agent": HARNESS, "instance": HARNESS, "host": 1}
         values = self._values(world, signal, vars(world.addresses) | sender)
         headers = _headers(signal, values)
         payload = self._payload(signal, event, values, headers)
@@ -89,17 +103,19 @@ class SignalSender:
         for host in [*linked[:1], *sorted(self._state.cut)]:
             world.publish(host, message)
 
-    def _hand_over(self, world: World, signal: Signal, event: SendSignal) -> None:
+    def _hand_over(self, world: World, signal: Signal, event: SendSignal, earlier: object) -> None:
         taker = self._state.taker
         assert taker
-        own = {"agent": agent_of(taker), "instance": taker, "host": self._state.host[taker]}
+        own = {"earlier": earlier, "agent": agent_of(taker), "instance": taker, "host": self._state.host[taker]}
         values = self._values(world, signal, vars(world.addresses_of(taker)) | own)
         headers = _headers(signal, values)
         payload = self._payload(signal, event, values, headers)
         if signal.http:
             method, path = signal.http.split(maxsplit=1)
             path = fill_path(path, values)
-            says_nothing = not ({"payload", "payload_file"} & signal.model_fields_set or event.changes)
+            says_nothing = not (
+                {"payload", "payload_file"} & signal.model_fields_set or event.changes or _values_of(event)
+            )
             body = None if says_nothing and method in ("GET", "HEAD", "DELETE") else payload
             sent = self._record(world, signal, event, body or b"", words.header_block(headers, f"{method} {path}"))
             if body is not None and not _content_type(headers):
@@ -164,19 +180,29 @@ class SignalSender:
         self, signal: Signal, event: SendSignal, values: Mapping[str, Any], headers: Mapping[str, str]
     ) -> bytes:
         if signal.payload_file or isinstance(signal.payload, bytes):
-            if event.changes:
+            if event.changes or _values_of(event):
                 raise CannotTell("the signal's payload is bytes, so it has no keys to change")
             return signal.payload if isinstance(signal.payload, bytes) else self._read(str(signal.payload_file))
-        payload = make_payload(signal.payload, values)
+        payload = json.loads(make_payload(signal.payload, values))
         if event.changes:
-            payload = json.dumps(json.loads(payload) | json.loads(event.changes)).encode()
-        return _as_content_type(payload, _content_type(headers))
+            payload |= json.loads(event.changes)
+        for path, value in _values_of(event).items():  # after the filling, so that no value is read as a template
+            try:
+                payload = with_field(payload, path, value)
+            except KeyError:
+                raise PointMissed(f'the payload of the signal "{event.name or USUAL}" has no field "{path}"') from None
+        self._latest_payload = payload
+        return _as_content_type(json.dumps(payload).encode(), _content_type(headers))
 
     def _read(self, file: str) -> bytes:
         try:
             return (self._contract.folder / file).read_bytes()
         except OSError as error:
             raise CannotTell(f"the signal's payload_file {file} cannot be read: {error.strerror}") from None
+
+
+def _values_of(event: SendSignal) -> dict[str, Any]:
+    return read_values(event.values) if isinstance(event, JourneySignal) else {}
 
 
 def _headers(signal: Signal, values: Mapping[str, Any]) -> dict[str, str]:

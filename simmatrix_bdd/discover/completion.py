@@ -79,8 +79,8 @@ class Completion:
         findings = self._findings
         if additions.request:
             self._put("signal", mapping([("request", True, "it is answered")], self._document["signal"]))
-        for name, signal in self._contract.signals.items():
-            answer = findings.survey.rounds[name].answer
+        for name in self._contract.opening_signals:
+            signal, answer = self._contract.signals[name], findings.survey.rounds[name].answer
             dropping = [agent for agent in self._contract.agents if findings.drops(agent, name)]
             is_rejected = answer and not answer.accepted and self._contract.signal_named(name).agent in dropping
             status = answer.status if answer and is_rejected and self._contract.signal_named(name).http else None

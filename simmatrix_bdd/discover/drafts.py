@@ -31,7 +31,7 @@ def checked(file: Path, text: str, notes: list[str], changed: dict[str, Any] | N
 
 
 def troubles_of(contract: Contract, backend: BackendName) -> Iterator[str]:
-    for name in ("", *contract.signals):
+    for name in ("", *contract.opening_signals):
         try:
             with SimFleet(contract, backend=backend) as fleet:
                 fleet.signal(name)

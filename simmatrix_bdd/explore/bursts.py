@@ -1,11 +1,9 @@
 """Checks many signals in a row against the contract's counts. Two runs that both fall short would look alike."""
 
+from ..checks.answers import is_refusal
 from ..checks.counts import Mismatch
 from ..checks.verdicts import check_counts
 from ..fleet.simfleet import SimFleet
-from ..history.entries import Answer
-
-_SERVER_ERROR = 500
 
 
 def check_burst(fleet: SimFleet) -> str:
@@ -24,14 +22,10 @@ def check_burst(fleet: SimFleet) -> str:
 
 def _sign_of_enough(fleet: SimFleet) -> str:
     """Stock may run out, and a limit be reached. A fleet that says so has not ignored the signal."""
-    if any(map(_is_refusal, fleet.history.answers.values())):
+    if any(map(is_refusal, fleet.history.answers.values())):
         return "the fleet refused some"
     expected, snapshot = fleet.expected, fleet.snapshot
     others = {message.channel for message in snapshot.messages} - set(+expected.subjects)
     if "records" in snapshot.tables:
         others |= {str(row["type"]) for row in snapshot.rows("records")} - set(+expected.stored)
     return f"some took another branch, to {', '.join(sorted(others))}" if others else ""
-
-
-def _is_refusal(answer: Answer) -> bool:
-    return not answer.accepted and answer.status is not None and answer.status < _SERVER_ERROR

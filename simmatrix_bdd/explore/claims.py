@@ -28,6 +28,7 @@ from ..scenario.gherkin import Step, indented, step_lines
 from ..scenario.shrink import shrink
 from .errors.account import add_account
 from .errors.points import ErrorPoints, with_its_signal_again
+from .journeys.points import JourneyErrorPoints, JourneyPoints
 from .limits import limits, why_no_point
 from .points import Point, Points
 from .references import FailsUndisturbed, Setup, reference, undisturbed
@@ -61,12 +62,13 @@ def try_claim(setup: Setup, result: ClaimResult, on_trial: OnTrial = lambda *_: 
     agent, claim = known_agent(setup.contract, result.agent), result.claim
     if setup.contract.program(agent, setup.backend) == "stand_in":
         raise Skip(f"a stand-in plays {agent} on {setup.backend}, so its claims were not tried")
-    points = ErrorPoints(setup, agent) if claim == "errors" else Points(setup, agent)
+    single, along = (ErrorPoints, JourneyErrorPoints) if claim == "errors" else (Points, JourneyPoints)
+    finders = [single(setup, agent), *(along(setup, agent, title) for title in setup.contract.journeys)]
     missed, explorer = Counter[str](), Explorer[Point](agent, setup.seed)
     try:
         if claim != "errors":
-            _require_effects(setup, points, agent)
-        for point in points.of(claim):
+            finders = _with_effects(setup, finders, agent)
+        for point in (point for finder in finders for point in finder.of(claim)):
             if point.is_left_to_timing:  # a race is better found by a schedule, whose steps repeat it
                 _explore(setup, explorer, result, on_trial)
             try:
@@ -82,10 +84,23 @@ def try_claim(setup: Setup, result: ClaimResult, on_trial: OnTrial = lambda *_: 
     except FailsUndisturbed as failure:
         result.point, result.failure = None, failure.broken or failure
         raise FleetFailure(f"Whether {agent} survives {claim} cannot be tried. {failure}") from None
-    result.notes += [*sorted(points.left_out), *limits(setup, agent, claim)]
+    result.notes += [*sorted({note for finder in finders for note in finder.left_out}), *limits(setup, agent, claim)]
     result.notes += [f"a point of {claim} for {agent} was left out: {reason}" for reason in missed]
     if not result.tried:
         raise Skip(f"{claim} could not be tried on {agent}: {next(iter(missed), why_no_point(setup, claim))}")
+
+
+def _with_effects(setup: Setup, finders: list[Points], agent: str) -> list[Points]:
+    """An agent may have work only further along a journey, such as after a cancellation."""
+    single, *along = finders
+    along = [finder for finder in along if isinstance(finder, JourneyPoints) and finder.gives_it_work()]
+    try:
+        _require_effects(setup, single, agent)
+    except Skip:
+        if not along:
+            raise
+        return along
+    return [single, *along]
 
 
 def _require_effects(setup: Setup, points: Points, agent: str) -> None:
@@ -156,7 +171,9 @@ def try_point(setup: Setup, point: Point, result: ClaimResult, on_trial: OnTrial
             try:
                 fleet.run()
                 _judge(fleet, result)
-                if failings(fleet.deployment):  # it may have left a connection, a lock or a task broken
+                if (
+                    failings(fleet.deployment) and not fleet.is_a_journey
+                ):  # it may have left a connection, a lock or a task broken
                     point = with_its_signal_again(point)
                     _judge_another_signal(fleet, point.arranged.timeline[-1], result)
             except FailsUndisturbed:
@@ -182,8 +199,13 @@ def try_point(setup: Setup, point: Point, result: ClaimResult, on_trial: OnTrial
 
 
 def _judge(fleet: SimFleet, result: ClaimResult) -> None:
-    Trial(fleet, result.leniency).judge()
-    for sentence in _promises_due(fleet):
+    try:
+        Trial(fleet, result.leniency).judge()
+    except PointMissed:
+        for sentence in fleet.contract.promises.always if fleet.is_a_journey else ():  # these need no comparison
+            promise_kept(fleet.snapshot, sentence)
+        raise
+    for sentence in promises_due(fleet):
         promise_kept(fleet.snapshot, sentence)
 
 
@@ -201,7 +223,7 @@ def _rule_out_the_instances(setup: Setup, case: Case) -> None:
     reference(setup, replace(case, timeline=(signal,)))
 
 
-def _promises_due(fleet: SimFleet) -> list[str]:
+def promises_due(fleet: SimFleet) -> list[str]:
     """A crash may lose a message, an error may be given up on, and a burst may use up what the fleet has to give."""
     may_lose = any(isinstance(event, Interruption | Fail | SendSignals) for event in fleet.case.timeline)
     is_short = set(fleet.case.down) - set(fleet.case.instances)
@@ -226,12 +248,16 @@ def _explain(failure: FleetFailure, fleet: SimFleet, point: Point, result: Claim
     failure.details += ["Paste to repeat it:", *indented(step_lines(_steps(point.arranged, failure)))]
 
 
-def _steps(arranged: CaseBuilder, failure: FleetFailure) -> Iterator[Step]:
+def arranging_steps(arranged: CaseBuilder) -> Iterator[Step]:
     for name, (each, _) in arranged.counts.items():
         yield Step("Given", phrases.INSTANCES.write({"agent": name, "n": each}))
     if arranged.down:
         yield Step("Given", phrases.SURVIVORS.write({"group": "agents", "agents": ", ".join(arranged.down)}))
     yield from (event.as_step() for event in arranged.timeline)
+
+
+def _steps(arranged: CaseBuilder, failure: FleetFailure) -> Iterator[Step]:
+    yield from arranging_steps(arranged)
     if isinstance(failure, BrokenPromise):
         yield Step("Then", phrases.PROMISE.write({"text": failure.sentence}))
     else:

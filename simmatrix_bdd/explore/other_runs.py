@@ -1,10 +1,11 @@
 """Makes the runs to compare a troubled one with: undisturbed, in another order, or with a milder trouble."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import permutations
+from itertools import permutations, product
+from math import ceil
 from typing import Any
 
 from ..contract import placeholders
@@ -23,6 +24,7 @@ from ..faults.troubles.preemption import Preemption
 from ..faults.troubles.swap import Swap
 from ..fleet.simfleet import SimFleet
 from ..scenario.events import SIGNAL, Event, SendSignal, SendSignals, SetStub
+from ..scenario.journey import JourneySignal, read_values
 from .errors.outcomes import Milder, milder_troubles
 from .losses import interrupted_inputs, possible_losses
 from .references import FailsUndisturbed, Reference, Setup, reference, undisturbed
@@ -50,7 +52,7 @@ class OtherRuns:
 
     @property
     def has_many_signals(self) -> bool:
-        return len(self._signals) > _FEW
+        return len(self._signals) > _FEW and not self._fleet.is_a_journey
 
     @property
     def has_only_errors(self) -> bool:
@@ -71,7 +73,9 @@ class OtherRuns:
         contract = self._fleet.contract
         signals = [contract.signal_named(event.name or None) for event in self._signals]
         ways_in = {"signal", *(signal.channel for signal in signals)}
-        texts = [text for each in signals for text in (*leaves(each.payload), *each.headers.values(), each.http or "")]
+        texts = [text for each in signals for text in each.templates]
+        if self._fleet.is_a_journey and trouble.other in ways_in and trouble.subject not in ways_in:
+            return True  # the later signal finds the earlier one half done, and may be taken for the first
         return {trouble.subject, trouble.other} <= ways_in and not {"seq", "now"} & placeholders.used_in(texts).keys()
 
     def usual(self) -> Reference:
@@ -83,6 +87,8 @@ class OtherRuns:
     def _orders(self) -> list[tuple[int, ...]]:
         """The usual one first. Of many signals, the only other is the reverse."""
         usual = tuple(range(len(self._signals)))
+        if self._fleet.is_a_journey:
+            return list(_orders_of_overlapping(usual, self._fleet.player.overlapping))
         return [usual, usual[::-1]] if self.has_many_signals else list(permutations(usual))
 
     def twice_over(self) -> Reference:
@@ -93,6 +99,33 @@ class OtherRuns:
         timeline = list(self._case.timeline)
         timeline.insert(len(timeline) - before_the_last, Idle(f"{seconds}s"))
         return reference(self._setup, replace(self._case, timeline=tuple(timeline)))
+
+    def with_other_timing(self, seconds: float) -> Iterator[Reference]:
+        """Of a journey: with so much more time at each place in turn, and with each wait that much shorter.
+
+        A restart also shifts the moments at which a poller looks, so its period is added.
+        """
+        history, timeline = self._fleet.history, self._case.timeline
+        period = max((length for length, since in history.timers.items() if since < history.signals[0].time), default=0)
+        for index, event in enumerate(timeline):
+            others: list[tuple[Event, ...]] = [(event, Idle(f"{ceil(seconds)}s"))]
+            if isinstance(event, Idle):
+                wait = event.waits_for
+                slack = seconds + min(max(period, wait / 20), wait / 2)
+                others = [(Idle(f"{length:.3f}s"),) for length in (wait + slack, max(wait - slack, wait / 2))]
+            for events in others:
+                changed = (*timeline[:index], *events, *timeline[index + 1 :])
+                yield reference(self._setup, replace(self._case, timeline=changed))
+
+    @property
+    def drawn_values(self) -> set[str]:
+        own = (read_values(signal.values) for signal in self._signals if isinstance(signal, JourneySignal))
+        return {leaf for values in own for leaf in leaves(values)}
+
+    @property
+    def waited(self) -> float:
+        """For how many seconds the scenario itself leaves the fleet alone."""
+        return sum(event.waits_for for event in self._happened if isinstance(event, Idle))
 
     def also_right(self) -> Iterator[Reference]:
         """Beside the usual one: another order, and the loss of inputs that core NATS does not send again."""
@@ -138,6 +171,17 @@ class OtherRuns:
         """With other troubles in place of these, and without all the rest."""
         happened = [milder.get(event, event) for event in self._happened]
         return reference(self._setup, replace(self._case, timeline=_without_trouble(happened, list(milder.values()))))
+
+
+def _orders_of_overlapping(numbers: Sequence[int], overlapping: Collection[int]) -> Iterator[tuple[int, ...]]:
+    """Only signals that overlapped change places."""
+    groups: list[list[int]] = []
+    for number in numbers:
+        if number not in overlapping:
+            groups.append([])
+        groups[-1].append(number)
+    for chosen in product(*map(permutations, groups)):
+        yield tuple(number for group in chosen for number in group)
 
 
 def _without_trouble(happened: list[Event], keep: Sequence[Event] = ()) -> tuple[Event, ...]:

@@ -1,6 +1,6 @@
 """Finds the points at which a claim is tried on an agent, by running the fleet undisturbed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from itertools import combinations, pairwise, product, takewhile
@@ -29,6 +29,7 @@ from ..scenario.case import Case, CaseBuilder
 from ..scenario.events import SIGNAL, Event, SendSignal, SendSignals, Start, Stop
 from ..scenario.phrase import COPIES, Copy
 from .input_effects import OneByOne
+from .journeys.events import Events, Pair, follows
 from .references import Received, Setup, reference, undisturbed
 
 T = TypeVar("T")
@@ -59,6 +60,8 @@ def outage_of(setup: Setup) -> str:
 
 
 class Points:
+    """Those of each signal by itself and of each two. `JourneyPoints` has those along a journey."""
+
     def __init__(self, setup: Setup, agent: str) -> None:
         self.left_out: set[str] = set()
         self._setup, self._contract, self._agent = setup, setup.contract, agent
@@ -79,7 +82,7 @@ class Points:
     def signals(self, *, apart: bool = False) -> list[SendSignal]:
         """Those that bring the agent an input, and change something. To be rejected is not enough."""
         found = []
-        for signal in (SIGNAL, *map(SendSignal, self._contract.signals)):
+        for signal in (SIGNAL, *map(SendSignal, self._contract.opening_signals)):
             arranged = self._arranged(signal, apart=apart)
             if not is_left_to_chance(self._contract, arranged.build()) and self._inputs(arranged):
                 state = reference(self._setup, self._plain(arranged)).state()
@@ -89,6 +92,18 @@ class Points:
                 if changes_something(state, rules):
                     found.append(signal)
         return found
+
+    def _stories(self) -> list[Events]:
+        """What happens in the runs in which one input is troubled."""
+        return [(signal,) for signal in self.signals()]
+
+    def _pairs(self) -> list[Pair]:
+        """The signals that may overlap."""
+        return [Pair((), first, second, ()) for first, second in product(self.signals(apart=True), repeat=2)]
+
+    def _gaps(self) -> list[tuple[Events, Events]]:
+        """What happens before the agent is restarted, and what after."""
+        return [((first,), (second,)) for first, second in product(self.signals(), repeat=2)]
 
     def _arranged(self, *events: Event, most: bool = False, apart: bool = False) -> CaseBuilder:
         """`apart` is for signals that overlap, which a correlator would rightly fuse. So it is left down."""
@@ -132,47 +147,59 @@ class Points:
                 yield from self._copies(when, most=is_elsewhere)
 
     def _copies(self, when: Copy, *, most: bool = False) -> Iterator[Point]:
-        for signal in self.signals():
-            for each in self._inputs(self._arranged(signal)):
+        for story in self._stories():
+            for each in self._inputs(self._arranged(*story)):
                 trouble = Repeat(self._agent, each.n, each.subject, when)
                 words = f"a second copy of {_named(each)}, {when}"
-                yield Point(self._arranged(trouble, signal, most=most), words, len(each.causes))
+                yield Point(self._arranged(trouble, *story, most=most), words, len(each.causes))
 
     def _reordering(self) -> Iterator[Point]:
-        for signal in self.signals():
-            for first, second in combinations(self._inputs(self._arranged(signal)), 2):
-                if not self._leads_to(first, second):
-                    yield self._swap(first, second, signal)
-        for signals in product(self.signals(apart=True), repeat=2):
-            inputs = self._inputs(self._arranged(*signals, apart=True))
-            for first, second in combinations(inputs, 2):
-                if first.signal < second.signal and not first.is_request:  # its sender would wait for a whole signal
-                    yield self._swap(first, second, *signals)
+        for story in self._stories():
+            for first, second in combinations(self._inputs(self._arranged(*story)), 2):
+                if first.signal == second.signal and not self._leads_to(first, second):
+                    yield self._swap(first, second, story)
+        for pair in self._pairs():
+            for first, second in combinations(self._inputs_of(pair), 2):
+                is_needed = first.is_the_signal and follows(self._contract, pair)
+                is_awaited = first.is_request or is_needed  # its sender would wait for a whole signal
+                if first.signal < second.signal and not is_awaited:
+                    yield self._swap(first, second, pair.events, apart=True)
+
+    def _inputs_of(self, pair: Pair) -> list[Received]:
+        """Their `signal` is 0 or 1."""
+        inputs = self._inputs(self._arranged(*pair.events, apart=True))
+        return [
+            replace(each, signal=each.signal - pair.number) for each in inputs if each.signal - pair.number in (0, 1)
+        ]
 
     def _leads_to(self, first: Received, second: Received) -> bool:
         """On real brokers causes are inferred, so the contract has to agree."""
         return first.id in second.causes and self._setup.flow.may_lead_to(self._agent, first.subject, second.subject)
 
-    def _swap(self, first: Received, second: Received, *signals: Event) -> Point:
+    def _swap(self, first: Received, second: Received, events: Events, *, apart: bool = False) -> Point:
         trouble = Swap(self._agent, first.n, first.subject, second.n, second.subject)
         overtaken = f"its input {first.n}" if first.subject == second.subject else _named(first)
         words = f"{_named(second)} overtaking {overtaken}"
-        return Point(self._arranged(trouble, *signals, apart=len(signals) > 1), words, len(first.causes))
+        return Point(self._arranged(trouble, *events, apart=apart), words, len(first.causes))
 
     def _concurrency(self) -> Iterator[Point]:
-        signals = self.signals(apart=True)
-        pairs = [(pair, self._inputs(self._arranged(*pair, apart=True))) for pair in product(signals, repeat=2)]
+        pairs = [(pair, self._inputs_of(pair)) for pair in self._pairs()]
         for pair, inputs in pairs:
-            yield from self._at_once(2, pair, inputs)
+            if not follows(self._contract, pair):
+                yield from self._at_once(2, pair.with_trouble, inputs)
         for pair, inputs in pairs:
             yield from self._meetings(pair, inputs)
         if self._can_hold_up:
             yield from self._stalls()
-        if SIGNAL in signals:
-            for point in self._at_once(BURST, [SendSignals(BURST)], self._inputs(self._arranged(SIGNAL, apart=True))):
+        yield from self._bursts()
+
+    def _bursts(self) -> Iterator[Point]:
+        if SIGNAL in self.signals(apart=True):
+            inputs = self._inputs(self._arranged(SIGNAL, apart=True))
+            for point in self._at_once(BURST, lambda trouble: (trouble, SendSignals(BURST)), inputs):
                 yield replace(point, is_left_to_timing=self._setup.backend != "in-process")
 
-    def _at_once(self, count: int, signals: Sequence[Event], inputs: list[Received]) -> Iterator[Point]:
+    def _at_once(self, count: int, around: Callable[[Event], Events], inputs: list[Received]) -> Iterator[Point]:
         """Inputs are gathered where they can wait. Otherwise the signals are sent at once, and find their own way."""
         words = "two signals at once" if count == 2 else f"a burst of {count} signals"
         has_schedules = count == 2 and self._can_hold_up
@@ -183,12 +210,12 @@ class Points:
             if count > 2 or {i.signal for i in inputs if i.subject == each.subject} == {0, 1}
         ]
         for each in shared:
-            arranged = self._arranged(Gather(self._agent, count, each.subject), *signals, most=True, apart=True)
+            arranged = self._arranged(*around(Gather(self._agent, count, each.subject)), most=True, apart=True)
             yield Point(arranged, f'{words}, on "{each.subject}"', len(each.causes), has_schedules)
         if len(shared) < len({each.subject for each in inputs}):
-            yield Point(self._arranged(AtOnce(count), *signals, most=True, apart=True), words, 0, has_schedules)
+            yield Point(self._arranged(*around(AtOnce(count)), most=True, apart=True), words, 0, has_schedules)
 
-    def _meetings(self, signals: Sequence[Event], inputs: list[Received]) -> Iterator[Point]:
+    def _meetings(self, pair: Pair, inputs: list[Received]) -> Iterator[Point]:
         """The second signal begins while another handler is at work on the first. No subject loses its order."""
         later = next((each for each in inputs if each.signal == 1), None)
         if not later:
@@ -196,15 +223,17 @@ class Points:
         before = [each for each in reversed(inputs) if each.signal == 0]
         can_wait = takewhile(lambda each: each.subject != later.subject and not each.is_request, before)
         for earlier in {each.subject: each for each in can_wait if each.subject != "signal"}.values():
+            if earlier.is_the_signal and follows(self._contract, pair):
+                continue
             for first, second in ((earlier, later), (later, earlier)):
                 trouble = Meet(self._agent, first.n, first.subject, second.n, second.subject)
-                arranged = self._arranged(trouble, *signals, most=True, apart=True)
+                arranged = self._arranged(trouble, *pair.events, most=True, apart=True)
                 words = f"{_named(first)} together with {_named(second)}"
                 yield Point(arranged, words, len(earlier.causes), self._can_hold_up)
 
     def _stalls(self) -> Iterator[Point]:
         """One signal is enough for a race, where an agent tells others of what it has yet to commit."""
-        for signal, each, effects in self._effects():
+        for story, each, effects in self._effects():
             told = [(before, effect) for before, effect in pairwise(_without_acks(effects)) if before.tells_others]
             overtaken = [(before, effect) for before, effect in told if effect.kind == "commit"]
             if self._setup.backend != "in-process":  # there, a write to a bucket cannot be held up
@@ -213,50 +242,50 @@ class Points:
                 trouble = Stall(self._agent, each.n, each.subject, commit.k)
                 gap = f"between its {_effect_name(before, effects)} and its {_effect_name(commit, effects)}"
                 words = f"a delay {gap}, for {_named(each)}"
-                yield Point(self._arranged(trouble, signal), words, len(each.causes))
+                yield Point(self._arranged(trouble, *story), words, len(each.causes))
 
     def _restarts(self) -> Iterator[Point]:
-        for first, second in product(self.signals(), repeat=2):
-            arranged = self._arranged(first, Stop(self._agent), Start(self._agent), second)
+        for before, after in self._gaps():
+            arranged = self._arranged(*before, Stop(self._agent), Start(self._agent), *after)
             yield Point(arranged, "a restart between two signals")
-        for signal in self.signals():
-            for each in self._inputs(self._arranged(signal))[1:]:
+        for story in self._stories():
+            for each in self._inputs(self._arranged(*story))[1:]:
                 trouble = RestartBefore(self._agent, each.n, each.subject)
-                yield Point(self._arranged(trouble, signal), f"a restart before {_named(each)}", len(each.causes))
+                yield Point(self._arranged(trouble, *story), f"a restart before {_named(each)}", len(each.causes))
         if "duplicates" in self._contract.claims_of(self._agent):
             yield from self._copies("after a restart")
         yield from self._stops()
 
     def _stops(self) -> Iterator[Point]:
-        for signal, each, effects in self._effects():
+        for story, each, effects in self._effects():
             during = RestartDuring(self._agent, each.n, each.subject)
-            yield Point(self._arranged(during, signal), f"a graceful stop during {_named(each)}", len(each.causes))
+            yield Point(self._arranged(during, *story), f"a graceful stop during {_named(each)}", len(each.causes))
             for effect in self._ends(effects, _MOST_EFFECTS, "effects of one input"):
                 trouble = RestartAfter(self._agent, each.n, each.subject, effect.kind, effect.k)
                 words = f"a graceful stop {_gap(effects, effect, 'after')}, for {_named(each)}"
-                yield Point(self._arranged(trouble, signal), words, len(each.causes))
+                yield Point(self._arranged(trouble, *story), words, len(each.causes))
 
     def _crashes(self) -> Iterator[Point]:
         sides: list[Literal["before", "after"]] = ["before", "after"]
         if self._setup.backend == "in-process":  # it sees every effect, so just before one is just after another
             sides.remove("before")
-        for signal, each, effects in self._effects():
+        for story, each, effects in self._effects():
             for effect, side in product(self._ends(effects, _MOST_EFFECTS, "effects of one input"), sides):
                 if (side, effect.kind) != ("before", "commit"):
                     trouble = Crash(self._agent, each.n, each.subject, side, effect.kind, effect.k)
                     words = f"a crash {_gap(effects, effect, side)}, for {_named(each)}"
-                    yield Point(self._arranged(trouble, signal), words, len(each.causes))
+                    yield Point(self._arranged(trouble, *story), words, len(each.causes))
 
-    def _effects(self) -> Iterator[tuple[SendSignal, Received, list[InputEffect]]]:
+    def _effects(self) -> Iterator[tuple[Events, Received, list[InputEffect]]]:
         """Each input of each signal, with what the agent does for it."""
-        for signal in self.signals():
-            by_input = self._effects_by_input(signal)
-            for each in self._inputs(self._arranged(signal)):
-                yield signal, each, by_input.get((each.subject, each.n), [])
+        for story in self._stories():
+            by_input = self._effects_by_input(story)
+            for each in self._inputs(self._arranged(*story)):
+                yield story, each, by_input.get((each.subject, each.n), [])
 
-    def _effects_by_input(self, signal: SendSignal) -> dict[tuple[str, int], list[InputEffect]]:
+    def _effects_by_input(self, story: Events) -> dict[tuple[str, int], list[InputEffect]]:
         one_by_one = OneByOne(self._agent)
-        with self._setup.fleet(self._arranged(one_by_one, signal).build()) as fleet:
+        with self._setup.fleet(self._arranged(one_by_one, *story).build()) as fleet:
             try:
                 for event in fleet.case.timeline:
                     fleet.apply(event)

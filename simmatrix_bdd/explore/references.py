@@ -15,6 +15,7 @@ from ..deployment import Comparable
 from ..deployment.load.blame import circumstances_of
 from ..errors import Circumstances, FleetFailure
 from ..faults.base import Fault
+from ..faults.troubles.idle import Idle
 from ..fleet.observe import observations_of
 from ..fleet.simfleet import SimFleet
 from ..history.end_state import EndState
@@ -156,9 +157,9 @@ def load_may_have_changed_a_run() -> bool:
 def _check(fleet: SimFleet) -> str:
     """Returns a note on what it left unchecked. The contract does not say what comes of a lost input."""
     timeline, expected = fleet.case.timeline, fleet.expected
-    if any(isinstance(event, Fault) for event in timeline):
+    if any(isinstance(event, Fault) and not (fleet.is_a_journey and isinstance(event, Idle)) for event in timeline):
         return ""
-    is_predicted = not expected.chance and not expected.exception
+    is_predicted = not fleet.is_a_journey and not expected.chance and not expected.exception
     if is_predicted and not any(isinstance(event, SendSignals) for event in timeline):
         check_outcome(fleet.snapshot, expected)
         return ""

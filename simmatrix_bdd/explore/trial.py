@@ -61,8 +61,9 @@ class Leniency:
 class Trial:
     _latest: Comparison
 
-    def __init__(self, fleet: SimFleet, leniency: Leniency) -> None:
-        """The fleet has played its timeline, and is still open."""
+    def __init__(self, fleet: SimFleet, leniency: Leniency, *, is_hasty: bool = False) -> None:
+        """The fleet has played its timeline, and is still open. A hasty trial may blame what only varies by chance."""
+        self._runs_before_blame = 0 if is_hasty else _RUNS_BEFORE_BLAME[fleet.backend]
         self._fleet, self._leniency = fleet, leniency
         fleet.player.snapshot()
         self._others = others = OtherRuns(fleet)
@@ -75,6 +76,7 @@ class Trial:
             in_any_order=others.any_order_is_right,
             signals_are_alike=others.any_order_is_right and others.has_many_signals,
         )
+        self._given = replace(self._given, given_values=self._given.given_values | others.drawn_values)
         self._usual = others.usual()
         self._runs = [self._usual.state()]
         self._refused: frozenset[int] = frozenset()
@@ -177,12 +179,13 @@ class Trial:
         self._add_run(self._usual.state(1))
         yield
         yield from late_changes(self._fleet.deployment, lambda: self._latest.differences, had_errors=self._had_errors)
-        while len(self._runs) < _RUNS_BEFORE_BLAME[self._fleet.backend] - 1:
+        while len(self._runs) < self._runs_before_blame - 1:
             self._add_run(self._usual.state(len(self._runs)))
             yield
         # The last is made after the trial, so that a value that follows the machine's clock differs between them.
-        self._add_run(self._usual.run(len(self._runs)))
-        yield
+        if self._runs_before_blame:
+            self._add_run(self._usual.run(len(self._runs)))
+            yield
         if self._learn_from_other_orders():  # what has been excused since may have hidden the need
             yield
 
@@ -217,9 +220,15 @@ class Trial:
         fleet = self._fleet
         watched = fleet.contract.bus.watch if fleet.backend == "in-process" else 0
         seconds = max(1, round(self._runs[0].seconds + max(0, self._lead) - watched))
-        by_time = compare_two(self._others.lasting_longer(seconds).state(), self._runs[0], self._rules)
-        if {each.part for each in by_time} >= {each.part for each in self._latest.differences}:
-            raise PointMissed("a timer changes the end state, and the signals are not equally old in both runs")
+        if fleet.is_a_journey:
+            others = self._others.with_other_timing(max(1, seconds - self._others.waited))
+        else:
+            others = iter([self._others.lasting_longer(seconds)])
+        unexplained = {each.part for each in self._latest.differences}
+        for other in others:
+            unexplained -= {each.part for each in compare_two(other.state(), self._runs[0], self._rules)}
+            if not unexplained:
+                raise PointMissed("a timer changes the end state, and the signals are not equally old in both runs")
 
     def _add_run(self, state: EndState) -> None:
         self._runs.append(state)
@@ -265,6 +274,11 @@ class Trial:
         if not self._joins_tables:
             notes.add("in a burst, each table was compared by itself, since some values are made from a signal's id")
 
+    def _refusals(self, state: EndState) -> int:
+        signals = self._fleet.contract.all_signals
+        answers = map(dict, state.changes.get(ANSWERS, ()))
+        return sum(each["status"] in signals.get(each["signal"], signals[None]).may_refuse for each in answers)
+
     def _rule_out_the_harness(self) -> None:
         fleet = self._fleet
         played = fleet.deployment.stand_ins
@@ -273,10 +287,14 @@ class Trial:
         )
         for name in had - usual:
             raise PointMissed(f"the stand-in of {name} was handed a message again, which it cannot tell from a new one")
+        if self._others.signals_overlap and self._refusals(end_state(fleet.deployment)) > max(
+            map(self._refusals, self._outcomes)
+        ):
+            raise PointMissed("a signal came while another was under way, and was refused as may_refuse allows")
         for gate in all_gates(fleet.deployment):
             if objection := gate.objection():
                 raise PointMissed(objection)
-        if self._lasts_as_long_as_it_takes and self._others.has_several_signals:
+        if self._lasts_as_long_as_it_takes and (self._others.has_several_signals or self._others.waited):
             self._rule_out_a_timer()
         control = self._others.same_wait()
         if control and compare_two(control.state(), self._runs[0], self._rules):

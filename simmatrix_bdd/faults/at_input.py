@@ -28,7 +28,7 @@ class OnSubject(GatedTrouble):
 
     def require_input(self, fleet: Deployment, subject: str) -> None:
         known = input_subjects(fleet.history.flow, known_agent(fleet.contract, self.agent))
-        is_covered = not fleet.contract.has_flow and subjects.any_covers(known, subject)
+        is_covered = fleet.observed and subjects.any_covers(known, subject)
         if subject not in known and not is_covered:
             raise CannotTell(f'{self.agent} has no input on "{subject}"; {did_you_mean(subject, known)}')
 

@@ -124,6 +124,9 @@ class ChaosFault(Fault):
     def as_step(self) -> Step:
         return replace(super().as_step(), doc_string=self.detail if self.detail_is_doc_string else "")
 
+    def with_doc_string(self, text: str) -> Self:
+        return replace(self, detail=text) if self.detail_is_doc_string else self
+
 
 def healthy_outcome(contract: Contract, signal: str) -> Outcome:
     return predict(contract, CaseBuilder(contract).then(SendSignal(signal)).build())[0]

@@ -6,7 +6,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-from ..scenario import events
+from ..scenario import events, journey
 from . import chaos, troubles
 from .base import ChaosFault, Fault
 
@@ -25,7 +25,7 @@ def _files_of(package: ModuleType) -> list[ModuleType]:
 
 CHAOS_FAULTS: dict[str, type[ChaosFault]] = dict(_kinds_in(*_files_of(chaos)))
 TROUBLES: dict[str, type[Fault]] = dict(_kinds_in(*_files_of(troubles)))
-_EVENTS: dict[str, type[events.Event]] = dict(_kinds_in(events)) | CHAOS_FAULTS | TROUBLES
+_EVENTS: dict[str, type[events.Event]] = dict(_kinds_in(events, journey)) | CHAOS_FAULTS | TROUBLES
 
 
 def read_event(kind: str, target: str, detail: str) -> events.Event:

@@ -13,9 +13,10 @@ from ..predict.pending import entry_for
 from ..predict.rows import Row
 from ..scenario.case import CaseBuilder
 from ..scenario.events import SIGNAL
+from ..scenario.gherkin import one_line
 from ..scenario.placement import ONE_HOST
 from .endings import NOTHING_LOST, ending
-from .nouns import agent_noun, listed, one_line, signal_noun
+from .nouns import agent_noun, listed, signal_noun
 from .outlines import Example
 from .scenario import ScenarioSteps, count_columns, row_steps, stub_columns
 from .short_steps import has_short_steps, short_steps

@@ -90,12 +90,16 @@ def _changes(texts: dict[str, str], folder: Path, top: Path) -> Changes:
         elif file in changes.write or file not in wanted:
             changes.set_aside[file] = _spare_name(file)
 
-    changes.write.update({top / name: text for name, text in GLUE.items() if not lexists(top / name)})
+    changes.write.update(missing_glue(top))
     if not _holds(folder / RECORD_FILE, record := record_text(texts)):
         changes.write[folder / RECORD_FILE] = record
     if folder != top and (top / RECORD_FILE).exists():
         changes.remove.append(top / RECORD_FILE)
     return changes
+
+
+def missing_glue(top: Path) -> dict[Path, str]:
+    return {top / name: text for name, text in GLUE.items() if not lexists(top / name)}
 
 
 def _holds(file: Path, text: str) -> bool:
@@ -114,4 +118,4 @@ def _our_names_in(folder: Path) -> Iterator[Path]:
         if number in NUMBERS or number.isdigit():
             yield file
     yield from (folder / f"backends/{backend}.feature" for backend in BACKENDS)
-    yield from (folder / f"{name}.feature" for name in (*FILES, "healthy", "survives"))
+    yield from (folder / f"{name}.feature" for name in (*FILES, "healthy", "journeys", "survives"))

@@ -18,7 +18,7 @@ class HealthyScenario(NamedTuple):
 
 
 def healthy_scenarios(contract: Contract) -> Iterator[HealthyScenario]:
-    for name in ("", *contract.signals):
+    for name in ("", *contract.opening_signals):
         steps = [SendSignal(name).as_step(), *(Step("Then", text) for text in _outcomes(contract, name))]
         yield HealthyScenario(f"The healthy fleet handles {signal_noun(contract, name)}", list(step_lines(steps)))
 
@@ -31,6 +31,8 @@ def _outcomes(contract: Contract, name: str) -> Iterator[str]:
         yield phrases.ANSWER_STATUS.write({"n": outcome.status})
     elif outcome.accepted:
         yield phrases.ANSWER.write({"answer": "accepted"})
+    elif name and contract.signal_named(name).may_refuse and contract.signal_named(name).is_answered:
+        yield phrases.RIGHT_ANSWERS.write({})
     elif not name or not contract.signals[name].dropped_by:
         yield phrases.AN_EFFECT.write({})
     if not name:

@@ -3,36 +3,25 @@
 from collections.abc import Iterator, Sequence
 
 from ..contract import Contract
+from ..scenario.gherkin import as_noun, one_line
 
-_LONGEST_NOUN = 50
 _MOST_LISTED = 7
 
 
-def one_line(text: str) -> str:
-    return " ".join(text.split())
-
-
-def _noun(description: str, otherwise: str) -> str:
-    """A whole sentence does not fit into a title, and behave would take `<this>` for a column."""
-    text = one_line(description)
-    fits = 0 < len(text) <= _LONGEST_NOUN and not text.endswith(".") and "<" not in text
-    return text if fits else otherwise
-
-
 def agent_noun(contract: Contract, name: str) -> str:
-    return _noun(contract.agents[name].description, name) if name in contract.agents else name
+    return as_noun(contract.agents[name].description, name) if name in contract.agents else name
 
 
 def type_noun(contract: Contract, name: str, otherwise: str = "") -> str:
     """A type is by default named after its agent, and a reader would take the one for the other."""
     plain = f"the output of {name}" if name in contract.agents else name
-    return _noun(contract.types[name].description if name in contract.types else "", otherwise or plain)
+    return as_noun(contract.types[name].description if name in contract.types else "", otherwise or plain)
 
 
 def signal_noun(contract: Contract, name: str) -> str:
     if not name:
-        return _noun(contract.signal.description, "the usual signal")
-    return _noun(contract.signals[name].description, f"the signal {name}")
+        return as_noun(contract.signal.description, "the usual signal")
+    return as_noun(contract.signals[name].description, f"the signal {name}")
 
 
 def listed(nouns: Sequence[str]) -> str:

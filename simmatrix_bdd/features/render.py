@@ -19,10 +19,12 @@ from ..predict.frontier import frontier_probes
 from ..predict.oracle import is_left_to_chance
 from ..predict.rows import Row, Rows
 from ..predict.sample import select_rows
+from ..scenario.gherkin import one_line
 from .chaos import chaos_examples
 from .examples import by_rule, further_probes, open_questions, row_example
 from .healthy import healthy_scenarios
-from .nouns import glossary, one_line
+from .journeys import journey_scenarios
+from .nouns import glossary
 from .outlines import Example, make_outlines
 from .short_steps import has_short_steps
 from .survives import claim_outlines
@@ -35,7 +37,7 @@ FILES = {
     "topology": ("placement", "cut"),
     "chaos": ("chaos",),
 }
-_PROMISED = ("always", "when_healthy")
+_PROMISED = ("always", "when_healthy", "sometimes")
 NUMBERS = ("none", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve")
 
 
@@ -80,6 +82,8 @@ class Renderer:
             files = self._predicted_files()
         else:
             files = {"healthy.feature": self._render("healthy", healthy=list(healthy_scenarios(contract)))}
+        if journeys := list(journey_scenarios(contract)):
+            files["journeys.feature"] = self._render("journeys", journeys=journeys)
         if claims := list(claim_outlines(contract)):
             ignored = list(map(one_line, contract.state.ignore))
             files["survives.feature"] = self._render("survives", claims=claims, ignored=ignored)

@@ -1,4 +1,4 @@
-"""Observes a fleet whose contract has no flow, once for each backend, before its first scenario.
+"""Observes a fleet whose contract has no flow, or that goes on a journey: once for each backend, beforehand.
 
 First the fleet idles. That shows how each agent looks when it is ready, and what goes on without a signal. Then each
 signal goes to a fresh fleet, which is watched until it has been still for all of `bus.watch`. That shows how far a
@@ -19,11 +19,12 @@ from ..deployment.load.pacing import Pacer
 from ..deployment.observations import Observations
 from ..deployment.unsettled import Unsettled
 from ..drafts import replace_file
-from ..errors import FleetFailure
+from ..errors import FleetFailure, PointMissed
 from ..history.observed_flow import Habits
 from ..plurals import first_few
 from ..scenario.case import CaseBuilder
-from ..scenario.events import SIGNAL, SendSignal
+from ..scenario.events import SIGNAL
+from ..scenario.journey import JourneySignal
 from ..stores.contents import read_contents
 from .idle_run import IdleRun, presence_by_agent
 from .signal_run import FURTHER_LOOK, CameLate, SignalRun
@@ -36,9 +37,9 @@ _CLOSE = 1e-7
 _observed: WeakKeyDictionary[Contract, dict[BackendName, Observations | str]] = WeakKeyDictionary()
 
 
-def observations_of(contract: Contract, backend: BackendName) -> Observations | None:
-    """`None` where the contract has a flow."""
-    if contract.has_flow:
+def observations_of(contract: Contract, backend: BackendName, *, for_a_journey: bool = False) -> Observations | None:
+    """`None` where the contract's flow says what to expect."""
+    if contract.has_flow and not for_a_journey:
         return None
     known = _observed.setdefault(contract, {})
     if backend not in known:
@@ -85,10 +86,13 @@ def _watch(contract: Contract, backend: BackendName, seconds: float, *, is_hasty
     runs = {}
     for name in ("", *contract.signals):
         with _running(contract, backend, idling) as deployment:
-            runs[name] = SignalRun(deployment, name, longest_pause=_SHORT_IDLE / 2 if is_hasty else math.inf)
+            try:
+                runs[name] = SignalRun(deployment, name, longest_pause=_SHORT_IDLE / 2 if is_hasty else math.inf)
+            except PointMissed:  # it cannot follow these signals, which a scenario that tries will say
+                continue
             if is_hasty and presence_by_agent(deployment) != idle.presence:
                 raise CameLate
-        if not runs[name].has_failed:
+        if not runs[name].has_failed and not contract.earlier_of[name]:
             with _running(contract, backend, idling) as deployment:
                 runs[name].send_two_in_a_row(deployment)
     if backend == "in-process" and idle.periodic_rows.has_updates:
@@ -129,12 +133,12 @@ def _refuse_shared_cells(contract: Contract, idling: Observations) -> None:
     def numbers(seed: int, signals: Iterable[str]) -> dict[tuple[str, str], float]:
         with _running(contract, "in-process", idling, seed) as deployment, suppress(FleetFailure):
             for name in signals:
-                carry_out(deployment, SendSignal(name))
+                carry_out(deployment, JourneySignal(name))
             deployment.idle(contract.bus.watch + _BETWEEN_BEATS)
             return idling.periodic_rows.changing_numbers(read_contents(contract, deployment.world.stores))
         return {}
 
-    idle, other, busy = numbers(0, ()), numbers(1, ()), numbers(0, ("", *contract.signals))
+    idle, other, busy = numbers(0, ()), numbers(1, ()), numbers(0, ("", *contract.opening_signals))
     ignored = {entry.lower() for entry in contract.state.ignore}
     for (column, key), value in busy.items():
         usual = idle.get((column, key))

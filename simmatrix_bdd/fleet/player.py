@@ -11,6 +11,7 @@ from ..deployment.settling import Due, settle, usual_calm
 from ..errors import CannotTell, FleetFailure
 from ..faults.base import ChaosFault, Fault
 from ..faults.gate import follow_event, held_inputs, is_hurried, open_gates, require_no_gate
+from ..faults.troubles.idle import Idle
 from ..history.debts import open_calls
 from ..history.latest_signal import of_latest_signal
 from ..history.snapshot import Snapshot
@@ -18,6 +19,7 @@ from ..predict.flow import require_flow
 from ..predict.oracle import Outcome
 from ..scenario import events
 from ..scenario.events import SIGNAL, Event
+from ..scenario.journey import is_a_journey
 from .chaos import check_intensity, draw_fault
 from .faults_in_force import FaultsInForce, repairs
 from .idle_changes import IdleChanges
@@ -39,6 +41,8 @@ class Played:
 class Player:
     def __init__(self, deployment: Deployment) -> None:
         self.played: list[Played] = []
+        self.overlapping: set[int] = set()
+        """The signals, counted from 0, that were sent before the fleet had settled after the one before."""
         self.snapshots = Snapshots(deployment)
         self.recovery: tuple[Snapshot, Outcome] | None = None
         """What was found and what was predicted, when the fleet did not recover."""
@@ -132,10 +136,12 @@ class Player:
 
     def _may_bring_more_inputs(self) -> bool:
         signals = events.SendSignal | events.SendSignals
-        return any(isinstance(event, signals | _REPAIRS | events.Resume) for event in self._ahead)
+        return any(isinstance(event, signals | _REPAIRS | events.Resume | Idle) for event in self._ahead)
 
     def _send(self, signal: events.SendSignal, *, are_more_coming: bool = False) -> None:
         self._await_another_second()
+        if any(gate.signals and (gate.trouble.hurries or gate.held) for gate in open_gates(self._deployment)):
+            self.overlapping.add(len(self._history.signals))
         mark = self.snapshots.mark()
         carry_out(self._deployment, signal)
         self._settle(mark, are_more_coming=are_more_coming)
@@ -224,6 +230,8 @@ class Player:
     def _await_effects(self, since: Mark, is_sure: bool) -> None:
         deployment, total = self._deployment, self._oracle.total
         began, calm = deployment.world.now(), usual_calm(deployment) + self._faults.longest_delay
+        if is_sure and not deployment.state.absent() and is_a_journey(deployment.contract, deployment.case):
+            settle(deployment, due.answer_and_acks(deployment))
         if total.exception and not total.chance and not self._faults.struck:  # only its steps say what is due
             settle(deployment, Due(in_stores=lambda: holds(self.snapshots.look(), total)))
         else:

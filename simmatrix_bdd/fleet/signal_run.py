@@ -14,7 +14,7 @@ from ..history.entries import Delivery
 from ..history.observed_flow import looks_periodic, without_ids
 from ..rule_chain import EffectKind, Rule
 from ..scenario.case import agent_of
-from ..scenario.events import SendSignal
+from ..scenario.journey import JourneySignal
 from .idle_run import sent_since
 
 _MOST_LOOKS = 200
@@ -36,10 +36,12 @@ class SignalRun:
         self.has_failed = False
         self._deployment, self._name, self._longest_pause = deployment, name, longest_pause
         deployment.idle(deployment.contract.bus.quiet)  # an agent may greet the others just after it has subscribed
+        for earlier in deployment.contract.leading_up_to(name):
+            self._send(deployment, earlier, None, looks_further=False)
         self._began, self._commits = deployment.history.new_id(), _Commits()
         deployment.chain.add(self._commits)
-        self._once = once = self._send(deployment, None)
-        self._halfway = (deployment.history.signals[0].time + deployment.world.now()) / 2
+        self._once = once = self._send(deployment, name, None, looks_further=True)
+        self._halfway = (deployment.history.signals[-1].time + deployment.world.now()) / 2
         self.first = self.again = Counter({sign: count for sign, count in once.items() if not sign.value})
         self.sent = sent_since(deployment.history, self._began)
         self.answered = {request.channel for request in self._answered_requests()}
@@ -52,9 +54,9 @@ class SignalRun:
         """That tells what comes of each such signal from what came of one. They follow as closely as in a scenario."""
         counts = self.first
         fresh.idle(_OTHER_SECOND if fresh.backend == "in-process" else 0)
-        self._send(fresh, counts)
+        self._send(fresh, self._name, counts)
         if not self.has_failed:
-            self.again = self._once & self._send(fresh, counts)
+            self.again = self._once & self._send(fresh, self._name, counts)
             self.first = counts | self.again
 
     @property
@@ -85,16 +87,18 @@ class SignalRun:
         replies = {message.subject for message in history.published}
         return [each for each in history.delivered if words.awaits_an_answer(each.reply) and each.reply in replies]
 
-    def _send(self, deployment: Deployment, enough: Counter[Sign] | None) -> Counter[Sign]:
+    def _send(
+        self, deployment: Deployment, name: str, enough: Counter[Sign] | None, *, looks_further: bool = False
+    ) -> Counter[Sign]:
         calm = _Pauses(deployment, enough, self.pause, self._longest_pause)
-        carry_out(deployment, SendSignal(self._name))
+        carry_out(deployment, JourneySignal(name))
         try:
             settle(deployment, calm=calm)
             if due.unacknowledged(deployment):
                 self.has_failed = not settle(deployment, Due(lambda: not due.unacknowledged(deployment)))
                 settle(deployment, calm=deployment.contract.bus.quiet + calm.longest)
             signs, self.pause = calm.signs(), calm.longest
-            if enough is None and deployment.backend == "in-process" and not self._finds_a_slow_agent(calm):
+            if looks_further and deployment.backend == "in-process" and not self._finds_a_slow_agent(calm):
                 self.has_late_work = calm.signs() != signs
                 return signs
         except FleetFailure:  # a scenario shows it, with its evidence, if it waits for as long

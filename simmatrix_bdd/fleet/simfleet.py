@@ -27,6 +27,7 @@ from ..predict.oracle import Outcome
 from ..predict.rows import Row
 from ..scenario.case import Case, CaseBuilder
 from ..scenario.events import SIGNAL, Chaos, Cut, Event, Kill, Reconnect, SendSignal, Start, Stop
+from ..scenario.journey import is_a_journey
 from .observe import observations_of
 from .player import Player
 
@@ -63,7 +64,8 @@ class SimFleet:
         self.contract, self.seed, self.restore = contract, seed, restore
         self.case = case.case if isinstance(case, Row) else case or CaseBuilder(contract).then(SIGNAL).build()
         self.backend = backend_named(backend or contract.backend)
-        observed = observations_of(contract, self.backend)
+        self.is_a_journey = is_a_journey(contract, self.case)
+        observed = observations_of(contract, self.backend, for_a_journey=self.is_a_journey)
         self.deployment = Deployment(contract, self.case, self.backend, seed, restore, comparable, observed)
         self.player = Player(self.deployment)
         self.history = self.deployment.history
@@ -175,7 +177,11 @@ class SimFleet:
         if self.heading in failure.context:
             return
         failure.context.insert(0, self.heading)
-        if isinstance(failure, Mismatch) and self.contract.has_flow and (settled := self.player.snapshots.settled):
+        if (
+            isinstance(failure, Mismatch)
+            and not self.deployment.observed
+            and (settled := self.player.snapshots.settled)
+        ):
             snapshot, expected = self.player.recovery or (settled, self.expected)
             is_under_faults = bool(self.deployment.lasting_faults)
             failure.details += diagnose(snapshot, expected, self.deployment.outputs(), under_faults=is_under_faults)

@@ -7,6 +7,7 @@ from ..checks.counts import Mismatch
 from ..checks.drift import check_dead_letters, check_drift, check_queue_groups
 from ..checks.promises import reads_own_tables
 from ..checks.verdicts import check_counts
+from ..contract.keys.signal import is_direct
 from ..deployment import Deployment
 from ..deployment.changes import redeliver
 from ..deployment.due import Mark, unacknowledged, without_stand_ins
@@ -81,6 +82,7 @@ def _look(deployment: Deployment, previous: Snapshot | None, promised: dict[str,
     baseline = deployment.baseline if history.signals else tables
     in_the_flow = [delivery for delivery in history.delivered if history.traffic.kind(delivery.subject) is Kind.FLOW]
     needs_contents = deployment.observed or reads_own_tables(deployment.contract)
+    promises, time = deployment.contract.promises, deployment.moment().agents
     return Snapshot(
         contract=deployment.contract,
         messages=tuple(history.counted),
@@ -96,7 +98,13 @@ def _look(deployment: Deployment, previous: Snapshot | None, promised: dict[str,
         calls=tuple(history.taken_calls()),
         answer=history.answers.get(history.signals[-1].id) if history.signals else None,
         requests=tuple(history.requests),
-        seen=history_tables(history) if deployment.contract.promises.all else {},
+        seen=history_tables(history, time - deployment.world.now()) if promises.all or promises.sometimes else {},
+        time=time,
+        answers=tuple(
+            (history.signal_names[signal.id], history.answers.get(signal.id))
+            for signal in history.signals
+            if signal.reply or is_direct(signal.channel)
+        ),
         contents=read_contents(deployment.contract, deployment.world.stores) if needs_contents else {},
         is_whole=not deployment.case.down and not history.excused and not any(a.incomplete for a in history.actions),
         promised=promised,

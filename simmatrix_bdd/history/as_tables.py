@@ -10,11 +10,9 @@ from .tables import Table
 from .traffic import Kind
 
 
-def history_tables(history: History) -> dict[str, Table]:
-    signals = [
-        (n, history.signal_names[signal.id], _payload_of(history, signal), _is_accepted(history, signal))
-        for n, signal in enumerate(history.signals, 1)
-    ]
+def history_tables(history: History, start: float) -> dict[str, Table]:
+    """`start` is the Unix time, on the agents' clock, from which the history counts."""
+    signals = [_signal_row(history, n, signal, start) for n, signal in enumerate(history.signals, 1)]
     messages = [(agent_of(m.instance), m.subject, _text(m.payload)) for m in _as_sent(history)]
     first = history.signals[0].id if history.signals else 0
     calls = [
@@ -24,6 +22,13 @@ def history_tables(history: History) -> dict[str, Table]:
     ]
     rows: dict[str, list[Any]] = {"signals": signals, "messages": messages, "calls": calls}
     return {name: Table(columns, rows[name]) for name, columns in HISTORY_TABLES.items()}
+
+
+def _signal_row(history: History, n: int, signal: Message, start: float) -> tuple[object, ...]:
+    answer = history.answers.get(signal.id)
+    status, body = (answer.status, _text(answer.body)) if answer and answer.instance else (None, None)
+    name, payload = history.signal_names[signal.id], _payload_of(history, signal)
+    return n, name, payload, _is_accepted(history, signal), status, body, round(start + signal.time, 3)
 
 
 def _as_sent(history: History) -> list[Message]:

@@ -1,4 +1,4 @@
-"""What stands in for the flow where a contract has none: the little about each agent that watching has shown.
+"""What stands in for the flow where a contract has none, and along a journey: what watching has shown of each agent.
 
 It predicts nothing. All that agents send is counted, but for replies and for what they send without a signal.
 """
@@ -71,6 +71,8 @@ class Habits:
 
 
 class ObservedFlow(Flow):
+    has_handlers = False
+
     def __init__(self, contract: Contract, habits: Habits) -> None:
         super().__init__(contract)
         self.habits = habits

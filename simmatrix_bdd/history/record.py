@@ -45,6 +45,8 @@ class History:
         """What no check is about, and the fleet's owner would want to know."""
         self.strikes: list[float] = []
         """When the troubles that waited for an input struck."""
+        self.timers: dict[int, float] = {}
+        """In-process: the lengths in seconds of those that the agents' own code set, each with when it first did."""
         self.signal_names: dict[int, str] = {}
         """By the id of the signal. The usual one's is empty."""
         self.traffic = Traffic(flow)

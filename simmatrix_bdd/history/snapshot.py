@@ -39,6 +39,10 @@ class Snapshot:
     """Every table of every store, where there is no flow or a promise names such a table."""
     is_whole: bool = True
     """Every agent has been there throughout, and has had the chance to create its tables."""
+    time: float = 0.0
+    """Unix time, on the agents' clock."""
+    answers: tuple[tuple[str, Answer | None], ...] = field(default=(), repr=False)
+    """To each signal that gets one, with its name."""
     promised: dict[str, frozenset[str]] = field(default_factory=dict, repr=False, compare=False)
     """For each promise that was kept in this case, the tables of it that were empty."""
     _rows: dict[str, list[Fields]] = field(default_factory=dict, init=False, repr=False, compare=False)

@@ -18,9 +18,13 @@ def fill_path(template: str, values: Mapping[str, Any]) -> str:
     """What a placeholder gives is text: a slash or a question mark in it does not change the route."""
     parts = _EXPRESSION.split(template.strip())
     return "".join(
-        quote(fill_text(part, values), safe="") if index % 2 else quote(part, safe="/?&=%:@+,;!$'()*[]")
+        _as_segment(fill_text(part, values)) if index % 2 else quote(part, safe="/?&=%:@+,;!$'()*[]")
         for index, part in enumerate(parts)
     )
+
+
+def _as_segment(text: str) -> str:
+    return "%2E" * len(text) if text in (".", "..") else quote(text, safe="")
 
 
 class HttpRequest:

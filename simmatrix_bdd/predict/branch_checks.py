@@ -16,7 +16,7 @@ def check_branches(contract: Contract) -> Iterator[Problem]:
         yield from unreadable
         return
     mistakes: dict[Where, Problem] = {}
-    for name in ("", *contract.signals):
+    for name in ("", *contract.opening_signals):
         for error in _mistakes_on_the_way(contract, name):
             mistakes.setdefault(error.where, Problem(error.where, str(error)))
     yield from mistakes.values()

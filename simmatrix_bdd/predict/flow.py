@@ -29,9 +29,11 @@ def require_flow(contract: Contract, what: str) -> None:
 
 
 class Flow:
+    has_handlers = True
+
     def __init__(self, contract: Contract) -> None:
         self.agents, self.signals, self.ignored = contract.agents, contract.signals, contract.bus.ignore
-        self.handlers_of = {name: handlers_in(contract, name) for name in contract.agents}
+        self.handlers_of = {name: handlers_in(contract, name) if self.has_handlers else () for name in contract.agents}
         self.handlers = tuple(handler for own in self.handlers_of.values() for handler in own)
         self.correlator = next((handler for handler in self.handlers if handler.window), None)
         self.types = tuple(

@@ -22,7 +22,7 @@ def check_inputs(contract: Contract) -> Iterator[Problem]:
         if kind not in flow.types:
             yield Problem(("types", kind), f'no handler has the type "{kind}"; {did_you_mean(kind, flow.types)}')
     for name, signal in contract.all_signals.items():
-        subject = signal.subject
+        subject = None if contract.earlier_of[name or ""] else signal.subject
         is_served = signal.request and subjects.any_covers(flow.served, signal.channel)
         if (
             subject

@@ -50,10 +50,10 @@ def _further_branches(contract: Contract, probes: list[Probe]) -> Iterator[Probe
     """What only a named signal brings about, and only while something is down: an `otherwise`, or parted links."""
     flow = flow_of(contract)
     has_links = bool(flow.correlator and flow.correlator.keys.links)
-    if not contract.signals or not (has_links or any(handler.keys.otherwise for handler in flow.handlers)):
+    if not contract.opening_signals or not (has_links or any(handler.keys.otherwise for handler in flow.handlers)):
         return
     taken = {part for probe in probes for part in predict(contract, probe.case)[-1].taken}
-    for signal in contract.signals:
+    for signal in contract.opening_signals:
         healthy = predict(contract, CaseBuilder(contract).then(SendSignal(signal)).build())[-1]
         for name in (name for name in contract.fallible if has_links or name in flow.needed):
             probe = _Troubles(contract, SendSignal(signal)).down(
@@ -85,7 +85,7 @@ def _with_the_usual_signal(contract: Contract) -> Iterator[Probe]:
     fallible = [name for name, agent in contract.agents.items() if agent.can_fail]
     usual = _Troubles(contract, SIGNAL)
     yield usual.probe("healthy", "", CaseBuilder(contract))
-    for name in contract.signals:
+    for name in contract.opening_signals:
         yield Probe("signal", name, CaseBuilder(contract).then(SendSignal(name)))
     for name in fallible:
         is_correlator = flow.correlator and flow.correlator.agent == name
@@ -169,7 +169,7 @@ def signals_giving_work(contract: Contract) -> dict[str, list[str]]:
     """For each agent and stub, the first signal to reach each handler that it has or serves. The usual one is ""."""
     found: dict[str, list[str]] = {name: [] for name in (*contract.agents, *contract.stubs)}
     reached: set[Handler] = set()
-    for signal in ("", *contract.signals):
+    for signal in ("", *contract.opening_signals):
         taken = predict(contract, CaseBuilder(contract).then(SendSignal(signal)).build())[-1].taken
         new = {part for part in taken if isinstance(part, Handler)} - reached
         for name in {name for handler in new for name in (handler.agent, *handler.needs)}:
@@ -180,13 +180,13 @@ def signals_giving_work(contract: Contract) -> dict[str, list[str]]:
 
 def further_signals(contract: Contract) -> list[tuple[str, str]]:
     """Each agent and stub, with each named signal that gives it work which the usual signal does not."""
-    if not contract.signals:
+    if not contract.opening_signals:
         return []
     return [(name, signal) for name, signals in signals_giving_work(contract).items() for signal in signals if signal]
 
 
 def reached_only_by_name(contract: Contract) -> set[str]:
     """The agents and stubs that only a named signal gives any work."""
-    if not contract.signals:
+    if not contract.opening_signals:
         return set()
     return {name for name, signals in signals_giving_work(contract).items() if signals and "" not in signals}

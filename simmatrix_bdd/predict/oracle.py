@@ -14,6 +14,7 @@ from ..contract.keys.signal import Signal, is_direct
 from ..errors import CannotTell
 from ..scenario.case import Case, agent_of
 from ..scenario.events import Cut, Event, SendSignal, Start
+from ..scenario.journey import JourneySignal
 from ..scenario.state import FleetState
 from .flow import Handler, flow_of, reaches
 from .links import linked_groups
@@ -63,7 +64,11 @@ class Oracle:
             self._now.lacked = bool(self.state.cut or self.state.absent() - self.flow.bystanders)
         if isinstance(event, SendSignal):
             self._now.signals = (event.name,)
-            self._send(event.name)
+            if isinstance(event, JourneySignal) or self.contract.earlier_of[event.name]:
+                self._signals += 1
+                self._now.chance = "nothing is predicted along a journey" if self.contract.has_flow else None
+            else:
+                self._send(event.name)
         elif isinstance(event, Cut) and self.contract.bus.jetstream:
             self._now.chance = "a cut in a JetStream fleet parts agents from their streams"
         elif changed:
@@ -110,8 +115,8 @@ class Oracle:
         """`None` where the contract does not say: an agent that cannot do its work may take the signal or refuse it."""
         state = self.state
         if not self.contract.has_flow:  # later ones may rightly find the stock gone
-            is_dropped = name and self.contract.signals[name].dropped_by and not signal.status
-            return True if self._signals == 1 and not self._now.lacked and not is_dropped else None
+            is_open = name and ((self.contract.signals[name].dropped_by and not signal.status) or signal.may_refuse)
+            return True if self._signals == 1 and not self._now.lacked and not is_open else None
         handlers = self._servers(signal) or self.flow.listeners[signal.channel]
         if not any(state.up(handler.agent) for handler in handlers):
             return False

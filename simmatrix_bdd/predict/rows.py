@@ -66,7 +66,7 @@ class Rows(Sequence[Row]):
 
     def __init__(self, contract: Contract) -> None:
         self._agents = list(contract.agents.items())
-        self._signals = ("", *contract.signals)
+        self._signals = ("", *contract.opening_signals)
         self._stubs = fallible_stubs(contract)
         size = len(self._agents)
         # _choices[i][u]: the ways to have u of the agents from i on up, each with an instance count.

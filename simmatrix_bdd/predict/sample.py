@@ -51,7 +51,7 @@ class _Axes:
     def __init__(self, contract: Contract) -> None:
         self.names = list(contract.agents)
         self._counts = [(*agent.instances, *([0] if agent.can_fail else [])) for agent in contract.agents.values()]
-        self._signals = ("", *contract.signals)
+        self._signals = ("", *contract.opening_signals)
         layouts = max(1, min(3, len(self.names))) if contract.topology else 1
         self._stubs = fallible_stubs(contract)
         sizes = [*map(len, self._counts), *[len(STUB_MODES)] * len(self._stubs), layouts, len(self._signals)]

@@ -20,13 +20,17 @@ class Findings:
         self.facts = Facts(sum(1 for _ in folder.lines()))
         self.scenarios: Counter[str] = Counter()
         self.validators: Counter[tuple[str, str]] = Counter()
-        self.unchecked = Unchecked(self.manifest.fleet.get("gaps", ()))
+        fleet = self.manifest.fleet
+        gaps = self.manifest.explored.gaps() if self.manifest.explored else fleet.get("gaps", ())
+        self.unchecked = Unchecked(gaps, fleet.get("sometimes", ()), is_whole=self.manifest.is_whole)
         self._executed = 0
         self._wrong: dict[int, tuple[int, int]] = {}
         """The size and the position of each scenario in which something went wrong, by index."""
         self._with_evidence: set[int] = set()
         self._failed_claims: dict[int, ClaimRecord] = {}
         self._broken_promises: dict[int, str] = {}
+        self._found: dict[int, str] = {}
+        """The titles of what an exploration found."""
         for index, result in _indexed(folder.results()):
             self._note(index, result)
         self._order = sorted(self._wrong, key=self._wrong.__getitem__)
@@ -68,6 +72,8 @@ class Findings:
         self.facts.add(index, *(("kept", sentence) for sentence in values.get("kept", ())))
         if "claim" in values and result["outcome"] == "failed":
             self._failed_claims[index] = values["claim"]
+        if "symptoms" in result:
+            self._found[index] = result["name"]
         if "broken" in values and result["outcome"] == "failed":
             self._broken_promises[index] = values["broken"]
 
@@ -98,7 +104,9 @@ class Findings:
         self._fetch(again.values())
 
     def _explain_values(self, bad: int) -> int:
-        """Claims and promises name their own cause. Returns the failures that are left."""
+        """Findings, claims and promises name their own cause. Returns the failures that are left."""
+        self.causes += [Cause(Check("", "failed"), title, [index]) for index, title in self._found.items()]
+        bad &= ~sum(1 << index for index in self._found)
         claims = {index: claim for index, claim in self._failed_claims.items() if bad >> index & 1}
         self.causes += claim_causes(claims, self.unchecked.values)
         bad &= ~sum(1 << index for index in claims)
@@ -153,7 +161,12 @@ class Findings:
     @property
     def on_the_whole(self) -> list[tuple[str, str]]:
         problems = list(self.manifest.problems)
-        if not self.manifest.finished:
+        if self.manifest.explored:
+            if not self.manifest.finished:
+                problems.append("The exploration was interrupted.")
+            elif not self._executed and not problems:
+                problems.append("No drawn scenario had a verdict, so nothing was checked.")
+        elif not self.manifest.finished:
             if not (self.manifest.merged and problems):
                 problems.append("The run did not finish. The same `simmatrix run` with --resume continues it.")
         elif self.manifest.shard[1] == 1 and (untried := self.unchecked.values.no_claim_tried()):
@@ -162,7 +175,8 @@ class Findings:
             problems.append("No scenario ran: each was skipped, so nothing was checked.")
         elif not self._executed:
             problems.append("No scenario ran, so nothing was checked. Is a tag mistyped, or the shard empty?")
-        return [*(("failed", text) for text in self.manifest.complaints), *(("error", text) for text in problems)]
+        complaints = [*self.manifest.complaints, *self.unchecked.never_reached()]
+        return [*(("failed", text) for text in complaints), *(("error", text) for text in problems)]
 
     def all_results(self) -> Iterator[Result]:
         """With the findings on the run itself, so that a red run never has a green file."""

@@ -16,11 +16,11 @@ def describe_fleet(contract: Contract) -> dict[str, Any]:
     flow = flow_of(contract)
     flows = [(h.agent, later.agent) for h in flow.handlers for later in flow.followers(h) if not later.serves]
     healthy = predict(contract, CaseBuilder(contract).then(SIGNAL).build())[-1]
-    every_healthy = _after_every_signal(contract, []) if contract.signals else healthy
+    every_healthy = _after_every_signal(contract, []) if contract.opening_signals else healthy
     agents = {}
     for name, agent in contract.agents.items():
         without = predict(contract, CaseBuilder(contract).take_down([name]).then(SIGNAL).build())[-1]
-        every_without = _after_every_signal(contract, [name]) if contract.signals else without
+        every_without = _after_every_signal(contract, [name]) if contract.opening_signals else without
         evidence = _evidence(healthy) - _evidence(without) if without.made else {}
         agents[name] = {
             "description": agent.description,
@@ -47,13 +47,14 @@ def describe_fleet(contract: Contract) -> dict[str, Any]:
         "types": {name: keys.description for name, keys in contract.types.items() if keys.description},
         "stubs": list(contract.stubs),
         "promises": list(contract.promises.all),
+        "sometimes": list(contract.promises.sometimes),
         "gaps": gaps(contract),
     }
 
 
 def _after_every_signal(contract: Contract, down: list[str]) -> Outcome:
     """An agent may have work only for a named signal."""
-    case = CaseBuilder(contract).take_down(down).then(SIGNAL, *map(SendSignal, contract.signals)).build()
+    case = CaseBuilder(contract).take_down(down).then(SIGNAL, *map(SendSignal, contract.opening_signals)).build()
     return predict(contract, case)[-1]
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..errors import Circumstances, Verdict
+from ..history.output.text import printable
 from ..history.record import History
 from ..scenario.case import Case
 from .unchecked import LoggedTraceback
@@ -26,6 +27,10 @@ class Evidence:
     title: str = ""
     items: list[tuple[str, Any, Any]] = field(default_factory=list)
     """Each item that the failed check compared: its name, what was expected and what was found."""
+
+    @classmethod
+    def of(cls, history: History, outputs: dict[str, str]) -> "Evidence":
+        return cls(history, {instance: printable(text)[-4000:] for instance, text in outputs.items() if text})
 
 
 @dataclass

@@ -17,6 +17,7 @@ from ..drafts import replace_file
 from ..errors import CannotTell, Verdict
 from ..faults.catalog import read_event
 from ..scenario.case import Case, CaseBuilder
+from .explored import Explored
 from .unchecked import LoggedTraceback
 from .values import StoredPoint, StoredValues
 
@@ -82,6 +83,7 @@ class Result(TypedDict):
     time_limit: NotRequired[bool]
     starved: NotRequired[Starved]
     replay: NotRequired[bool]
+    symptoms: NotRequired[list[str]]
     evidence: NotRequired[dict[str, Any]]
 
 
@@ -91,6 +93,14 @@ def case_of(result: Result) -> Case | None:
     placement = tuple((name, tuple(hosts)) for name, hosts in result["placement"].items())
     timeline = tuple(read_event(*event) for event in result["timeline"])
     return Case(tuple(result["down"]), placement, timeline, tuple(result.get("stubs", {}).items()))
+
+
+def add_case(result: Result, case: Case) -> None:
+    result["down"] = list(case.down)
+    result["placement"] = {name: list(hosts) for name, hosts in case.placement}
+    if case.stubs:
+        result["stubs"] = dict(case.stubs)
+    result["timeline"] = [list(event.stored()) for event in case.timeline]
 
 
 def stored_point(arranged: CaseBuilder) -> StoredPoint:
@@ -151,6 +161,14 @@ class RunManifest:
     merged: bool = False
     versions: dict[str, str] = field(default_factory=dict)
     """Of Python, the brokers and the engine, by name."""
+    explored: Explored | None = None
+    """Of `simmatrix explore`."""
+
+    @property
+    def is_whole(self) -> bool:
+        """It has run every scenario that there is."""
+        is_narrowed = any(self.asked.get(option) for option in ("--tags", "--case", "--failed"))
+        return self.finished and self.shard[1] == 1 and not is_narrowed and not self.explored
 
     def add_versions(self, versions: dict[str, str]) -> None:
         """Shards, or the parts of a resumed run, may have met different ones."""

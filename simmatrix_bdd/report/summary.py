@@ -12,6 +12,8 @@ _MOST_LINES = 30
 
 
 def verdict(findings: Findings) -> str:
+    if not findings.exit_code and findings.manifest.explored:
+        return "Nothing found"
     if not findings.exit_code and not findings.scenarios["passed"]:
         return "Nothing held: all that ran is still pending"
     return _VERDICTS[findings.exit_code]
@@ -22,8 +24,15 @@ def tally(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{counts[key]:,} {word}" for key, word in words.items() if counts.get(key)) or "none"
 
 
+def scenarios(findings: Findings) -> str:
+    explored = findings.manifest.explored
+    return explored.tally(findings.scenarios["failed"]) if explored else tally(findings.scenarios)
+
+
 def title(result: Result) -> str:
     case = case_of(result)
+    if "symptoms" in result:
+        return result["feature"]
     return f"{case.describe()} (case {case.id})" if case else result.get("scenario", result["name"])
 
 
@@ -62,9 +71,11 @@ def summary(findings: Findings) -> Iterator[str]:
         yield ""
     for name, counts in validator_tallies(findings).items():
         yield f"validator {name}: {counts}"
+    if findings.manifest.explored:
+        yield from (f'Reached the promise "{sentence}".' for sentence in sorted(findings.manifest.explored.reached))
     yield from findings.unchecked.lines()
     yield from (f"Warning: {text}" for text in findings.manifest.warnings)
     yield from (text for _, text in findings.on_the_whole)
     number, shards = findings.manifest.shard
     part = f" in shard {number}/{shards}" if shards > 1 else ""
-    yield f"{verdict(findings)}{part}. Scenarios: {tally(findings.scenarios)}, in {findings.manifest.seconds:,.1f}s."
+    yield f"{verdict(findings)}{part}. Scenarios: {scenarios(findings)}, in {findings.manifest.seconds:,.1f}s."

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TypedDict
 
+from ..faults.troubles.idle import TOO_LONG
 from ..plurals import counted
 from .values import RunValues
 
@@ -27,9 +28,9 @@ class Item:
 
 
 class Unchecked:
-    def __init__(self, gaps: Iterable[str]) -> None:
-        """`gaps` follow from the contract, whichever scenarios ran."""
-        self._gaps = list(gaps)
+    def __init__(self, gaps: Iterable[str], sometimes: Iterable[str], *, is_whole: bool) -> None:
+        """`gaps` follow from the contract, and so do the promises under `sometimes`. A whole run selects everything."""
+        self._gaps, self._sometimes, self._is_whole = list(gaps), list(sometimes), is_whole
         self.values = RunValues()
         self.spared: dict[int, str] = {}
         """By position, the scenarios that were red only on a starved machine."""
@@ -48,6 +49,16 @@ class Unchecked:
             if key not in self._tracebacks or self._tracebacks[key]["after_fault"]:
                 self._tracebacks[key] = traceback
 
+    def never_reached(self) -> list[str]:
+        """Why the run fails. Where it has left scenarios out, that is only a note."""
+        return [f'The promise "{each}" had no row in any scenario.' for each in self._unreached() if self._must_reach()]
+
+    def _unreached(self) -> list[str]:
+        return [sentence for sentence in self._sometimes if sentence not in self.values.reached]
+
+    def _must_reach(self) -> bool:
+        return self._is_whole and not any(TOO_LONG in note for note in self._notes)
+
     def items(self, room: int = 1) -> Iterator[Item]:
         """A few of each sort, `room` times as many where there is space, and then how many were left out."""
         if self.spared:
@@ -57,6 +68,8 @@ class Unchecked:
                 f"{scenarios} ran out of time while the machine was starved, and passed when run again alone:", names
             )
         yield from map(Item, [*self._gaps, *self.values.unchecked()])
+        for sentence in () if self._must_reach() else self._unreached():
+            yield Item(f'the promise "{sentence}" was not reached in the scenarios that ran')
         notes = self._notes.most_common(_MOST_NOTES * room)
         yield from (Item(f"{note} ({counted(times, 'scenario')})") for note, times in notes)
         ranked = sorted(self._tracebacks, key=lambda key: (self._tracebacks[key]["after_fault"], -self._times[key]))

@@ -42,6 +42,7 @@ class StoredValues(TypedDict, total=False):
 
     kept: dict[str, list[str]]
     broken: str
+    reached: list[str]
     claim: ClaimRecord
     unsteady: list[str]
     lists: list[str]
@@ -52,6 +53,8 @@ class ScenarioValues:
     kept: dict[str, frozenset[str]] = field(default_factory=dict)
     """For each promise that was kept, the tables of it that were empty."""
     broken_promise: str = ""
+    reached: set[str] = field(default_factory=set)
+    """The promises under `sometimes` that had a row."""
     claim: ClaimRecord | None = None
     unsteady: set[str] = field(default_factory=set)
     lists: set[str] = field(default_factory=set)
@@ -66,6 +69,8 @@ class ScenarioValues:
             stored["kept"] = {sentence: sorted(empty) for sentence, empty in self.kept.items()}
         if self.broken_promise:
             stored["broken"] = self.broken_promise
+        if self.reached:
+            stored["reached"] = sorted(self.reached)
         if self.claim:
             stored["claim"] = self.claim
         if self.unsteady:
@@ -81,6 +86,7 @@ class RunValues:
     def __init__(self) -> None:
         self.kept: Counter[str] = Counter()
         self.broken: Counter[str] = Counter()
+        self.reached: set[str] = set()
         self.claims: dict[tuple[str, str], tuple[ClaimRecord, str]] = {}
         """By agent and claim, with the outcome."""
         self._empty: dict[str, set[str]] = {}
@@ -97,6 +103,7 @@ class RunValues:
             key = claim["agent"], claim["claim"]
             if key not in self.claims or _WEIGHTS.get(outcome, 2) > _WEIGHTS.get(self.claims[key][1], 2):
                 self.claims[key] = claim, outcome
+        self.reached.update(values.get("reached", ()))
         self._unsteady.update(values.get("unsteady", ()))
         self._lists.update(values.get("lists", ()))
 

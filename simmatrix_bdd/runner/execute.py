@@ -40,7 +40,7 @@ def execute(
 ) -> int:
     """Run the plan, or `only` some of its positions, and return the exit code."""
     is_switched_on()  # a wrong value is said once, and not by every case
-    with folder.claimed(), _signals_as_interrupts(), closing(WarmFolder()) as warm:
+    with folder.claimed(), signals_as_interrupts(), closing(WarmFolder()) as warm:
         asked = plan.asked | {"--failed": only is not None}
         manifest = RunManifest("simmatrix", 1, describe_fleet(plan.contract), asked, plan.settings.shard)
         manifest.warnings = [*_staleness(plan.contract), *warnings]
@@ -151,7 +151,7 @@ def _noting_the_end(manifest: RunManifest) -> Iterator[None]:
 
 
 @contextmanager
-def _signals_as_interrupts() -> Iterator[None]:
+def signals_as_interrupts() -> Iterator[None]:
     numbers = [n for n in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(n) == signal.SIG_DFL]  # nohup holds
     for number in numbers:
         signal.signal(number, signal.default_int_handler)

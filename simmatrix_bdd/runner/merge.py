@@ -8,10 +8,13 @@ from pathlib import Path
 from ..contract import ContractError
 from ..errors import CannotTell
 from ..plurals import first_few
+from ..report.explored import Explored
 from ..report.findings import Findings
-from ..report.results import REPEATS, RESULTS, Folder
+from ..report.results import REPEATS, RESULTS, Folder, RunManifest
 from .conclusion import conclude, pending_complaints
 from .execute import same_run
+from .exploration.execute import save_results
+from .exploration.finding import distinct
 
 
 def merge_shards(shards: list[Folder], out: Folder, contract_file: Path | None, *, allure: bool) -> int:
@@ -24,6 +27,8 @@ def merge_shards(shards: list[Folder], out: Folder, contract_file: Path | None, 
         same_run(first, manifest, f"{shard.path} is not of the same run as {shards[0].path}")
         if manifest.shard[1] != count:
             raise CannotTell(f"{shard.path} is one of {manifest.shard[1]} shards, but {shards[0].path} of {count}")
+    if first.explored:
+        return _merge_explorations(shards, manifests, out, allure=allure)
     given = Counter(manifest.shard[0] for manifest in manifests)
     if twice := [number for number, times in given.items() if times > 1]:
         raise CannotTell(f"shard {twice[0]}/{count} is given twice")
@@ -46,4 +51,23 @@ def merge_shards(shards: list[Folder], out: Folder, contract_file: Path | None, 
         except (CannotTell, ContractError) as error:
             merged.problems.append(f"Pending entries are judged by the contract; name it with --contract.\n{error}")
         out.save(merged)
+        return conclude(Findings(out), allure=allure)
+
+
+def _merge_explorations(shards: list[Folder], manifests: list[RunManifest], out: Folder, *, allure: bool) -> int:
+    """They differ by their seeds. A defect that several have found counts once."""
+    explored, problems = Explored(), [problem for manifest in manifests for problem in manifest.problems]
+    merged = replace(manifests[0], explored=explored, problems=list(dict.fromkeys(problems)), merged=True)
+    for manifest in manifests:
+        explored.add(manifest.explored or Explored())
+        merged.add_versions(manifest.versions)
+    if twice := [seed for seed, times in Counter(explored.seeds).items() if times > 1]:
+        raise CannotTell(f"the seed {twice[0]} is given twice, and both have drawn the same")
+    merged.finished = all(manifest.finished for manifest in manifests)
+    merged.seconds = max(manifest.seconds for manifest in manifests)
+    results = [result for shard in shards for result in shard.results()]
+    found = distinct(result for result in results if "symptoms" in result)
+    with out.claimed():
+        out.start(merged)
+        save_results(out, merged, [*found, *(result for result in results if "symptoms" not in result)])
         return conclude(Findings(out), allure=allure)

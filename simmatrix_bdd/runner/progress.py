@@ -4,6 +4,7 @@ import sys
 import time
 from collections import Counter
 from datetime import timedelta
+from typing import Self
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
@@ -13,17 +14,15 @@ from ..report.results import Result, went_wrong
 _LINE_EVERY, _FAILURES_NAMED = 15.0, 5
 
 
-class Meter:
-    def __init__(self, total: int, done: int) -> None:
-        self._total, self._done, self._before = total, done, done
-        self._began = self._said = time.monotonic()
-        self._wrong: Counter[str] = Counter()
+class Bar:
+    def __init__(self) -> None:
+        self._said = time.monotonic()
         self._console = Console(force_terminal=sys.stdout.isatty(), markup=False, highlight=False, emoji=False)
         columns = BarColumn(bar_width=24), TextColumn("{task.description}", markup=False)
         self._bar = Progress(*columns, console=self._console, transient=True, refresh_per_second=4)
         self._task = self._bar.add_task("starting", total=1)
 
-    def __enter__(self) -> "Meter":
+    def __enter__(self) -> Self:
         if self._console.is_terminal:
             self._bar.start()
         return self
@@ -32,18 +31,32 @@ class Meter:
         if self._console.is_terminal:
             self._bar.stop()
 
+    def say(self, line: str) -> None:
+        self._console.print(line, soft_wrap=True)
+
+    def show(self, share: float, status: str) -> None:
+        if self._console.is_terminal:
+            self._bar.update(self._task, completed=share, description=status)
+        elif time.monotonic() - self._said >= _LINE_EVERY:
+            self._said = time.monotonic()
+            print(status, flush=True)
+
+
+class Meter(Bar):
+    def __init__(self, total: int, done: int) -> None:
+        super().__init__()
+        self._total, self._done, self._before = total, done, done
+        self._began = time.monotonic()
+        self._wrong: Counter[str] = Counter()
+
     def advance(self, results: list[Result]) -> None:
         self._done += 1
         for result in filter(went_wrong, results):
             self._wrong[result["outcome"]] += 1
             if self._wrong.total() <= _FAILURES_NAMED:
                 name = ": validator ".join(filter(None, [result.get("scenario"), result["name"]]))
-                self._console.print(f"{result['outcome']}: {name}", soft_wrap=True)
-        if self._console.is_terminal:
-            self._bar.update(self._task, completed=self._done / self._total, description=self._status())
-        elif time.monotonic() - self._said >= _LINE_EVERY:
-            self._said = time.monotonic()
-            print(self._status(), flush=True)
+                self.say(f"{result['outcome']}: {name}")
+        self.show(self._done / max(1, self._total), self._status())
 
     def _status(self) -> str:
         left = (time.monotonic() - self._began) / (self._done - self._before) * max(0, self._total - self._done)

@@ -37,6 +37,10 @@ class Event:
     def as_step(self) -> Step:
         return Step(self.keyword, str(self.sentence()))
 
+    def with_doc_string(self, text: str) -> Self:
+        """With what stands below its step."""
+        return self
+
     def __str__(self) -> str:
         kind, target, _ = self.stored()
         return f"{kind} {target}".strip()

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+_LONGEST_NOUN = 50
+
 
 @dataclass(frozen=True)
 class Step:
@@ -29,6 +31,17 @@ def table_lines(rows: Sequence[Sequence[str]]) -> list[str]:
     escaped = [[cell.replace("|", "\\|") for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*escaped, strict=True)]
     return ["| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in escaped]
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def as_noun(description: str, otherwise: str) -> str:
+    """A whole sentence does not fit into a title, and behave would take `<this>` for a column."""
+    text = one_line(description)
+    fits = 0 < len(text) <= _LONGEST_NOUN and not text.endswith(".") and "<" not in text
+    return text if fits else otherwise
 
 
 def indented(lines: Iterable[str]) -> list[str]:

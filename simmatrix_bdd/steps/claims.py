@@ -18,7 +18,7 @@ from ..report.results import arranged_as, stored_point
 from ..report.values import POINTS, ClaimRecord
 from ..scenario import phrases
 from ..scenario.events import Event, SendSignals
-from .running.caveats import logged_tracebacks, notes_on
+from .running.caveats import logged_tracebacks, notes_on, reached_in
 from .running.declare import declare_fault, happens, then
 from .running.session import Session
 
@@ -56,6 +56,7 @@ def survives(session: Session, agent: str, claim: Claim) -> None:
     def on_trial(fleet: SimFleet, has_passed: bool) -> None:
         session.note(*notes_on(fleet))
         record.values.add_promises(fleet.player.snapshots.promised)
+        record.values.reached |= reached_in(fleet) if has_passed else set()
         if not has_passed:
             session.keep_evidence(fleet)
             if isinstance(failure := sys.exception(), FleetFailure):

@@ -1,8 +1,10 @@
 """What happens to the fleet."""
 
+from ..contract.keys.signal import signal_name
 from ..contract.keys.stubs import StubMode
 from ..scenario import phrases
 from ..scenario.events import SIGNAL, Cut, Event, Kill, Reconnect, SendSignal, SetStub, Start, Stop, Targeted
+from ..scenario.journey import JourneySignal
 from .running.declare import happens, has_happened
 
 
@@ -22,6 +24,18 @@ def report(group: str) -> Event:
 def named_signal(name: str) -> Event:
     """One of the contract's `signals`."""
     return SendSignal(name)
+
+
+@happens(phrases.GETS)
+def gets(noun: str, name: str) -> Event:
+    """A signal of a [journey](journeys.md#by-hand), by the name in brackets. A doc string may give it other values."""
+    return JourneySignal(signal_name(name), noun=noun)
+
+
+@happens(phrases.GETS_FOR)
+def gets_for(noun: str, name: str, n: int) -> Event:
+    """The same, where `earlier` leads to the scenario's nth signal and not to the latest."""
+    return JourneySignal(signal_name(name), about=n, noun=noun)
 
 
 @happens(phrases.STOP)

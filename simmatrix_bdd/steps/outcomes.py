@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from ..checks.answers import no_server_error, right_answers
 from ..checks.counts import Mismatch
 from ..checks.then_steps import MEANINGS
 from ..errors import CannotTell
@@ -61,6 +62,20 @@ def no_exception(session: Session) -> None:
     """No traceback stands in any agent's output since the first signal."""
     with session.fleet.deployment.weighing():
         session.fleet.require_no_exception()
+
+
+@then(phrases.RIGHT_ANSWERS)
+def every_answer(session: Session) -> None:
+    """Each that gets an answer was accepted, or refused with a status under its `may_refuse`."""
+    with session.fleet.deployment.weighing():
+        right_answers(session.snapshot)
+
+
+@then(phrases.NO_SERVER_ERROR)
+def no_error_answer(session: Session) -> None:
+    """No status is 500 or more, but for those under `status` and `may_refuse`. No HTTP call went unanswered."""
+    with session.fleet.deployment.weighing():
+        no_server_error(session.snapshot)
 
 
 @then(phrases.AN_EFFECT)

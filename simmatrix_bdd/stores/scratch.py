@@ -13,6 +13,7 @@ from .exact.functions import ExactFunctions
 from .exact.numbers import ExactNumbers, is_long
 from .exact.rewrite import exact_sql
 from .sqlite import READING
+from .sqlite_clock import set_clock
 
 _TEXT_OR_NAME = re.compile(r"""'[^']*'|--[^\n]*|/\*.*?\*/|"((?:[^"]|"")*)\"""", re.DOTALL)
 _MOST_BYTES = 100_000_000
@@ -23,9 +24,11 @@ class BadQuery(Exception):
 
 
 class Scratch:
-    def __init__(self, tables: Mapping[str, Table]) -> None:
+    def __init__(self, tables: Mapping[str, Table], now: float = 0.0) -> None:
+        """`now` is the Unix time that SQL reads."""
         self._connection = sqlite3.connect(":memory:", cached_statements=0)
         self._connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _MOST_BYTES)
+        set_clock(self._connection, lambda: now)
         self._names = {name.lower(): name for name in tables}
         self.read: set[str] = set()
         """The tables that the latest query reads."""

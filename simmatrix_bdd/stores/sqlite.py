@@ -3,8 +3,9 @@
 import sqlite3
 import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 from ..contract import Contract
@@ -13,6 +14,7 @@ from ..errors import CannotTell
 from ..history.tables import MissingTable, Table
 from .base import schema_sql, setting
 from .commands import run_setup
+from .sqlite_clock import set_clock
 
 READING = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
 _WRITING = {sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE}
@@ -57,10 +59,12 @@ class SqliteDatabase:
         self.path = str(file)
         self.url = f"sqlite:///{file}"
         self.timeout = timeout
+        self.clock: Callable[[], float] | None = None
+        """What queries take for the time, if not the machine's."""
         self._file = file
         self._connection: sqlite3.Connection | None = None
         self._inode = 0
-        self._guarded = False
+        self._guarded = self._goes_by_the_clock = False
         self._deadline = 0.0
         self._last: tuple[object, dict[str, Table | MissingTable]] = (None, {})
 
@@ -72,9 +76,15 @@ class SqliteDatabase:
             uri = f"{self._file.as_uri()}?mode=ro"
             self._connection = sqlite3.connect(uri, uri=True, timeout=self.timeout, isolation_level=None)
             self._connection.set_authorizer(self._authorize)
+            if self.clock:
+                set_clock(self._connection, partial(self._read_clock, self.clock))
             self._connection.set_progress_handler(lambda: time.monotonic() > self._deadline, 100_000)
         self._deadline = time.monotonic() + max(self.timeout, 5)
         return self._connection
+
+    def _read_clock(self, clock: Callable[[], float]) -> float:
+        self._goes_by_the_clock = True
+        return clock()
 
     def _authorize(self, action: int, name: str | None, argument: str | None, schema: str | None, _: object) -> int:
         if action == sqlite3.SQLITE_PRAGMA:
@@ -91,7 +101,7 @@ class SqliteDatabase:
         try:
             connection = self._connect()
             state = (connection.execute("PRAGMA data_version").fetchone(), tuple(queries.items()))
-            if state != self._last[0]:
+            if state != self._last[0] or self._goes_by_the_clock:
                 connection.execute("SAVEPOINT harness")
                 try:
                     self._last = state, {name: self._query(connection, name, sql) for name, sql in queries.items()}

@@ -25,6 +25,7 @@ from ...stores import Stores, Template, copy_templates
 from ...stores.locations import members_of, tcp_address
 from ...stores.redis.database import VirtualClock
 from ...stores.relayed import server_stores
+from ...stores.sqlite import SqliteDatabase
 from ..base import Addresses, CaseSetup, Launch, OneShotProgram, no_proxy, private_home
 from ..case_files import restore_case, save_case
 from ..other_stores import OtherStores
@@ -41,10 +42,12 @@ from .processes.programs import prepare, run_program
 from .processes.turn_state import TurnState
 from .processes.virtual_process import ProcessState, SharedByProcesses, VirtualProcess
 from .scheduler.actors import Scheduler
-from .scheduler.clock import EPOCH, Clock
+from .scheduler.clock import Clock
+from .scheduler.timers import Timers
 
 _FIRST_PID = 5_000_000  # above what any kernel hands out
 _INSTANT = 0.001
+_STEPS_IN_A_LEAP = 200
 
 
 @dataclass
@@ -70,8 +73,9 @@ class InProcessWorld:
         self.brokers = Brokers(setup.history, setup.chain, setup.draws, self.clock, contract.bus.max_payload)
         self._network = Network(contract, run.authority)
         self._folder = Path(tempfile.mkdtemp(prefix="case-", dir=run.folder))
+        scheduler = Scheduler(self.clock, Timers(self.clock, setup.history.timers, run.modules.owns))
         self._case = SharedByProcesses(
-            Scheduler(self.clock), self._network, setup.chain, setup.history.doubts, self._folder.resolve()
+            scheduler, self._network, setup.chain, setup.history.doubts, self._folder.resolve()
         )
         state = TurnState(self.clock, run.modules, setup.draws, run.varying)
         self._isolation = Isolation(state, self._case, contract.bus.timeout)
@@ -97,6 +101,9 @@ class InProcessWorld:
             self._folder, stores, partial(ask, self.brokers), VirtualClock(self.clock.in_wall_ns, setup.history.doubts)
         )
         self.stores = Stores(contract, {**stores, **others})
+        for database in stores.values():
+            if isinstance(database, SqliteDatabase):
+                database.clock = self.clock.unix_time
         servers = server_stores(self.stores.databases, undo)
         relays = undo.enter_context(closing(SimulatedRelays(servers, self._case, self._isolation.watchdog)))
         port = setup.model.open(setup.history.signals, self._server, self.now) if setup.model else None
@@ -136,7 +143,7 @@ class InProcessWorld:
         return self.clock.now
 
     def wall_clock(self) -> datetime:
-        return datetime.fromtimestamp(EPOCH + self.clock.now, UTC)
+        return datetime.fromtimestamp(self.clock.unix_time(), UTC)
 
     def advance(self, seconds: float) -> None:
         """Runs to the end of the first instant in which something was sent, received, subscribed to or ended."""
@@ -155,6 +162,23 @@ class InProcessWorld:
         if refusals:
             raise refusals[0]
         clock.now = max(clock.now, deadline)
+
+    def leap_towards(self, until: float) -> None:
+        clock, scheduler, refusals = self.clock, self._case.scheduler, self._case.refusals
+        scheduler.timers.doze_until = until
+        with self._isolation.set():
+            for _ in range(_STEPS_IN_A_LEAP):
+                if clock.next_due > until:
+                    clock.now = max(clock.now, until)
+                    break
+                scheduler.latest = None
+                clock.step()
+                has_ended = scheduler.latest and scheduler.latest.owner.is_over
+                if has_ended or refusals or self._isolation.watchdog.interruption:
+                    break
+        scheduler.timers.doze_until = 0
+        if refusals:
+            raise refusals[0]
 
     def _activity(self) -> tuple[int, ...]:
         interests = sum(len(client.interests) for client in self.brokers.clients)

@@ -13,6 +13,7 @@ from ..keys.fleet import Agent, Contract
 from ..problems import Problem, Where, did_you_mean
 from .edges import check_members, check_signals, check_surroundings, signal_places
 from .handlers import check_exceptions, check_handlers, check_known, check_whole_flow
+from .journeys import check_earlier, check_journeys
 from .stores import check_store_placeholder, check_stores, store_templates
 
 _TAGS = ("ci", "matrix", "pending", "chaos", "wip", "process", "in-process", "docker", "backend-copy")
@@ -33,6 +34,7 @@ def check_meaning(contract: Contract, declared: Collection[str]) -> Iterator[Pro
     yield from check_bus(contract.bus, [(name, subject) for name, a in contract.agents.items() for subject in a.served])
     yield from _database(contract)
     yield from check_signals(contract, declared)
+    yield from check_journeys(contract)
     yield from check_surroundings(contract)
     yield from _files(contract)
     yield from _placeholders(contract)
@@ -93,7 +95,7 @@ def _promises(contract: Contract) -> Iterator[Problem]:
     promises = contract.promises
     for sentence in promises.always.keys() & promises.when_healthy.keys():
         yield Problem(("promises", "when_healthy", sentence), "this sentence stands under always too; wanted it once")
-    for store in contract.stores.values() if promises.all else ():
+    for store in contract.stores.values() if promises.all or promises.sometimes else ():
         for query in store.query_names:
             if query.lower() in HISTORY_TABLES:
                 message = f'in a promise, "{query}" is what the harness saw; wanted another name for this query'
@@ -152,6 +154,8 @@ def _template(contract: Contract, where: Where, text: str, known: tuple[str, ...
             yield Problem(where, 'the placeholder "window" needs a handler with a window', missing="window")
         elif name == "llm_url" and not contract.llm:
             yield Problem(where, 'the placeholder "llm_url" needs an llm section', missing="llm")
+        elif name == "earlier":
+            yield from check_earlier(contract, where, text)
         elif name in ("db", "db_url", "db_path"):
             yield from check_store_placeholder(contract, where, name, text)
         else:

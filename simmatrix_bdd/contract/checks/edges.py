@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 
 from ..files import file_problem
 from ..keys.fleet import Contract
-from ..keys.signal import DIRECT, Signal
+from ..keys.signal import DIRECT, Signal, earlier_parts
 from ..problems import Problem, Where, did_you_mean
 
 _NO_PORT = 'wanted "port" with the one that its code fixes, or {{ port }} in its command or env'
@@ -56,7 +56,8 @@ def _taker(contract: Contract, where: Where, signal: Signal, declared: Collectio
     if name and name not in declared:
         yield Problem((*where, "agent"), f'unknown agent "{name}"; {did_you_mean(name, declared)}')
     elif name and name in contract.agents:
-        if contract.has_flow and not any(DIRECT in keys.consumes for keys in contract.agents[name].all_handlers):
+        is_in_the_flow = contract.has_flow and not earlier_parts(signal)
+        if is_in_the_flow and not any(DIRECT in keys.consumes for keys in contract.agents[name].all_handlers):
             message = f'{name} takes this signal; wanted a handler of it that says "consumes: {DIRECT}"'
             yield Problem((*where, "agent"), message, missing="consumes")
         if signal.http and not contract.has_port(name):

@@ -106,6 +106,8 @@ def check_exceptions(contract: Contract, declared: Collection[str]) -> Iterator[
         yield from check_known((*where, "down"), entry.down, [*declared, *contract.stubs])
         for name in sorted(sturdy.intersection(entry.down)):
             yield Problem((*where, "down"), f"{name} has can_fail: false, so no scenario would match")
+        if entry.signal in contract.signals and entry.signal not in contract.opening_signals:
+            yield Problem(("exceptions", index, "signal"), "it uses earlier, so nothing is predicted for it")
         if entry.signal and entry.signal not in contract.signals:
             message = f'unknown signal "{entry.signal}"; {did_you_mean(entry.signal, contract.signals)}'
             yield Problem((*where, "signal"), message, missing="signals")

@@ -10,7 +10,7 @@ from .values import Many
 Claim = Literal["duplicates", "reordering", "concurrency", "restarts", "crashes", "outages", "errors"]
 CLAIMS: tuple[Claim, ...] = get_args(Claim)
 HISTORY_TABLES = {
-    "signals": ("n", "name", "payload", "accepted"),
+    "signals": ("n", "name", "payload", "accepted", "status", "answer", "at"),
     "messages": ("sender", "subject", "payload"),
     "calls": ("stub", "caller", "route", "body", "path"),
 }
@@ -31,6 +31,8 @@ class Promises(Section):
     """Sentences, each with SQL that returns the rows that break it. Checked in every generated scenario."""
     when_healthy: dict[Sentence, str] = Field(default_factory=dict)
     """The same, checked where no agent was missing and no message was lost."""
+    sometimes: dict[Sentence, str] = Field(default_factory=dict)
+    """Sentences, each with SQL that has to return a row in some scenario of a run that selects everything."""
 
     @property
     def all(self) -> dict[str, str]:

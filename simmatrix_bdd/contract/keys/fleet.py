@@ -12,11 +12,12 @@ from .. import placeholders
 from ..payloads import leaves
 from ..python_commands import is_python_command
 from .bus import Bus
-from .claims import Claim, Promises, StateKeys
+from .claims import Claim, Promises, Sentence, StateKeys
 from .handlers import HandlerKeys
+from .journeys import Journey
 from .llm import Llm
 from .section import Section
-from .signal import NamedSignal, Signal
+from .signal import NamedSignal, Signal, earlier_parts, signal_name
 from .stores import MAIN, Database, Store
 from .stubs import Stub
 from .values import Address, Durable, EntryPoint, InstanceCount, Many, Name, Port, Regex, StepText, Verbatim
@@ -181,7 +182,9 @@ class Contract(Section):
     """Variables for every agent."""
     signal: Signal
     signals: dict[Name, NamedSignal] = Field(default_factory=dict)
-    """Further kinds of signal, by name. Each multiplies the matrix."""
+    """Further kinds of signal, by name. Each multiplies the matrix, unless it uses `earlier`."""
+    journeys: dict[Sentence, Journey] = Field(default_factory=dict)
+    """Titles, each with signals and waits. `signal` is the usual one. Every claim is tried along each."""
     types: dict[Name, TypeKeys] = Field(default_factory=dict)
     """Words for the types that handlers store and publish."""
     bus: Bus = Bus()
@@ -309,6 +312,24 @@ class Contract(Section):
 
     def signal_named(self, name: str | None) -> Signal:
         return self.all_signals[name]
+
+    @cached_property
+    def earlier_of(self) -> dict[str, tuple[str, ...]]:
+        """For each signal, those that it can only follow."""
+        return {
+            name or "": tuple(sorted({signal_name(part[0]) for part in earlier_parts(signal) if part}))
+            for name, signal in self.all_signals.items()
+        }
+
+    @cached_property
+    def opening_signals(self) -> tuple[str, ...]:
+        """The named ones that follow no other. Only they and the usual one have a part in the flow."""
+        return tuple(name for name in self.signals if not self.earlier_of[name])
+
+    def leading_up_to(self, name: str) -> list[str]:
+        """The signals that have to be sent before this one, in an order that works."""
+        before = (each for earlier in self.earlier_of[name] for each in (*self.leading_up_to(earlier), earlier))
+        return list(dict.fromkeys(before))
 
     @cached_property
     def has_fixed_addresses(self) -> bool:

@@ -1,22 +1,26 @@
 """`signal` and `signals`: how work enters the fleet."""
 
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import Field, JsonValue
 
+from .. import placeholders
+from ..payloads import leaves
 from .section import Section
 from .values import HeaderName, HttpLine, HttpStatus, Many, Name, Subject, Verbatim
 
 DIRECT = "signal"
 """What the handler `consumes` that takes a signal by HTTP or by command."""
 
+USUAL = "signal"
+"""What `earlier`, journeys and their steps call the usual signal."""
 _REPLACES = {
     "subject": ("agent", "http", "command", "status"),
     "agent": ("subject", "request"),
     "http": ("subject", "request", "command"),
     "command": ("subject", "request", "http", "status", "headers"),
-    "payload": ("payload_file",),
-    "payload_file": ("payload",),
+    "payload": ("payload_file", "vary"),
+    "payload_file": ("payload", "vary"),
 }
 """For each key of a named signal, the keys of the usual one that it leaves no room for."""
 
@@ -36,6 +40,8 @@ class Signal(Section):
     """A program that hands it over, with the payload on its standard input. Exit status 0 means accepted."""
     status: HttpStatus | None = None
     """The HTTP status that means accepted. Default: any from 200 to 299."""
+    may_refuse: Many[Annotated[int, Field(ge=1, le=999)]] = ()
+    """Statuses, exit statuses or service error codes that are a right answer too."""
     headers: dict[HeaderName, Verbatim] = Field(default_factory=dict)
     """NATS or HTTP headers. They may use placeholders."""
     payload: bytes | JsonValue = Field(default_factory=dict)
@@ -44,6 +50,12 @@ class Signal(Section):
     """Instead of `payload`: a file whose bytes are sent as they are."""
     files: dict[Name, str] = Field(default_factory=dict)
     """Files of which each signal gets a fresh copy that the agents can read, at {{ files.NAME }}."""
+    vary: dict[str, dict[str, JsonValue]] = Field(default_factory=dict)
+    """For `simmatrix explore`: a JSON Schema for each field of the payload that may differ, by name or dotted path."""
+
+    @property
+    def templates(self) -> list[str]:
+        return [*leaves(self.payload), *self.headers.values(), *self.command, self.http or ""]
 
     @property
     def is_answered(self) -> bool:
@@ -67,6 +79,16 @@ class NamedSignal(Signal):
         replaced = {key for given in own for key in _REPLACES.get(given, ())}
         values: dict[str, Any] = {key: getattr(usual, key) for key in usual.model_fields_set - replaced}
         return Signal.model_construct(**values | {key: getattr(self, key) for key in own})
+
+
+def signal_name(spelled: str) -> str:
+    """From its name in `earlier` or a journey to the one in use, which is empty for the usual signal."""
+    return "" if spelled == USUAL else spelled
+
+
+def earlier_parts(signal: Signal) -> set[tuple[str, ...]]:
+    """What it takes from earlier signals: a name as the contract spells it, and then `answer` or `payload`."""
+    return {path[1:3] for path in placeholders.paths_in(signal.templates) if path[0] == "earlier"}
 
 
 def direct_channel(agent: str) -> str:

@@ -9,8 +9,8 @@ from ...bus.nats.protocol import subjects
 from .. import limits
 
 NAME = r"[\w.-]+"
-DURATION = r"\d+(?:\.\d+)? ?(?:ms|s|m|h)"
-_UNITS = {"ms": 0.001, "s": 1.0, "m": 60.0, "h": 3600.0}
+DURATION = r"\d+(?:\.\d+)? ?(?:ms|s|m|h|d)"
+_UNITS = {"ms": 0.001, "s": 1.0, "m": 60.0, "h": 3600.0, "d": 86400.0}
 
 T = TypeVar("T")
 
@@ -18,7 +18,7 @@ T = TypeVar("T")
 def seconds(text: object) -> float:
     if not isinstance(text, str) or not re.fullmatch(DURATION, text):
         raise ValueError("a duration with a unit, such as 250ms, 3s or 2m")
-    number = text.rstrip("msh ")
+    number = text.rstrip("mshd ")
     return float(number) * _UNITS[text.removeprefix(number).strip()]
 
 

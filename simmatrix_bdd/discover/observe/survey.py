@@ -116,7 +116,8 @@ class Survey:
             first = len(fleet.history.published)
             self.rounds = {"": self._round(observer, [""], seconds + skeleton.window)}
             self.double = self._round(observer, ["", ""], self.rounds[""].took + skeleton.bus.quiet)
-            self.rounds |= {name: self._round(observer, [name], seconds + skeleton.window) for name in skeleton.signals}
+            for name in skeleton.opening_signals:
+                self.rounds[name] = self._round(observer, [name], seconds + skeleton.window)
             self._require_life(observer)
             self.outputs = fleet.deployment.outputs()
             self.sent = {(agent_of(message.instance), message.subject) for message in fleet.history.published}

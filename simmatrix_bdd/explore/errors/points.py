@@ -15,6 +15,7 @@ from ...predict.oracle import is_left_to_chance
 from ...scenario.asks import Ask, Way
 from ...scenario.case import Case, agent_of
 from ...scenario.events import SIGNAL, SendSignal
+from ..journeys.events import Events
 from ..points import Point, Points
 from ..references import Setup, reference
 
@@ -30,21 +31,22 @@ class _Seen(NamedTuple):
 
 class ErrorPoints(Points):
     def of(self, claim: Claim) -> Iterator[Point]:
-        for signal in (SIGNAL, *map(SendSignal, self._contract.signals)):
-            arranged = self._arranged(signal)
-            if is_left_to_chance(self._contract, arranged.build()):
-                continue
+        for story in self._stories():
+            arranged = self._arranged(*story)
             reference(self._setup, self._plain(arranged))  # raises if the fleet fails with no error
             own = [each for each in _asked(self._setup, arranged.build()) if self._may_fail(each.ask)]
             for k, (ask, _, depth) in self._chosen(own):
                 for way in ask.ways:
                     trouble = Fail(self._agent, ask.kind, k, ask.target, way)
-                    yield Point(self._arranged(trouble, signal), _words(ask, k, way), depth)
+                    yield Point(self._arranged(trouble, *story), _words(ask, k, way), depth)
+
+    def _stories(self) -> list[Events]:
+        signals = (SIGNAL, *map(SendSignal, self._contract.opening_signals))
+        return [(each,) for each in signals if not is_left_to_chance(self._contract, self._arranged(each).build())]
 
     def _may_fail(self, ask: Ask) -> bool:
-        service = self._contract.stubs.get(ask.service) or self._contract.agents.get(ask.service)
         is_own = agent_of(ask.instance) == self._agent
-        if is_own and service and not service.can_fail and not _is_of_a_store(self._contract, ask):
+        if is_own and not may_fail(self._contract, ask):
             self.left_out.add(f"nothing that is asked of {ask.service} was failed, since it has can_fail: false")
             return False
         return is_own
@@ -63,9 +65,11 @@ class ErrorPoints(Points):
             places.add(place)
 
 
-def _is_of_a_store(contract: Contract, ask: Ask) -> bool:
+def may_fail(contract: Contract, ask: Ask) -> bool:
     """A store may have the name of an agent."""
-    return ask.kind not in ("call", "request") and ask.service in contract.stores
+    service = contract.stubs.get(ask.service) or contract.agents.get(ask.service)
+    is_of_a_store = ask.kind not in ("call", "request") and ask.service in contract.stores
+    return not service or service.can_fail or is_of_a_store
 
 
 def with_its_signal_again(point: Point) -> Point:

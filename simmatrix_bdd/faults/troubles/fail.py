@@ -45,6 +45,10 @@ class Fail(GatedTrouble):
         is_own = (agent_of(ask.instance), ask.kind) == (self.agent, self.ask)
         return is_own and self.target in (ask.service, ask.target)
 
+    def goes_on(self, failures: int, seconds: float) -> bool:
+        """Whether the next try fails too, after so many have, and so long after the first."""
+        return False
+
     def is_ready(self, gate: Gate) -> bool:
         return self._rule(gate).failed is not None
 
@@ -77,13 +81,17 @@ class Failing(AskLog):
         if not self.trouble.means(ask):
             return None
         self._count += 1
-        if self._count != self.trouble.k:
+        if self._count == self.trouble.k:
+            self.printed_before = self._outputs.get(ask.instance, 0)
+            self.failed, self._index = self.entries[-1], len(self.entries)
+        elif not self.failed or not self.trouble.goes_on(self._count - self.trouble.k, self._since(self.failed)):
             return None
         self.gate.note_strike()
         self.fleet.restarts_left += _MOST_RESTARTS
-        self.printed_before = self._outputs.get(ask.instance, 0)
-        self.failed, self._index = self.entries[-1], len(self.entries)
         return self.trouble.way if self.trouble.way in ask.ways else None
+
+    def _since(self, asked: Asked) -> float:
+        return self.fleet.world.now() - asked.time
 
     def afterwards(self) -> list[Asked]:
         """What that agent has asked since."""

@@ -81,7 +81,9 @@ def _unordered_needs(contract: Contract) -> Iterator[str]:
     if not flow.has_doubtful_needs:
         return
     for name in flow.needed:
-        cases = [CaseBuilder(contract).take_down([name]).then(SendSignal(each)) for each in ("", *contract.signals)]
+        cases = [
+            CaseBuilder(contract).take_down([name]).then(SendSignal(each)) for each in ("", *contract.opening_signals)
+        ]
         reasons = (predict(contract, case.build())[-1].chance for case in cases)
         if name in contract.fallible and (reason := next(filter(None, reasons), "")):
             yield f"cases with {name} down have no scenario where the outcome is chance: {reason}"

@@ -43,7 +43,7 @@ def write_page(findings: Findings) -> None:
         findings=findings,
         fleet=fleet,
         verdict=summary.verdict(findings),
-        tally=summary.tally(findings.scenarios),
+        tally=summary.scenarios(findings),
         validators=summary.validator_tallies(findings),
         graph=graph(fleet),
         grid=_grid(findings),

@@ -6,7 +6,7 @@ from ...errors import Verdict
 from ...history.output.text import printable
 from ...report.evidence import summarize
 from ...report.record import Record
-from ...report.results import VERSION, Result, StepResult, went_wrong
+from ...report.results import VERSION, Result, StepResult, add_case, went_wrong
 from ..settings import Settings
 from .chunks import STREAMED, Chunk, Loader
 
@@ -37,11 +37,7 @@ def results_of(
     if record:
         base["backend"] = record.backend
     if case:
-        base["down"] = list(case.down)
-        base["placement"] = {name: list(hosts) for name, hosts in case.placement}
-        if case.stubs:
-            base["stubs"] = dict(case.stubs)
-        base["timeline"] = [list(event.stored()) for event in case.timeline]
+        add_case(base, case)
     results = [_with_message(base.copy(), message, rerun)]
     if "matrix" not in scenario.effective_tags:  # those may be millions, and their case says it all
         results[0]["steps"] = [_step_result(step) for step in scenario.all_steps]

@@ -5,31 +5,23 @@ of one, `fatal` when no worker could go on, and `done` once it has cleaned up. I
 before it starts a fleet on real brokers, `up` when that is ready, and `versions` when it has met another program.
 """
 
-import faulthandler
-import os
-import signal
-import sys
 import time
-import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
-from behave.exception import ConfigError
 from behave.runner import Context, Runner
 
-from ...contract import ContractError
-from ...deployment.backend_pool import close_backends, versions_in_use
+from ...deployment.backend_pool import versions_in_use
 from ...deployment.load.pacing import Pacer
 from ...errors import CannotTell
-from ...gc_tuning import freeze_imports
 from ...load import load_contract
 from ..settings import Settings
+from .child import Interruption, serve
 from .chunks import Chunk, Loader
-from .lifeline import GRACE, tie_to
 from .outcomes import results_of
 
 
@@ -60,8 +52,6 @@ class ParentsPace(Pacer):
 
 
 class ChunkRunner(Runner):  # type: ignore[misc]
-    interrupted = False
-
     def __init__(self, parent: Connection) -> None:
         self._parent = parent
         self._settings: Settings = parent.recv()
@@ -82,7 +72,7 @@ class ChunkRunner(Runner):  # type: ignore[misc]
 
     def _features(self, accounted: list[int]) -> Iterator[Any]:
         any_failed = False
-        while not self.aborted and not self.interrupted:
+        while not self.aborted and not Interruption.has_come:
             self._parent.send(("idle", None))
             if (chunk := self._parent.recv()) is None:
                 accounted += [self.hook_failures, any_failed]
@@ -92,13 +82,13 @@ class ChunkRunner(Runner):  # type: ignore[misc]
                 scenario.run = partial(self._run_scenario, chunk, position, scenario)
             yield feature
             any_failed |= feature.status.has_failed()
-            if not self.aborted and not self.interrupted:
+            if not self.aborted and not Interruption.has_come:
                 self._conclude(chunk, feature)
-        if not self.interrupted:
+        if not Interruption.has_come:
             raise CannotTell("behave aborted the run.")
 
     def _run_scenario(self, chunk: Chunk, position: int, scenario: Any, runner: Runner) -> bool:
-        if self.interrupted:
+        if Interruption.has_come:
             raise KeyboardInterrupt
         self._waiting.pop(position, None)
         if not scenario.should_run_with_tags(self.config.tag_expression):
@@ -107,7 +97,7 @@ class ChunkRunner(Runner):  # type: ignore[misc]
         self._parent.send(("started", position))
         began = time.monotonic()
         failed = type(scenario).run(scenario, runner)
-        if not self.interrupted:  # what an interruption does to a scenario says nothing about the fleet
+        if not Interruption.has_come:  # what an interruption does to a scenario says nothing about the fleet
             results = results_of(self._settings, self._loader, chunk, position, scenario, time.monotonic() - began)
             self._parent.send(("results", (position, results)))
         return bool(failed)
@@ -125,35 +115,5 @@ class ChunkRunner(Runner):  # type: ignore[misc]
             self._parent.send(("problem", why))
 
 
-def _interrupt(number: int, _: object) -> None:
-    if not ChunkRunner.interrupted:  # a second one would cut the cleanup short
-        ChunkRunner.interrupted = True
-        raise KeyboardInterrupt
-
-
-def main(channel: int, lifeline: int) -> None:
-    faulthandler.enable()
-    freeze_imports()
-    os.set_inheritable(channel, False)
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, _interrupt)
-    with suppress(KeyboardInterrupt, EOFError, ConnectionError), Connection(channel) as parent:
-        tie_to(lifeline, GRACE)
-        try:
-            try:
-                ChunkRunner(parent).run()
-            finally:
-                stopped, ChunkRunner.interrupted = ChunkRunner.interrupted, True
-                close_backends()
-        except (CannotTell, ContractError, ConfigError) as error:
-            parent.send(("fatal", str(error)))
-        except Exception:
-            vars(sys).pop("tracebacklimit", None)
-            parent.send(("fatal", traceback.format_exc()))
-        else:
-            if not stopped:
-                parent.send(("done", None))
-
-
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    serve(lambda parent: ChunkRunner(parent).run())

@@ -1,45 +1,24 @@
 """Starts and controls one worker, from the parent's side."""
 
 import math
-import os
-import signal
-import subprocess
-import sys
-import tempfile
 import time
 from contextlib import suppress
-from multiprocessing.connection import Pipe
 from pathlib import Path
 
 from ...backends.real.warm.starts import SWITCH
-from ...history.output.text import last_output
 from ..settings import Settings
 from .admission import Phase
+from .child import Child
 from .chunks import Chunk
 from .gauge import Span
-from .lifeline import GRACE
 
 _CHUNK_SECONDS, _LARGEST_CHUNK = 2.0, 100
 
 
-class WorkerProcess:
+class WorkerProcess(Child):
     def __init__(self, settings: Settings) -> None:
-        self.channel, theirs = Pipe()
-        lifeline, self._lifeline = os.pipe()
-        self._log = tempfile.TemporaryFile()  # noqa: SIM115
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-u", "-m", f"{__package__}.worker", str(theirs.fileno()), str(lifeline)],
-            pass_fds=(theirs.fileno(), lifeline),
-            env=os.environ
-            | {"PYTHONHASHSEED": str(settings.seed % 2**32)}
-            | ({SWITCH: "no"} if settings.is_cold else {}),
-            stdin=subprocess.DEVNULL,
-            stdout=self._log,
-            stderr=self._log,
-            start_new_session=True,  # Ctrl-C reaches the parent alone, which then ends the workers in order
-        )
-        theirs.close()
-        os.close(lifeline)
+        cold = {SWITCH: "no"} if settings.is_cold else {}
+        super().__init__(f"{__package__}.worker", {"PYTHONHASHSEED": str(settings.seed % 2**32)} | cold)
         self.channel.send(settings)
         self.ready = False
         self.chunk: Chunk | None = None
@@ -85,29 +64,3 @@ class WorkerProcess:
         self.phase, self.wants = phase, None
         with suppress(ConnectionError):  # its death shows at the next read
             self.channel.send(content)
-
-    def output(self) -> str:
-        size = os.fstat(self._log.fileno()).st_size
-        return last_output(os.pread(self._log.fileno(), 20_000, max(0, size - 20_000)).decode(errors="replace"), 25)
-
-    def dismiss(self) -> None:
-        self.channel.close()
-        if self._lifeline >= 0:
-            os.close(self._lifeline)
-            self._lifeline = -1
-
-    def await_exit(self) -> None:
-        """It has reported all that it had to. A library's thread or exit handler may still keep it from ending."""
-        try:
-            self._process.wait(GRACE)
-        except subprocess.TimeoutExpired:
-            self._process.kill()
-
-    def ending(self) -> str:
-        code = self._process.wait()
-        return f"was ended by signal {-code} ({signal.strsignal(-code)})" if code < 0 else f"exited with status {code}"
-
-    def close(self) -> None:
-        self.dismiss()
-        self._process.wait()
-        self._log.close()

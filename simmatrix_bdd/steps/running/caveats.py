@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from ...checks.promises import reached_promises
 from ...faults.base import Fault
 from ...faults.troubles.preemption import chooser_of
 from ...fleet.simfleet import SimFleet
@@ -27,6 +28,12 @@ def notes_on(fleet: SimFleet) -> Iterator[str]:
     for instance, output in deployment.outputs().items():
         if LEFT_OUT in output:
             yield f"{agent_of(instance)} wrote more output than is kept, so validators of your own miss the middle"
+
+
+def reached_in(fleet: SimFleet) -> set[str]:
+    """The promises under `sometimes` that had a row when the fleet last settled."""
+    settled = fleet.player.snapshots.settled
+    return reached_promises(settled) if settled and settled.signals else set()
 
 
 def logged_tracebacks(fleet: SimFleet) -> list[LoggedTraceback]:

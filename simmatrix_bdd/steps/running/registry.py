@@ -1,7 +1,7 @@
 """Our step definitions: which one a text belongs to, and what a scenario's steps say before any of them runs."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import Enum, auto
 from functools import lru_cache
 from pathlib import Path
@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 from ...contract import Contract
 from ...errors import CannotTell
-from ...faults.base import ChaosFault
 from ...features.files import is_generated
 from ...scenario.case import Case, CaseBuilder, agent_of
 from ...scenario.events import Event
@@ -44,9 +43,9 @@ class Definition:
 
     def events(self, arguments: dict[str, Any], doc_string: str | None) -> tuple[Event, ...]:
         event: Event | tuple[Event, ...] = self.action(**arguments)
-        if doc_string and isinstance(event, ChaosFault) and event.detail_is_doc_string:
-            return (replace(event, detail=str(doc_string)),)
-        return event if isinstance(event, tuple) else (event,)
+        if isinstance(event, tuple):
+            return event
+        return (event.with_doc_string(str(doc_string)) if doc_string else event,)
 
 
 class OurStep(NamedTuple):

@@ -14,7 +14,7 @@ from ...report.record import Record
 from ...report.unchecked import Unchecked
 from ..validators import add_result_scenario
 from .behave_internals import withhold_our_steps
-from .caveats import logged_tracebacks, notes_on
+from .caveats import logged_tracebacks, notes_on, reached_in
 from .pending import excuse_failures, no_longer_pending, pending_reason
 from .registry import has_our_steps, is_the_projects, planned_case, use_fleet_names
 from .selection import BackendChoice
@@ -109,7 +109,9 @@ class BehaveRun:
             finally:
                 session.close()
         if record:
-            self._unchecked = self._unchecked or Unchecked(gaps(self.contract))
+            self._unchecked = self._unchecked or Unchecked(
+                gaps(self.contract), self.contract.promises.sometimes, is_whole=self.selection.selects_everything
+            )
             self._unchecked.add(record.notes, record.tracebacks, record.message if skipped else None)
             self._unchecked.values.add(record.values.stored(), scenario.status.name)
             if record.pending:
@@ -125,6 +127,7 @@ class BehaveRun:
             session.record.was_held_up = session.started.deployment.blame.was_held_up
             session.record.values.add_promises(session.started.player.snapshots.promised)
             if session.scenario.status.name == "passed":
+                session.record.values.reached |= reached_in(session.started)
                 session.record.tracebacks = logged_tracebacks(session.started)
         red = [result for result in session.record.validators if result.outcome in ("failed", "error")]
         if red or session.scenario.status.has_failed():
@@ -150,5 +153,7 @@ class BehaveRun:
             raise FleetFailure("\n".join(complaints))
         if self._unchecked and not context.aborted and (untried := self._unchecked.values.no_claim_tried()):
             raise CannotTell(untried)
+        if self._unchecked and self._executed and not context.aborted and (missed := self._unchecked.never_reached()):
+            raise FleetFailure(*missed)
         if not self._executed and not context.aborted:
             raise CannotTell("no scenario ran, so nothing was checked. Is a tag or a name mistyped?")

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from itertools import combinations
+from pathlib import Path
 from typing import Any
 
 from ...contract import BACKENDS, BackendName, Contract
@@ -30,6 +31,8 @@ class BackendChoice:
         forced = config.userdata.get("backend")
         self.forced = backend_named(forced) if forced else None
         self._expression, self._default = config.tag_expression, contract.backend
+        is_of_the_folder = all(Path(path).resolve() == contract.features_folder.resolve() for path in config.paths)
+        self.selects_everything = is_of_the_folder and not (config.tags or config.name or config.stop)
 
     def tagged(self, tags: Collection[str]) -> BackendName | None:
         named = [name for name in BACKENDS if name in tags]

@@ -18,6 +18,7 @@ from ...deployment import Comparable
 from ...deployment.load.blame import circumstances_of
 from ...errors import CannotTell, FleetFailure, LoadMayExplain, MaskedError
 from ...explore.references import forget_starved_runs
+from ...faults.troubles.idle import require_time_for
 from ...features.outcome_table import Totals, totals_of
 from ...fleet.chaos_report import ChaosReport, SideStep
 from ...fleet.simfleet import SimFleet
@@ -30,6 +31,7 @@ from ...scenario import phrases
 from ...scenario.case import CaseBuilder
 from ...scenario.events import Event
 from ...scenario.gherkin import Step
+from ...scenario.journey import is_a_journey
 from .registry import Role, has_step, our_steps
 
 HOOKS_MISSING = (
@@ -80,13 +82,15 @@ class Session:
                 for event in step.definition.events(self.resolve(step.arguments), step.doc_string)
             ]
             self.record.case = self.arranged.build()
+            if is_journey := is_a_journey(self.contract, self.record.case):
+                require_time_for(self.contract, self.backend, self.arranged.timeline)
             self.started = SimFleet(
                 self.contract,
                 self.record.case,
                 backend=self.backend,
                 seed=self.seed,
                 restore=self.restore,
-                comparable=Comparable() if has_step(self.scenario, phrases.ENDS_UNDISTURBED) else None,
+                comparable=Comparable() if is_journey or has_step(self.scenario, phrases.ENDS_UNDISTURBED) else None,
             )
             for step in self._side_steps:
                 step.action(self.started)
@@ -213,8 +217,7 @@ class Session:
 
     def keep_evidence(self, fleet: SimFleet | None = None) -> None:
         if (fleet := fleet or self.started) and hasattr(fleet.deployment, "world") and not self.record.evidence:
-            outputs = {instance: printable(text)[-4000:] for instance, text in fleet.deployment.outputs().items()}
-            self.record.evidence = Evidence(fleet.history, {name: text for name, text in outputs.items() if text})
+            self.record.evidence = Evidence.of(fleet.history, fleet.deployment.outputs())
             if isinstance(self.failure, counts.Mismatch):
                 self.record.evidence.title, self.record.evidence.items = self.failure.title, self.failure.items
 

@@ -57,7 +57,7 @@ def watch_clocks(servers: Iterable[ServerStore], doubts: list[str]) -> None:
     clocks: dict[str, ClockUse] = {}
 
     def watch(store: str, sql: str, values: Iterable[bytes]) -> None:
-        clocks[store].doubt_if_deciding(doubts, "PostgreSQL", sql, list(map(_readable, values)))
+        clocks[store].doubt_if_deciding(doubts, sql, list(map(_readable, values)))
 
     for server in servers:
         if isinstance(server, RelayedPostgres):

@@ -1,4 +1,4 @@
-"""Patches sqlite3, so that locks wait on virtual time and commits are seen. Importing this registers the patch.
+"""Patches sqlite3, so that its locks and its clock are on virtual time and commits are seen. Importing registers that.
 
 SQLite would wait for a lock in real time, while its holder cannot run. So it is told not to wait, and a statement
 that finds the database busy is tried again, on virtual time, for as long as the connection's timeout says.
@@ -13,13 +13,13 @@ from _thread import get_ident
 from collections.abc import Callable
 from typing import Any, Literal, TypeVar
 
+from ....stores.sqlite_clock import set_clock
 from ..processes.steps import take_step
 from ..processes.turn_state import TurnState, current_process, substitute
 from ..processes.virtual_process import VirtualProcess
 from ..scheduler.actors import current_actor
 from .factories import mixed_with
 from .sqlite_locks import Lock, locked, rival_for
-from .store_clock import ClockUse
 
 T = TypeVar("T")
 _WORDS = r"(?:\s|--[^\n]*\n|/\*.*?\*/)*+"
@@ -38,13 +38,13 @@ _PARAMETERS = ("timeout", "detect_types", "isolation_level", "check_same_thread"
 class _Use:
     """What one connection is in the midst of."""
 
-    def __init__(self, file: str, patience: float, thread: int | None, clock: ClockUse) -> None:
-        self._file, self._patience, self._thread, self._clock = file, patience, thread, clock
+    def __init__(self, file: str, patience: float, thread: int | None) -> None:
+        self._file, self._patience, self._thread = file, patience, thread
         self._lock: Lock = None
         self._changes = 0
         """How many rows it had changed when its latest transaction ended."""
 
-    def run(self, connection: sqlite3.Connection, sql: object, statement: Callable[[], T], parameters: object) -> T:
+    def run(self, connection: sqlite3.Connection, sql: object, statement: Callable[[], T]) -> T:
         process = current_process()
         if self._thread not in (None, get_ident()):
             raise sqlite3.ProgrammingError("SQLite objects created in a thread can only be used in that same thread.")
@@ -57,7 +57,6 @@ class _Use:
             self._lock = None
             self.note_commit(connection)
         if kind in ("read", "write"):
-            self._clock.follow(process, "SQLite", sql, parameters)
             is_open = self._lock is None or (self._lock, kind) == ("read", "write")
             take_step(process, "query", self._file if is_open else "", writes=kind == "write", detail=sql)
         elif kind == "commit" and connection.total_changes != self._changes:
@@ -114,11 +113,11 @@ class _Use:
 
 class Cursor(sqlite3.Cursor):
     def execute(self, sql: str, parameters: Any = (), /) -> Any:
-        return _run(self.connection, sql, lambda: sqlite3.Cursor.execute(self, sql, parameters), parameters)
+        return _run(self.connection, sql, lambda: sqlite3.Cursor.execute(self, sql, parameters))
 
     def executemany(self, sql: str, rows: Any, /) -> Any:
-        rows = list(rows)
-        return _run(self.connection, sql, lambda: sqlite3.Cursor.executemany(self, sql, rows), rows[:1])
+        rows = list(rows)  # it may have to be tried again
+        return _run(self.connection, sql, lambda: sqlite3.Cursor.executemany(self, sql, rows))
 
     def executescript(self, script: str, /) -> Any:
         return _run(self.connection, script, lambda: sqlite3.Cursor.executescript(self, script))
@@ -171,9 +170,9 @@ class WaitingConnection(sqlite3.Connection):
         return False
 
 
-def _run(connection: sqlite3.Connection, sql: object, statement: Callable[[], T], parameters: object = ()) -> T:
+def _run(connection: sqlite3.Connection, sql: object, statement: Callable[[], T]) -> T:
     use: _Use | None = getattr(connection, "_simmatrix_use", None)
-    return use.run(connection, sql, statement, parameters) if use else statement()
+    return use.run(connection, sql, statement) if use else statement()
 
 
 @substitute(sqlite3, "connect", (sqlite3.dbapi2, "connect"))
@@ -189,10 +188,10 @@ def _connect(
     connection = original(database, **options | {"timeout": 0, "check_same_thread": False, "factory": factory})
     process.connections[connection] = sqlite3.Connection.close  # a subclass's is agent code, of which no more may run
     _spare_the_disk(connection)
+    set_clock(connection, state.clock.unix_time)
     if isinstance(connection, WaitingConnection):
         file = os.fsdecode(database).removeprefix("file:").partition("?")[0].replace(":memory:", "")
-        clock = process.case.sqlite_clocks.setdefault(file, ClockUse())
-        connection._simmatrix_use = _Use(file, options.get("timeout", 5.0), thread, clock)
+        connection._simmatrix_use = _Use(file, options.get("timeout", 5.0), thread)
     return connection
 
 

@@ -1,4 +1,4 @@
-"""Finds the fleets whose outcome depends on a database's clock, which is real while theirs is virtual.
+"""Finds the fleets whose outcome depends on PostgreSQL's clock, which is real while theirs is virtual.
 
 To stamp a row with `now()` is harmless, and so is to ask whether such a stamp has passed. But a deadline that lies
 ahead of the database's clock would never come, and a time from an agent's clock is not comparable with it at all.
@@ -7,12 +7,10 @@ So where such a fleet fails, that may be the simulator's doing.
 
 import re
 
-from ..processes.virtual_process import VirtualProcess
 from ..scheduler.clock import EPOCH
 
 _CLOCK = (
-    r"(?:\b(?:now|(?:clock|statement|transaction)_timestamp|datetime|julianday|unixepoch)\s*\(\s*\)"
-    r"|\b(?:date|time|datetime|julianday|unixepoch|strftime)\s*\((?:\s*'[^']*'\s*,)?\s*'now'[^()]*\)"
+    r"(?:\b(?:now|(?:clock|statement|transaction)_timestamp)\s*\(\s*\)"
     r"|\b(?:current_(?:timestamp|date|time)|localtimestamp)\b(?:\s*\(\d\))?)"
     r"(?:\s*\)|\s*::\s*\w+|\s+as\s+\w+(?=\s*\))|\s+at\s+time\s+zone\s+\S+)*"
 )
@@ -22,11 +20,10 @@ _COMPARISON = re.compile(
     rf"|{_CLOCK}\s*(?:[-+](?:(?!\b(?:WHERE|FROM|AND|OR)\b)[^,<>;]){{1,60}}?)?(?:[<>]|\bBETWEEN\b)",
     re.IGNORECASE | re.DOTALL,
 )
-_MODIFIER = r"'now'\s*,(?!\s*'(?:localtime|utc|subsec))"
-_ARITHMETIC = re.compile(rf"{_CLOCK}\s*(?:\+|-(?!-))|(?:\+|(?<!-)-){_OPENING}{_CLOCK}|{_MODIFIER}", re.IGNORECASE)
+_ARITHMETIC = re.compile(rf"{_CLOCK}\s*(?:\+|-(?!-))|(?:\+|(?<!-)-){_OPENING}{_CLOCK}", re.IGNORECASE)
 _UNIX_TIME = rf"\b{EPOCH // 10**6}\d{{6}}(?:\d{{3}})?\b"
 _AGENTS_TIME = re.compile(rf"'\d{{4}}-\d\d-\d\d[ T]\d\d:\d\d[^'\"]*'|\bdatetime\.datetime\(|{_UNIX_TIME}")
-_MENTION = re.compile(r"now|timestamp|current_|(?:datetime|julianday|unixepoch)\s*\(", re.IGNORECASE)
+_MENTION = re.compile(r"now|timestamp|current_", re.IGNORECASE)
 
 
 class ClockUse:
@@ -43,16 +40,14 @@ class ClockUse:
             self._has_other_times |= bool(_ARITHMETIC.search(sql))
         self._has_other_times = self._has_other_times or bool(_AGENTS_TIME.search(f"{sql} {parameters}"))
 
-    def follow(self, process: VirtualProcess, engine: str, sql: str, parameters: object) -> None:
-        """Notes a statement of that process, and casts doubt on the case once the clock matters."""
-        self.doubt_if_deciding(process.case.doubts, engine, sql, parameters)
-
-    def doubt_if_deciding(self, doubts: list[str], engine: str, sql: str, parameters: object) -> None:
+    def doubt_if_deciding(self, doubts: list[str], sql: str, parameters: object) -> None:
+        """Notes a statement, and casts doubt on the case once the clock matters."""
         if not self.decides:
             self.note(sql, repr(parameters))
             if self.decides:
-                doubt = f"deadlines by {engine}'s clock cannot be tried in-process, since it is real: use @process"
-                doubts.append(doubt)
+                doubts.append(
+                    "deadlines by PostgreSQL's clock cannot be tried in-process, since it is real: use @process"
+                )
 
     @property
     def decides(self) -> bool:

@@ -69,6 +69,9 @@ class AgentLoop(selector_events.BaseSelectorEventLoop):
     def time(self) -> float:
         return self._clock.now
 
+    def call_at(self, when: float, callback: Any, *args: Any, context: Any = None) -> asyncio.TimerHandle:  # type: ignore[override]
+        return super().call_at(self._process.scheduler.timers.due_at(when), callback, *args, context=context)
+
     def _make_self_pipe(self) -> None:
         """Waking its actor takes no pipe."""
 

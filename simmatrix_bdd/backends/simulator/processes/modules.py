@@ -14,6 +14,7 @@ from types import CodeType, ModuleType
 
 from ....contract import Contract
 from ....contract.python_commands import PythonProgram, named_program
+from .coverage import COVERAGE
 
 _PRODUCT = __name__.partition(".")[0]
 _SHARED = {_PRODUCT, "__main__"}
@@ -23,7 +24,9 @@ class _CompiledOnce(SourceFileLoader):
     code: CodeType | None = None
 
     def get_code(self, fullname: str) -> CodeType:
-        self.code = self.code or self.source_to_code(self.get_data(self.path), self.path)
+        if not self.code:
+            source = self.get_data(self.path)
+            self.code = self.source_to_code(COVERAGE.marked(source, self.path) if COVERAGE.is_on else source, self.path)
         return self.code
 
 

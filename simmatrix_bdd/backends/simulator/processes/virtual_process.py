@@ -36,8 +36,6 @@ class SharedByProcesses:
     folder: Path
     lock_holders: dict[int, tuple[object, int]] = field(default_factory=dict)
     """For each descriptor that was locked: by whom, and its inode."""
-    sqlite_clocks: dict[str, Any] = field(default_factory=dict)
-    """For each file, how the agents use SQLite's clock in it."""
     refusals: list[CannotTell] = field(default_factory=list)
 
     def give_up(self, message: str) -> None:

@@ -19,6 +19,7 @@ from greenlet import getcurrent, greenlet
 
 from .clock import NEVER, Clock
 from .frames import Halt, agent_frames, force_out, may_be_interrupted, run_agent_code
+from .timers import Timers
 
 T = TypeVar("T")
 Probe = Callable[[], object]
@@ -47,8 +48,8 @@ class Owner(Protocol):
 
 
 class Scheduler:
-    def __init__(self, clock: Clock) -> None:
-        self.clock = clock
+    def __init__(self, clock: Clock, timers: Timers) -> None:
+        self.clock, self.timers = clock, timers
         self.probes: dict[Actor, Probe] = {}
         """For each actor that waits for a descriptor: whether that is ready."""
         self.chores: list[Callable[[], None]] = []
@@ -146,6 +147,7 @@ class Actor(ABC):
         """Its first true result, or its last. With `polls`, it is also tried after each turn of another."""
         clock = self.scheduler.clock
         deadline = NEVER if seconds is None else clock.now + seconds
+        self.scheduler.timers.note(seconds or 0)
         while not (result := attempt()) and clock.now + 1e-9 < deadline:
             self.suspend(None if seconds is None else deadline - clock.now, attempt if polls else None)
         return result

@@ -27,6 +27,9 @@ class Clock:
     def in_wall_ns(self) -> int:
         return EPOCH * 10**9 + int(self.now * 1e9)
 
+    def unix_time(self) -> float:
+        return EPOCH + self.now
+
     def at(self, when: float, action: Callable[[], None]) -> None:
         heapq.heappush(self._agenda, (when, next(self._order), action))
 

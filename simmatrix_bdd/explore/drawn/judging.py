@@ -1,0 +1,167 @@
+"""Runs one drawn scenario, and judges it with the checks that its Then-steps would make."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple
+
+from ...checks.answers import no_server_error
+from ...checks.promises import promise_kept, reached_promises
+from ...errors import CannotTell, FleetFailure, PointMissed
+from ...faults.base import Fault
+from ...faults.troubles.at_once import AtOnce
+from ...faults.troubles.idle import Idle
+from ...faults.troubles.lasting_error import LastingError
+from ...faults.troubles.preemption import Choice, Preemption, chooser_of
+from ...fleet.simfleet import SimFleet
+from ...scenario import phrases
+from ...scenario.case import Case
+from ...scenario.events import Event, Targeted
+from ..claims import promises_due
+from ..errors.account import add_account
+from ..references import FailsUndisturbed, Setup, forget_starved_runs, load_may_have_changed_a_run
+from ..trial import EndStateDiffers, Leniency, NothingChanged, Trial
+from .chances import Chance, Chances
+from .draw import Draw
+from .traits import Traits, traits_of
+
+Look = Callable[[SimFleet], None]
+
+
+class Failure(NamedTuple):
+    error: FleetFailure
+    step: str
+    """The Then-step that shows it."""
+
+
+@dataclass
+class Run:
+    failures: list[Failure] = field(default_factory=list)
+    """The most telling first."""
+    no_verdict: str = ""
+    fails_undisturbed: bool = False
+    chances: list[Chance] = field(default_factory=list)
+    choices: list[Choice] = field(default_factory=list)
+    traits: Traits = field(default_factory=Traits)
+    reached: set[str] = field(default_factory=set)
+    promised: dict[str, frozenset[str]] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def has_passed(self) -> bool:
+        return not self.failures and not self.no_verdict
+
+    @property
+    def symptoms(self) -> frozenset[str]:
+        """Two failures that share one are taken for the same defect."""
+        found: set[str] = set()
+        for error, _ in self.failures:
+            if isinstance(error, EndStateDiffers):
+                found |= {f"{part} differ" for part in error.parts}
+            else:
+                found |= {symptom.partition(" is broken by ")[0] for symptom in error.symptoms}
+        return frozenset(found)
+
+
+def run_draw(setup: Setup, draw: Draw, *, is_hasty: bool = True, on_failure: Look = lambda _: None) -> Run:
+    def play(fleet: SimFleet, run: Run) -> None:
+        chances = Chances(fleet, setup)
+        for group in draw.groups():
+            if group[0] is draw.moves[0]:
+                for preemption in draw.schedule:
+                    fleet.apply(preemption)
+            chances.begin_move(group[0].key)
+            for event in draw.events_of(setup.contract, group):
+                fleet.apply(event)
+        fleet.deployment.chain.remove(chances)
+        if draw.is_undisturbed:
+            chances.add_swaps(draw)
+        run.chances, run.choices = chances.found, list(chooser_of(fleet.deployment).choices)
+
+    return _run(setup, draw.arranged(setup.contract).build(), play, is_hasty, on_failure)
+
+
+def run_case(setup: Setup, case: Case) -> Run:
+    def play(fleet: SimFleet, run: Run) -> None:
+        fleet.run()
+
+    return _run(setup, case, play, True, lambda _: None)
+
+
+def _run(setup: Setup, case: Case, play: Callable[[SimFleet, Run], None], is_hasty: bool, on_failure: Look) -> Run:
+    run, fleet = Run(), setup.fleet(case)
+    fleet.deployment.chain.expects_asks |= any("errors" in setup.contract.claims_of(name) for name in case.instances)
+    try:
+        with fleet:
+            try:
+                with fleet.deployment.weighing():
+                    play(fleet, run)
+                    snapshot = fleet.snapshot
+            except FleetFailure as error:
+                run.failures.append(Failure(error, phrases.NO_EXCEPTION.write({})))
+            else:
+                run.traits, run.reached = traits_of(fleet), reached_promises(snapshot)
+                _judge(fleet, run, is_hasty)
+                run.promised, run.notes = snapshot.promised, [*fleet.history.remarks, *fleet.history.doubts]
+            if run.failures:
+                add_account(run.failures[0].error, fleet.deployment)
+                on_failure(fleet)
+    except CannotTell as error:
+        run.no_verdict = "" if run.failures else str(error)
+    except FleetFailure as error:  # it did not start, which is none of this scenario's doing
+        run.no_verdict = str(error)
+    finally:
+        forget_starved_runs()
+    return run
+
+
+def _judge(fleet: SimFleet, run: Run, is_hasty: bool) -> None:
+    for step, check in _checks(fleet, is_hasty):
+        try:
+            with fleet.deployment.weighing():
+                check()
+        except FailsUndisturbed:
+            run.fails_undisturbed = True
+            raise CannotTell("the same signals fail undisturbed") from None
+        except FleetFailure as error:
+            run.failures.append(Failure(error, step))
+
+
+def _checks(fleet: SimFleet, is_hasty: bool) -> Iterator[tuple[str, Callable[[], None]]]:
+    """A comparison may end in no verdict, so it comes after all that needs none."""
+    contract, timeline = fleet.contract, fleet.case.timeline
+    troubles = [event for event in timeline if _is_a_trouble(event)]
+    overlaps = any(isinstance(event, AtOnce) for event in timeline)
+    is_refusing = any(answer and not answer.accepted for _, answer in fleet.snapshot.answers)
+    if not troubles and not overlaps and not is_refusing:  # an agent may log why it refuses, or tries again
+        yield phrases.NO_EXCEPTION.write({}), fleet.require_no_exception
+    if not troubles:
+        yield phrases.NO_SERVER_ERROR.write({}), partial(no_server_error, fleet.snapshot)
+    due = promises_due(fleet)
+    for sentence in due if not troubles else contract.promises.always:
+        yield phrases.PROMISE.write({"text": sentence}), partial(promise_kept, fleet.snapshot, sentence)
+    is_lasting = any(isinstance(event, LastingError) for event in troubles)
+    if (troubles or overlaps) and not is_lasting and (not overlaps or _claims_concurrency(fleet)):
+        yield phrases.ENDS_UNDISTURBED.write({}), partial(_compare, fleet, is_hasty)
+    for sentence in due if troubles else ():
+        if sentence not in contract.promises.always:
+            yield phrases.PROMISE.write({"text": sentence}), partial(promise_kept, fleet.snapshot, sentence)
+
+
+def _is_a_trouble(event: Event) -> bool:
+    return isinstance(event, Fault | Targeted) and not isinstance(event, Idle | AtOnce | Preemption)
+
+
+def _claims_concurrency(fleet: SimFleet) -> bool:
+    """All that claim anything have to. A correlator would rightly combine signals that overlap."""
+    claims = list(filter(None, map(fleet.contract.claims_of, fleet.contract.agents)))
+    return bool(claims) and all("concurrency" in own for own in claims) and not fleet.contract.window
+
+
+def _compare(fleet: SimFleet, is_hasty: bool) -> None:
+    leniency = Leniency()
+    with suppress(NothingChanged):
+        Trial(fleet, leniency, is_hasty=is_hasty).judge()
+    if leniency.unsteady and load_may_have_changed_a_run():
+        raise PointMissed("undisturbed runs differed on a starved machine")

@@ -1,0 +1,132 @@
+"""The search: draws signals, runs them undisturbed, and adds troubles one by one where that run shows a chance.
+
+What it does depends on its seed and on the fleet, and never on the time that anything took.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import astuple, replace
+from typing import NamedTuple
+
+from ...backends.simulator.processes.coverage import COVERAGE
+from ...contract.keys.claims import Claim
+from ...faults.troubles.fail import Fail
+from ...faults.troubles.lasting_error import FailAgain, FailFor
+from ...scenario.asks import LOST_ANSWERS
+from ..references import Setup
+from ..schedules import Explorer
+from .chances import Chance
+from .draw import MOST_TROUBLES, Draw, Move, Trouble, duration
+from .drawing import Drawer, Picker
+from .judging import Run, run_draw
+
+_MOST_KEPT, _MOST_STATES = 200, 20_000
+_PLAIN_AT_FIRST = 40
+"""Troubles are dearer, and grow more likely over so many draws."""
+_LONGEST_ERROR = 2 * 3600
+
+
+class Tried(NamedTuple):
+    draw: Draw
+    run: Run
+    is_new: bool
+    """It reached new code of the agents, or a new kind of state."""
+
+
+class Search:
+    def __init__(self, setup: Setup, seed: str) -> None:
+        self._setup, self._picker = setup, Picker(seed)
+        self.drawer = Drawer(setup.contract, setup.backend, self._picker)
+        self._kept: list[Draw] = []
+        self._states: set[str] = set()
+
+    def __iter__(self) -> Iterator[Tried]:
+        """Without end."""
+        picker, draws = self._picker, 0
+        yield self._try(Draw((Move(1),)))
+        while True:
+            draws += 1
+            is_built_on = self._kept and picker.maybe(0.4)
+            draw = self.drawer.built_on(picker.random.choice(self._kept)) if is_built_on else self.drawer.fresh()
+            yield (base := self._try(draw))
+            if base.run.fails_undisturbed:
+                yield self._try(draw.undisturbed())
+            waited = sum(move.wait for move in draw.moves)
+            odds = min(1, draws / _PLAIN_AT_FIRST) * self.drawer.cheapness(waited)
+            if base.run.has_passed and picker.maybe(odds * 0.4):
+                yield from self._races(base)
+            if base.run.has_passed and base.run.chances and picker.maybe(odds * 0.5):
+                claims = picker.some_of(sorted({chance.claim for chance in base.run.chances}))
+                for _ in range(3):
+                    yield from self._troubled(base, claims)
+
+    def _try(self, draw: Draw) -> Tried:
+        blocks = len(COVERAGE.reached)
+        run = run_draw(self._setup, draw)
+        is_new = self._is_new(run, len(COVERAGE.reached) > blocks)
+        if draw.is_undisturbed:
+            self.drawer.learn(run.traits)
+        if is_new and run.has_passed and not draw.schedule:
+            self._kept = [*self._kept[1 - _MOST_KEPT :], draw]
+        return Tried(draw, run, is_new)
+
+    def _is_new(self, run: Run, has_new_code: bool) -> bool:
+        states = (run.traits.states | run.reached) - self._states if len(self._states) < _MOST_STATES else set()
+        self._states |= states
+        return has_new_code or bool(states)
+
+    def _races(self, base: Tried) -> Iterator[Tried]:
+        """Signals at once, and then with an agent held up where another would get ahead of it."""
+        if not (draw := self.drawer.overlapping(base.draw)):
+            return
+        yield (plain := self._try(draw))
+        explorers = [
+            Explorer[None](agent, self._picker.random.getrandbits(32)) for agent in self._setup.contract.agents
+        ]
+        since = plain.run.traits.overlap_began
+        for explorer in explorers if plain.run.has_passed else ():
+            explorer.learn(None, (), [choice for choice in plain.run.choices if choice.step.time >= since])
+        for _ in range(3):
+            if open_ones := [explorer for explorer in explorers if not explorer.is_exhausted]:
+                yield self._try(replace(draw, schedule=self._picker.random.choice(open_ones).next()[1]))
+
+    def _troubled(self, last: Tried, claims: list[Claim]) -> Iterator[Tried]:
+        """Each further trouble is chosen from what the run with the earlier ones showed."""
+        picker = self._picker
+        while len(last.draw.troubles) < MOST_TROUBLES and (chance := self._next_chance(last, claims)):
+            troubles = (*last.draw.move(chance.move).troubles, self._lasting_or_not(chance.trouble))
+            yield (last := self._try(last.draw.changed(chance.move, troubles=troubles)))
+            goes_on = 0.9 if last.is_new else 0.6 / len(last.draw.troubles)
+            if not last.run.has_passed or not picker.maybe(goes_on):
+                return
+
+    def _next_chance(self, last: Tried, claims: list[Claim]) -> Chance | None:
+        picker, draw = self._picker, last.draw
+        taken = {(move.key, _place_of(trouble)) for move in draw.moves for trouble in move.troubles}
+        chances = [each for each in last.run.chances if (each.move, _place_of(each.trouble)) not in taken]
+        struck = {trouble[0].stored()[1] for trouble in draw.troubles}
+        recovering = [each for each in chances if each.is_in_a_recovery and each.agent in struck]
+        if recovering and picker.maybe(0.7):
+            chances = recovering
+        elif not (chances := [each for each in chances if each.claim in claims]):
+            return None
+        sizes = Counter(each.claim for each in chances)
+        (claim,) = picker.random.choices(list(sizes), [size**0.5 for size in sizes.values()])
+        earlier = tuple(map(_place_of, draw.troubles))
+        kinds = dict(zip((move.key for move in draw.moves), (move.kind for move in draw.moves), strict=True))
+        own = [each for each in chances if each.claim == claim]
+        return picker.least_tried(own, lambda each: (earlier, kinds[each.move], each.trouble))
+
+    def _lasting_or_not(self, trouble: Trouble) -> Trouble:
+        error, picker = trouble[0], self._picker
+        if not isinstance(error, Fail) or error.way in LOST_ANSWERS or picker.maybe(0.55):
+            return trouble
+        if picker.maybe(0.5):
+            return (FailAgain(*astuple(error), picker.random.choice((2, 3, 6, 12))),)  # type: ignore[call-arg]
+        return (FailFor(*astuple(error), duration(self.drawer.next_wait(_LONGEST_ERROR))),)  # type: ignore[call-arg]
+
+
+def _place_of(trouble: Trouble) -> tuple[object, ...]:
+    """The input or the ask that it names. That can be troubled only once."""
+    keys = ("agent", "subject", "n") if hasattr(trouble[0], "subject") else ("agent", "ask", "k", "target")
+    return tuple(getattr(trouble[0], key, None) for key in keys)

@@ -1,0 +1,73 @@
+"""What a run shows of the fleet beyond its verdict: the kinds of state that it was in, and the waits worth trying."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from decimal import Decimal
+
+from ...checks.answers import is_refusal
+from ...checks.end_states.times import seconds_in
+from ...checks.normaliser import DAY, as_seconds
+from ...contract.keys.signal import USUAL
+from ...contract.payloads import leaves
+from ...fleet.simfleet import SimFleet
+from ...history.tables import Table
+
+_NEAREST, _FARTHEST = 20, 366 * DAY
+_LONGEST_WORD, _MOST_ROWS = 20, 50
+_COST_OF_A_MESSAGE = 5
+
+
+@dataclass
+class Traits:
+    states: set[str] = field(default_factory=set)
+    timers: set[int] = field(default_factory=set)
+    """Seconds: of the agents' own timers, and until the deadlines that they have stored."""
+    busyness: float = 0.0
+    """About how many turns the idle fleet takes in a second. It makes long waits dear."""
+    refusals: set[tuple[str, int]] = field(default_factory=set)
+    """The signals that were refused with a status that `may_refuse` lacks."""
+    sent: set[str] = field(default_factory=set)
+    overlap_began: float = 0.0
+    """When the first of several signals at once was sent."""
+
+
+def traits_of(fleet: SimFleet) -> Traits:
+    history, snapshot, traits = fleet.history, fleet.snapshot, Traits()
+    given = {leaf for signal in history.signals for leaf in leaves(signal.json())}
+    for place, table in snapshot.contents.items():
+        traits.states |= {f"{place.name} {row}" for row in _kinds_of_row(table, given)}
+    for moment, contents in fleet.deployment.contents_since:
+        traits.timers |= {left for table in contents.values() for left in _deadlines(table, moment.agents)}
+    for name, answer in snapshot.answers:
+        traits.states.add(f"{name} {answer and answer.status}")
+        if answer and is_refusal(answer) and answer.status not in fleet.contract.signal_named(name or None).may_refuse:
+            traits.refusals.add((name or USUAL, answer.status or 0))
+    traits.timers |= history.timers.keys()
+    traits.sent = set(history.signal_names.values())
+    traits.overlap_began = history.signals[min(fleet.player.overlapping, default=1) - 1].time
+    polls = sum(1 / length for length, since in history.timers.items() if since < history.signals[0].time)
+    lately = [message for message in history.published[-1000:] if message.time > fleet.world.now() - _NEAREST]
+    traits.busyness = polls + _COST_OF_A_MESSAGE * len(lately) / _NEAREST
+    return traits
+
+
+def _kinds_of_row(table: Table, given: set[str]) -> Iterator[tuple[str, ...]]:
+    """Of a value, only its sign counts, or the word that the fleet itself has chosen, such as a status."""
+
+    def kind(value: object) -> str:
+        if isinstance(value, int | float | Decimal):
+            return "0" if not value else "-" if value < 0 else "+"
+        is_a_word = isinstance(value, str) and len(value) <= _LONGEST_WORD and value.replace("_", "").isalpha()
+        return str(value) if value is None or (is_a_word and value not in given) else ""
+
+    return (tuple(map(kind, row)) for row in table.rows[-_MOST_ROWS:])
+
+
+def _deadlines(table: Table, now: float) -> Iterator[int]:
+    """Rounded up to ten seconds or a whole minute, since the row was written a moment ago."""
+    for value in (value for row in table.rows[-_MOST_ROWS:] for value in row):
+        is_number = isinstance(value, int | float) and abs(value) < 1e20
+        for time in as_seconds(value) if is_number else [seconds_in(str(value))]:
+            if _NEAREST < time - now < _FARTHEST:
+                step = 60 if time - now > 300 else 10
+                yield -int((now - time) // step) * step

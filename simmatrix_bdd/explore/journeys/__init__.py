@@ -1,0 +1,1 @@
+"""Claims along the contract's journeys."""
