@@ -154,6 +154,7 @@ def decide(subject: str, request: Record) -> tuple[int, Record]:
             code, answer = 200, {"status": booking["status"], "cents": booking["cents"]}
         except Refusal as refusal:
             code, answer = refusal.code, {"error": str(refusal)}
+        answer["booking"] = request.get("booking", request["id"])
         db.execute("INSERT INTO requests VALUES (?, ?, ?)", [request["id"], code, json.dumps(answer)])
         return code, answer
 
@@ -173,10 +174,9 @@ async def main() -> None:
             code, answer = 500, {"error": "something went wrong"}
         new_events.set()
         new_deadlines.set()
-        body = json.dumps({"booking": request.get("booking", request["id"])} | answer).encode()
         refused = {"Nats-Service-Error": answer["error"], "Nats-Service-Error-Code": str(code)} if code != 200 else None
         if message.reply:
-            await bus.publish(message.reply, body, headers=refused)
+            await bus.publish(message.reply, json.dumps(answer).encode(), headers=refused)
 
     async def send(row: sqlite3.Row) -> None:
         headers = {"Nats-Msg-Id": row["id"]}
