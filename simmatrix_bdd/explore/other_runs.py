@@ -9,6 +9,7 @@ from math import ceil
 from typing import Any
 
 from ..contract import placeholders
+from ..contract.keys.signal import USUAL, earlier_parts
 from ..contract.payloads import leaves
 from ..deployment.unsettled import Unsettled
 from ..errors import PointMissed
@@ -116,6 +117,15 @@ class OtherRuns:
             for events in others:
                 changed = (*timeline[:index], *events, *timeline[index + 1 :])
                 yield reference(self._setup, replace(self._case, timeline=changed))
+
+    def needs_an_answer_to(self, refused: frozenset[int]) -> bool:
+        """Whether a later signal does. Then there is no run without that one."""
+        contract, signals = self._fleet.contract, self._signals
+        return any(
+            (signals[number].name or USUAL, "answer") in earlier_parts(contract.signal_named(later.name or None))
+            for number in refused
+            for later in signals[number + 1 :]
+        )
 
     @property
     def drawn_values(self) -> set[str]:

@@ -291,6 +291,8 @@ class Trial:
             map(self._refusals, self._outcomes)
         ):
             raise PointMissed("a signal came while another was under way, and was refused as may_refuse allows")
+        if self._others.needs_an_answer_to(self._refused):
+            raise PointMissed("a signal was refused, and a later one was made from that answer")
         for gate in all_gates(fleet.deployment):
             if objection := gate.objection():
                 raise PointMissed(objection)

@@ -189,10 +189,15 @@ class Gate(Rule):
         self._settle(calm=seconds, unless=unless)
 
     def idle(self, seconds: float) -> None:
+        self.wait(never, seconds)
+
+    def wait(self, condition: Condition, seconds: float) -> None:
+        """Whenever the moment of another trouble comes meanwhile, that one strikes."""
         until = self.fleet.world.now() + seconds
-        while self.fleet.wait(self._other_to_strike, until - self.fleet.world.now()):
-            if other := self._other_to_strike():
-                other.strike()
+        while self.fleet.wait(lambda: self._other_to_strike() or condition(), until - self.fleet.world.now()):
+            if not (other := self._other_to_strike()):
+                return
+            other.strike()
 
     def finish_earlier_inputs(self, point: Input) -> None:
         if self.number_of(point) > 1 or self.fleet.history.inputs.of(point.instance):

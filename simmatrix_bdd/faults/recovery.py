@@ -29,13 +29,13 @@ def await_recovery(gate: Gate, failed: Asked, way: Way, retry: Callable[[], obje
     _await_timeout(fleet, failed)
     if way == "never arrives" and fleet.backend != "in-process":
         redeliver(fleet, agent_of(ask.instance))
-    _await_inputs_in_hand(fleet)
+    _await_inputs_in_hand(gate)
     if way in LOST_ANSWERS:
         knows_at_once = way == "loses its answer" or ask.kind == "call"
         seconds = _ACK_TIMEOUT if ask.kind == "ack" else fleet.contract.bus.timeout
         is_dear = fleet.backend != "in-process" and knows_at_once
-        fleet.wait(lambda: retry() or (is_dear and _has_finished_an_input(fleet, failed)), seconds)
-        _await_inputs_in_hand(fleet)
+        gate.wait(lambda: retry() or (is_dear and _has_finished_an_input(fleet, failed)), seconds)
+        _await_inputs_in_hand(gate)
 
 
 def _await_timeout(fleet: Deployment, failed: Asked) -> None:
@@ -53,8 +53,9 @@ def _await_timeout(fleet: Deployment, failed: Asked) -> None:
     )
 
 
-def _await_inputs_in_hand(fleet: Deployment) -> None:
+def _await_inputs_in_hand(gate: Gate) -> None:
     """On real time, JetStream is asked to deliver again after half the wait, and at once after a restart."""
+    fleet = gate.fleet
     patience, restarts = patience_after_an_error(fleet), 0
     deadline = fleet.time_limit(patience)
 
@@ -66,7 +67,7 @@ def _await_inputs_in_hand(fleet: Deployment) -> None:
 
     is_hurried = fleet.backend == "in-process"
     while left := deadline.left():
-        fleet.wait(lambda: is_back() or is_done(), left if is_hurried else min(left, patience / 2))
+        gate.wait(lambda: is_back() or is_done(), left if is_hurried else min(left, patience / 2))
         if is_back():
             agents = {agent_of(instance) for _, instance, _ in fleet.restarted[restarts:]}
             restarts = len(fleet.restarted)

@@ -17,7 +17,7 @@ T = TypeVar("T")
 _LADDER = (120, 1200, 7200, 25 * 3600, 8 * DAY, 32 * DAY)
 """A deadline may be no more than a comparison in the code."""
 _MOST_TIMERS, _MOST_REMEMBERED, _POOL = 24, 20_000, 100
-_CHEAP = 1000
+_CHEAP = 2000
 """Turns of the agents. A wait that takes as many is drawn half as often as one that costs nothing."""
 
 
@@ -29,10 +29,17 @@ class Picker:
     def maybe(self, probability: float) -> bool:
         return self.random.random() < probability
 
-    def least_tried(self, options: Sequence[T], key: Callable[[T], Hashable]) -> T:
+    def prefers(self, probability: float) -> bool:
+        """Whether to take what is more likely to show a defect, and not just anything."""
+        return self.maybe(probability)
+
+    def least_tried(self, options: Sequence[T], key: Callable[[T], Hashable], *, likeliest_first: bool = False) -> T:
         if len(self._tried) > _MOST_REMEMBERED:
             self._tried.clear()
-        chosen = min(options, key=lambda option: self._tried[key(option)] + self.random.random())
+        ranks = [self._tried[key(each)] + self.random.random() for each in options]
+        if likeliest_first:
+            ranks = [rank + 1.5 * index / len(ranks) for index, rank in enumerate(ranks)]
+        chosen = options[ranks.index(min(ranks))]
         self._tried[key(chosen)] += 1
         return chosen
 
@@ -58,8 +65,8 @@ class Field:
         return self._pool.pop()
 
     def next_value(self) -> Any:
-        if self.edges and self._picker.maybe(0.75):
-            return self._picker.least_tried(self.edges, lambda edge: (self._name, repr(edge)))
+        if self.edges and self._picker.prefers(0.8):
+            return self._picker.least_tried(self.edges, lambda edge: (self._name, repr(edge)), likeliest_first=True)
         return self.any_value()
 
 
@@ -81,18 +88,22 @@ class Drawer:
         }
         self._timers: set[int] = set()
         self._busyness = 0.0
+        self._futile: set[tuple[str, ...]] = set()
+        """The stories whose last signal is refused."""
 
-    def learn(self, traits: Traits) -> None:
+    def learn(self, draw: Draw, traits: Traits) -> None:
         """From an undisturbed run. A timer that is nearly as long as a known one adds nothing."""
+        if not any(move.values for move in draw.moves) and len(self._futile) < _MOST_REMEMBERED:
+            for number in sorted(traits.refused):
+                self._futile.add(self._story(draw, draw.signals[number]))
         self._busyness += (traits.busyness - self._busyness) * (0.1 if self._busyness else 1)
         for timer in sorted(traits.timers, reverse=True):
             if len(self._timers) < _MOST_TIMERS and all(abs(timer - known) > known / 5 for known in self._timers):
                 self._timers.add(timer)
 
     def waits(self) -> list[int]:
-        """Just before each timer, just after it, and well after. The shortest first."""
-        near = [seconds for timer in self._timers for seconds in (timer * 0.9, timer * 1.1 + 2, timer * 2.5)]
-        found = sorted({*map(_round, near), *_LADDER})
+        """The shortest first."""
+        found = sorted({*(seconds for timer in self._timers for seconds in _near(timer)), *_LADDER})
         if self._backend == "in-process":
             return found
         return [seconds for seconds in (1, 3, *found) if seconds <= self._contract.bus.timeout]
@@ -105,9 +116,9 @@ class Drawer:
         picker, names = self._picker, ("", *self._contract.signals)
         chosen = picker.some_of(names)
         needed = [each for name in chosen for each in (*self._contract.leading_up_to(name), name)]
-        mix = _Mix(list(dict.fromkeys(needed)), picker.maybe(0.6), picker.maybe(0.4))
+        mix = _Mix(list(dict.fromkeys(needed)), picker.maybe(0.65), picker.maybe(0.45))
         draw = Draw()
-        for _ in range(picker.random.randint(1, MOST_SIGNALS)):
+        for _ in range(picker.random.randint(4 if picker.prefers(0.5) else 1, MOST_SIGNALS)):
             draw = self._with_a_signal(draw, mix)
             if mix.waits and picker.maybe(0.4):
                 draw = self._with_a_wait(draw, len(draw.moves))
@@ -142,10 +153,10 @@ class Drawer:
         """A defect mostly lies in what happens to one thing, so it seldom begins another while it can go on."""
         options = [move for name in mix.names for move in self._moves_named(draw, name)]
         following = [move for move in options if move.follows]
-        if following and self._picker.maybe(0.7):
+        if following and self._picker.prefers(0.7):
             options = following
         move = self._picker.least_tried(options, lambda move: self._story(draw, move))
-        if mix.varies and self.fields[move.name] and self._picker.maybe(0.8):
+        if mix.varies and self.fields[move.name] and self._picker.maybe(0.85):
             move = replace(move, values=self._values(draw, move.name))
         return draw.inserted(len(draw.moves), move)
 
@@ -158,11 +169,15 @@ class Drawer:
             yield from (Move(key, name, follows=move.key) for move in draw.signals if move.name in later)
 
     def _story(self, draw: Draw, move: Move) -> tuple[str, ...]:
-        """The last that happened to the thing that this signal is about, and then the signal."""
+        """The last that happened to the thing that this signal is about, and then the signal. A refusal is nothing."""
         before = draw.moves[: draw.moves.index(move)] if move in draw.moves else draw.moves
         root = _root(draw, move)
-        own = [each.kind for each in before if each.wait or not move.follows or _root(draw, each) == root]
-        return *own[-3:], move.name
+        story: tuple[str, ...] = ()
+        for each in before:
+            is_its_own = each.wait or not move.follows or _root(draw, each) == root
+            if is_its_own and (*story, each.kind) not in self._futile:
+                story = (*story, each.kind)[-3:]
+        return *story, move.name
 
     def _values(self, draw: Draw, name: str) -> dict[str, Any]:
         """Now and then a value comes again, also from another kind of signal."""
@@ -170,23 +185,36 @@ class Drawer:
         for path, field in picker.some_of(list(self.fields[name].items())):
             used = [move.values[path] for move in draw.moves if path in move.values]
             again = list(filter(field.values.allows, used))
-            values[path] = picker.random.choice(again) if again and picker.maybe(0.2) else field.next_value()
+            values[path] = picker.random.choice(again) if again and picker.prefers(0.2) else field.next_value()
         return values
 
     def _with_a_wait(self, draw: Draw, index: int) -> Draw:
         is_beside_one = any(move.wait for move in draw.moves[index - 1 : index + 1])
-        longer = draw.inserted(index, Move(draw.new_key(), wait=self.next_wait()))
+        longer = draw.inserted(index, Move(draw.new_key(), wait=self.next_wait(after=draw.moves[index - 1].kind)))
         return longer if not is_beside_one and longer.is_possible(self._contract) else draw
 
-    def next_wait(self, longest: float = float("inf")) -> int:
-        waits = [seconds for seconds in self.waits() if seconds <= longest] or [1]
+    def next_wait(self, after: str, longest: float = float("inf")) -> int:
+        """Mostly near a timer that the watch at the end of a scenario would not outlast anyway."""
+        picker, waits = self._picker, [seconds for seconds in self.waits() if seconds <= longest] or [1]
         watch = self._contract.bus.watch if self._backend == "in-process" else 0
+        near = [
+            seconds for timer in sorted(self._timers) if timer > watch for seconds in _near(timer) if seconds in waits
+        ]
+        if near and picker.prefers(0.7):
+            seconds = picker.least_tried(near, lambda seconds: ("wait", after, seconds))
+            if picker.maybe(2 * self.cheapness(seconds)):
+                return seconds
         weights = [self.cheapness(seconds) * (1 if seconds > watch else 0.25) for seconds in waits]
-        return self._picker.random.choices(waits, weights)[0]
+        return picker.random.choices(waits, weights)[0]
 
 
 def _root(draw: Draw, move: Move) -> int:
     return _root(draw, draw.move(move.follows)) if move.follows else move.key
+
+
+def _near(timer: int) -> list[int]:
+    """Just before it, just after it, and well after."""
+    return [_round(seconds) for seconds in (timer * 0.9, timer * 1.1 + 2, timer * 2.5)]
 
 
 def _round(seconds: float) -> int:

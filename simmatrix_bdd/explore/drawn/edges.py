@@ -1,4 +1,4 @@
-"""Values at which programs often go wrong. Each is tried wherever the schema allows it."""
+"""Values at which programs often go wrong, the likeliest first. Each is tried wherever the schema allows it."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -36,9 +36,10 @@ def edges_like(value: Any, schemas: list[dict[str, Any]]) -> Iterator[Any]:
         for length in _given(schemas, "minLength", "maxLength"):
             yield from (letter * min(length, 10_000) for letter in "xé")
     elif isinstance(value, int | float):
+        yield from _NUMBERS[:3]
         for bound in _given(schemas, "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"):
             yield from (round(bound + sign * step, 9) for step in _STEPS for sign in (1, -1))
-        yield from _NUMBERS
+        yield from _NUMBERS[3:]
     elif isinstance(value, list):
         yield from ([], value[:1], value[:1] * 2, value[::-1])
         yield from ((value * length)[:length] for length in _given(schemas, "maxItems") if length <= 1000)

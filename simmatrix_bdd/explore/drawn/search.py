@@ -21,7 +21,7 @@ from .drawing import Drawer, Picker
 from .judging import Run, run_draw
 
 _MOST_KEPT, _MOST_STATES = 200, 20_000
-_PLAIN_AT_FIRST = 40
+_PLAIN_AT_FIRST = 100
 """Troubles are dearer, and grow more likely over so many draws."""
 _LONGEST_ERROR = 2 * 3600
 
@@ -34,8 +34,8 @@ class Tried(NamedTuple):
 
 
 class Search:
-    def __init__(self, setup: Setup, seed: str) -> None:
-        self._setup, self._picker = setup, Picker(seed)
+    def __init__(self, setup: Setup, picker: Picker) -> None:
+        self._setup, self._picker = setup, picker
         self.drawer = Drawer(setup.contract, setup.backend, self._picker)
         self._kept: list[Draw] = []
         self._states: set[str] = set()
@@ -46,9 +46,7 @@ class Search:
         yield self._try(Draw((Move(1),)))
         while True:
             draws += 1
-            is_built_on = self._kept and picker.maybe(0.4)
-            draw = self.drawer.built_on(picker.random.choice(self._kept)) if is_built_on else self.drawer.fresh()
-            yield (base := self._try(draw))
+            yield (base := self._try(draw := self._next_draw()))
             if base.run.fails_undisturbed:
                 yield self._try(draw.undisturbed())
             waited = sum(move.wait for move in draw.moves)
@@ -60,12 +58,20 @@ class Search:
                 for _ in range(3):
                     yield from self._troubled(base, claims)
 
+    def _next_draw(self) -> Draw:
+        """It builds on an undisturbed one more often, since each of those is troubled in several ways afterwards."""
+        picker = self._picker
+        if not self._kept or not picker.prefers(0.4):
+            return self.drawer.fresh()
+        kept = picker.random.choice(self._kept)
+        return self.drawer.built_on(kept if picker.maybe(0.3) else kept.undisturbed())
+
     def _try(self, draw: Draw) -> Tried:
         blocks = len(COVERAGE.reached)
         run = run_draw(self._setup, draw)
         is_new = self._is_new(run, len(COVERAGE.reached) > blocks)
         if draw.is_undisturbed:
-            self.drawer.learn(run.traits)
+            self.drawer.learn(draw, run.traits)
         if is_new and run.has_passed and not draw.schedule:
             self._kept = [*self._kept[1 - _MOST_KEPT :], draw]
         return Tried(draw, run, is_new)
@@ -96,8 +102,8 @@ class Search:
         while len(last.draw.troubles) < MOST_TROUBLES and (chance := self._next_chance(last, claims)):
             troubles = (*last.draw.move(chance.move).troubles, self._lasting_or_not(chance.trouble))
             yield (last := self._try(last.draw.changed(chance.move, troubles=troubles)))
-            goes_on = 0.9 if last.is_new else 0.6 / len(last.draw.troubles)
-            if not last.run.has_passed or not picker.maybe(goes_on):
+            goes_on = (last.is_new and picker.prefers(0.8)) or picker.maybe(0.6 / len(last.draw.troubles))
+            if not last.run.has_passed or not goes_on:
                 return
 
     def _next_chance(self, last: Tried, claims: list[Claim]) -> Chance | None:
@@ -106,7 +112,7 @@ class Search:
         chances = [each for each in last.run.chances if (each.move, _place_of(each.trouble)) not in taken]
         struck = {trouble[0].stored()[1] for trouble in draw.troubles}
         recovering = [each for each in chances if each.is_in_a_recovery and each.agent in struck]
-        if recovering and picker.maybe(0.7):
+        if recovering and picker.prefers(0.7):
             chances = recovering
         elif not (chances := [each for each in chances if each.claim in claims]):
             return None
@@ -123,7 +129,7 @@ class Search:
             return trouble
         if picker.maybe(0.5):
             return (FailAgain(*astuple(error), picker.random.choice((2, 3, 6, 12))),)  # type: ignore[call-arg]
-        return (FailFor(*astuple(error), duration(self.drawer.next_wait(_LONGEST_ERROR))),)  # type: ignore[call-arg]
+        return (FailFor(*astuple(error), duration(self.drawer.next_wait(error.target, _LONGEST_ERROR))),)  # type: ignore[call-arg]
 
 
 def _place_of(trouble: Trouble) -> tuple[object, ...]:

@@ -27,6 +27,8 @@ class Traits:
     refusals: set[tuple[str, int]] = field(default_factory=set)
     """The signals that were refused with a status that `may_refuse` lacks."""
     sent: set[str] = field(default_factory=set)
+    refused: set[int] = field(default_factory=set)
+    """The signals, counted from 0, that were turned away."""
     overlap_began: float = 0.0
     """When the first of several signals at once was sent."""
 
@@ -44,6 +46,7 @@ def traits_of(fleet: SimFleet) -> Traits:
             traits.refusals.add((name or USUAL, answer.status or 0))
     traits.timers |= history.timers.keys()
     traits.sent = set(history.signal_names.values())
+    traits.refused = {n for n, signal in enumerate(history.signals) if is_refusal(history.answers.get(signal.id))}
     traits.overlap_began = history.signals[min(fleet.player.overlapping, default=1) - 1].time
     polls = sum(1 / length for length, since in history.timers.items() if since < history.signals[0].time)
     lately = [message for message in history.published[-1000:] if message.time > fleet.world.now() - _NEAREST]

@@ -2,19 +2,20 @@
 
 import atexit
 import json
+import os
+import shutil
 import tempfile
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from copy import deepcopy
 from fractions import Fraction
-from functools import cache, cached_property
+from functools import cached_property
 from random import Random
 from typing import Any
 
 import hypothesis
 from hypothesis import HealthCheck, Phase, strategies
-from hypothesis.configuration import set_hypothesis_home_dir
 from hypothesis.errors import HypothesisException
 from jsonschema import Draft7Validator, SchemaError, ValidationError, validators
 from referencing import Registry
@@ -28,6 +29,7 @@ from .edges import edges_like
 
 Schema = dict[str, Any]
 _KEYWORDS = (*Draft7Validator.META_SCHEMA["properties"], "$defs")
+_CACHES = "HYPOTHESIS_STORAGE_DIRECTORY"
 _FORMATS = {"uuid": strategies.uuids(version=4).map(str)}
 _WITH_SCHEMAS = ["items", "additionalItems", "additionalProperties", "contains", "propertyNames", "not"]
 _WITH_SCHEMAS += ["anyOf", "oneOf", "allOf", "if", "then", "else"]
@@ -178,14 +180,9 @@ def _settings(count: int, *phases: Phase) -> hypothesis.settings:
 
 @contextmanager
 def _quietly() -> Iterator[None]:
-    """Hypothesis would keep its caches in the user's project."""
-    set_hypothesis_home_dir(_home().name)
+    """Hypothesis would keep its caches in the user's project. Workers inherit the folder, and find them made."""
+    if _CACHES not in os.environ:
+        os.environ[_CACHES] = tempfile.mkdtemp(prefix="simmatrix-hypothesis-")
+        atexit.register(shutil.rmtree, os.environ[_CACHES], ignore_errors=True)
     with warnings.catch_warnings(action="ignore"):
         yield
-
-
-@cache
-def _home() -> tempfile.TemporaryDirectory[str]:
-    folder = tempfile.TemporaryDirectory(prefix="simmatrix-hypothesis-")
-    atexit.register(folder.cleanup)
-    return folder

@@ -16,6 +16,7 @@ from ...backends.simulator.processes.coverage import COVERAGE
 from ...contract.keys.signal import USUAL
 from ...errors import CannotTell, FleetFailure
 from ...explore.drawn.draw import Draw
+from ...explore.drawn.drawing import Picker
 from ...explore.drawn.judging import Run, run_case, run_draw
 from ...explore.drawn.search import Search, Tried
 from ...explore.drawn.shrinking import Shrinker
@@ -61,7 +62,7 @@ class Exploration:
             observations_of(setup.contract, setup.backend, for_a_journey=True)
         except FleetFailure as failure:
             raise CannotTell(f"The fleet fails before anything is drawn.\n{failure}") from None
-        search = Search(setup, f"{self._task.seed} {self._task.worker}")
+        search = Search(setup, Picker(f"{self._task.seed} {self._task.worker}"))
         for tried in islice(search, self._task.runs):
             if Interruption.has_come:  # what that does to a scenario says nothing about the fleet
                 return
