@@ -4,6 +4,7 @@ Only those of the kind `value` show on one undisturbed signal. prove_defects.py 
 """
 
 import json
+import re
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,9 +28,14 @@ class Defect:
 
 
 def copy_fleet(fleet: str, folder: Path, edits: tuple[Edit, ...] = ()) -> Path:
-    """Copies the fleet, without its features, into `folder`, and edits the copy. Each old text has to stand once."""
+    """Copies the fleet, without its features, into `folder`, and edits the copy. Each old text has to stand once.
+
+    Its journeys are left out too, since these catalogues measure what single signals show.
+    """
     left_out = shutil.ignore_patterns("features", "simmatrix-results", "__pycache__")
     copy = shutil.copytree(EXAMPLES / fleet, folder / fleet, ignore=left_out)
+    contract = copy / "simmatrix.yaml"
+    contract.write_text(re.sub(r"(?m)^journeys:\n(  .*\n)+", "", contract.read_text()))
     for file, old, new in edits:
         text = (copy / file).read_text()
         if text.count(old) != 1:

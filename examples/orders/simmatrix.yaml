@@ -12,6 +12,9 @@ signal:
   agent: orders
   http: POST /orders
   payload: {id: "{{ id }}", items: [tea, jam], card: good}
+  vary:
+    items: {type: array, items: {enum: [tea, jam, scone]}, minItems: 1, maxItems: 5}
+    card: {type: string, minLength: 1, maxLength: 20}
 
 signals:
   declined-card:
@@ -21,6 +24,17 @@ signals:
     description: an order of nothing
     payload: {id: "{{ id }}", items: [], card: good}
     dropped_by: orders
+  again:
+    description: the same order once more
+    payload: "{{ earlier.signal.payload }}"
+  look:
+    description: a question about that order
+    http: "GET /orders/{{ earlier.signal.answer.id }}"
+    payload: {}
+
+journeys:
+  A customer who is unsure sends the order again: [signal, again]
+  A customer asks about the order the next day: [signal, {wait: 24h}, look]
 
 bus:
   jetstream: true
@@ -74,6 +88,11 @@ promises:
     A parcel holds what was ordered and paid for: >
       SELECT * FROM parcels JOIN orders ON id = order_id LEFT JOIN payments USING (order_id)
       WHERE json(parcels.items) != json(orders.items) OR payments.status IS NOT 'paid'
+    A customer is told the total that was charged: >
+      SELECT * FROM signals JOIN payments ON order_id = CASE WHEN accepted THEN json_extract(answer, '$.id') END
+      WHERE amount IS NOT json_extract(answer, '$.total')
+  sometimes:
+    An order is cancelled: SELECT * FROM orders WHERE status = 'cancelled'
   when_healthy:
     No order stays pending: SELECT * FROM orders WHERE status = 'pending'
     A confirmed order has one parcel: >

@@ -98,7 +98,9 @@ def _as_observed(deployment: Deployment, observed: Observations, since: Mark, *,
 
 def answer_and_acks(deployment: Deployment) -> Due:
     """Whatever course a signal takes, these come. The next one may need the answer."""
-    is_request = bool(deployment.history.signals and deployment.history.signals[-1].reply)
+    if not deployment.history.signals:
+        return Due()
+    is_request = bool(deployment.history.signals[-1].reply)
     return Due(lambda: not deployment.signals.is_answer_due(is_request) and not unacknowledged(deployment))
 
 

@@ -40,7 +40,34 @@ def test_the_frontier_holds(orders):
     own = orders.read("features/checkout.feature").count("Scenario:")
     done = orders.behave("--tags=@ci and not @survives")
     assert done.code == 0, done.out
-    assert f"\n{len(frontier(orders.contract)) + own} scenarios passed, 0 failed" in done.out
+    assert f"\n{len(frontier(orders.contract)) + own + 1} scenarios passed, 0 failed" in done.out  # and one journey
+    assert "skipped: a wait of 24h cannot be tried on real time" in done.out
+
+
+@pytest.mark.slow
+def test_its_journeys_hold_in_process_with_every_claim_along_them(tmp_path):
+    project = Project(shutil.copytree(EXAMPLE, tmp_path / "orders"))
+    done = project.behave("--tags=@journey or @survives", "-Dbackend=in-process")
+    assert done.code == 0, done.out
+    assert "\n30 scenarios passed, 0 failed" in done.out
+
+
+@pytest.mark.slow
+def test_a_short_exploration_finds_nothing_until_a_defect_is_planted(tmp_path):
+    project = Project(shutil.copytree(EXAMPLE, tmp_path / "orders"))
+    explore = ("explore", "--backend", "in-process", "--seed", "1", "--runs")
+    done = project.simmatrix(*explore, "150")
+    assert done.code == 0, done.out
+    assert "Nothing found. Scenarios: 150 drawn" in done.out
+
+    project.edit("shop/orders.py", "for item in order.items)", "for item in order.items[:3])")
+    done = project.simmatrix(*explore, "40")
+    assert done.code == 1, done.out
+    (found,) = (project.folder / "features/found").iterdir()
+    assert '"An order costs the sum of its items" is broken' in found.read_text()
+    assert project.behave("--tags=@found").code == 1
+    project.edit("shop/orders.py", "[:3]", "")
+    assert "\n1 scenario passed, 0 failed" in project.behave("--tags=@found").out
 
 
 def test_a_lost_item_is_found(orders):

@@ -53,7 +53,9 @@ def test_generate_says_that_a_durable_agent_is_spared(tmp_path):
 
 def test_it_is_a_few_lines_however_much_there_is_to_say(tmp_path):
     unchecked = Unchecked(
-        gaps(Project.toy(tmp_path, STORING | {f"k{n}x": {"consumes": "raw"} for n in range(40)}).contract)
+        gaps(Project.toy(tmp_path, STORING | {f"k{n}x": {"consumes": "raw"} for n in range(40)}).contract),
+        (),
+        is_whole=True,
     )
     for n in range(40):
         logged = {"agent": f"k{n}x", "kind": "E", "error": "E", "frames": ["a", "b"], "after_fault": n != 20}

@@ -14,6 +14,8 @@ Feature: What orders records when an agent runs several times
   - One signal: an order of tea and jam, on a good card
   - The signal "declined-card": an order of three items on an overdrawn card
   - The signal "empty-basket": an order of nothing
+  - The signal "again": the same order once more
+  - The signal "look": a question about that order
   - The agent orders: the order desk
   - The agent stock: the warehouse
   - The agent payments: the till
@@ -33,6 +35,7 @@ Feature: What orders records when an agent runs several times
   - The bank is asked only for an order's total, on its card
   - Every item is on its shelf or held for an order
   - A parcel holds what was ordered and paid for
+  - A customer is told the total that was charged
   The promises that hold when nothing is missing:
   - No order stays pending
   - A confirmed order has one parcel

@@ -12,6 +12,7 @@ Feature: What orders survives
   - The bank is asked only for an order's total, on its card
   - Every item is on its shelf or held for an order
   - A parcel holds what was ordered and paid for
+  - A customer is told the total that was charged
   The promises that hold when nothing is missing:
   - No order stays pending
   - A confirmed order has one parcel

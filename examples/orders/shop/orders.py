@@ -80,3 +80,12 @@ async def place(order: Order, request: Request) -> dict[str, Any]:
     if not row["announced"]:
         await announce(request.state.bus, row)
     return {"id": row["id"], "total": row["total"], "status": row["status"]}
+
+
+@app.get("/orders/{order}")
+async def look_up(order: UUID) -> dict[str, Any]:
+    with transaction() as db:
+        found = db.execute("SELECT id, total, status FROM orders WHERE id = ?", [str(order)]).fetchone()
+    if found is None:
+        raise HTTPException(404, "no such order")
+    return dict(found)

@@ -1,7 +1,7 @@
 """Lists the troubles that could be added to a run, from what its agents got, did and asked in it."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from itertools import combinations
 from typing import Literal, NamedTuple
 
@@ -35,6 +35,13 @@ class Chance(NamedTuple):
     trouble: Trouble
     is_in_a_recovery: bool = False
     """Another trouble had struck by then, during the same move."""
+
+    @property
+    def shape(self) -> tuple[object, ...]:
+        """The same for troubles that differ only in a subject, since that may be made of drawn values."""
+        event = self.trouble[0]
+        texts = ("subject", "other", "target" if getattr(event, "ask", "") == "publish" else "")
+        return event.kind, *(value for key, value in asdict(event).items() if key not in texts)
 
 
 @dataclass

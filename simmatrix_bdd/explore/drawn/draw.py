@@ -86,6 +86,16 @@ class Draw:
     def inserted(self, index: int, move: Move) -> "Draw":
         return replace(self, moves=(*self.moves[:index], move, *self.moves[index:]))
 
+    def up_to(self, key: int) -> "Draw":
+        return replace(self, moves=self.moves[: self.moves.index(self.move(key)) + 1])
+
+    def troubled(self, key: int, trouble: Trouble) -> "Draw":
+        return self.changed(key, troubles=(*self.move(key).troubles, trouble))
+
+    def is_free_for(self, key: int, trouble: Trouble) -> bool:
+        """An input or an ask can be troubled only once."""
+        return _place_of(trouble) not in map(_place_of, self.move(key).troubles)
+
     def without(self, key: int) -> "Draw":
         """What followed from that signal now follows from the one before it, if there is one."""
         gone, moves = self.move(key), []
@@ -136,6 +146,11 @@ class Draw:
             is_latest = len(contract.earlier_of[move.name]) == 1 and rivals[-1].key == move.follows
             about = 0 if is_latest else before.index(self.move(move.follows)) + 1
         return journey_signal(contract, move.name, write_values(move.values), about)
+
+
+def _place_of(trouble: Trouble) -> tuple[object, ...]:
+    keys = ("agent", "subject", "n") if hasattr(trouble[0], "subject") else ("agent", "ask", "k", "target")
+    return tuple(getattr(trouble[0], key, None) for key in keys)
 
 
 def duration(seconds: int) -> str:

@@ -134,6 +134,10 @@ class Drawer:
             draw = self._with_a_wait(draw, picker.random.randint(1, len(draw.moves)))
         return self._with_a_signal(draw, mix) if len(draw.signals) < MOST_SIGNALS else draw
 
+    def with_time_after(self, draw: Draw) -> Draw:
+        """It ends in a wait, if it does not yet."""
+        return self._with_a_wait(draw, len(draw.moves))
+
     def overlapping(self, draw: Draw) -> Draw | None:
         """With one more signal that comes at once with the one before, if any can."""
         pairs = [
@@ -190,7 +194,9 @@ class Drawer:
 
     def _with_a_wait(self, draw: Draw, index: int) -> Draw:
         is_beside_one = any(move.wait for move in draw.moves[index - 1 : index + 1])
-        longer = draw.inserted(index, Move(draw.new_key(), wait=self.next_wait(after=draw.moves[index - 1].kind)))
+        earlier = [move.wait for move in draw.moves if move.wait]  # two that each fall short of a timer outlast it
+        seconds = earlier[-1] if earlier and self._picker.prefers(0.4) else self.next_wait(draw.moves[index - 1].kind)
+        longer = draw.inserted(index, Move(draw.new_key(), wait=seconds))
         return longer if not is_beside_one and longer.is_possible(self._contract) else draw
 
     def next_wait(self, after: str, longest: float = float("inf")) -> int:

@@ -1,5 +1,6 @@
 """Runs one drawn scenario, and judges it with the checks that its Then-steps would make."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -10,7 +11,9 @@ from ...checks.answers import no_server_error
 from ...checks.promises import promise_kept, reached_promises
 from ...errors import CannotTell, FleetFailure, PointMissed
 from ...faults.base import Fault
+from ...faults.effects import Interruption
 from ...faults.troubles.at_once import AtOnce
+from ...faults.troubles.fail import Fail
 from ...faults.troubles.idle import Idle
 from ...faults.troubles.lasting_error import LastingError
 from ...faults.troubles.preemption import Choice, Preemption, chooser_of
@@ -23,7 +26,7 @@ from ..errors.account import add_account
 from ..references import FailsUndisturbed, Setup, forget_starved_runs, load_may_have_changed_a_run
 from ..trial import EndStateDiffers, Leniency, NothingChanged, Trial
 from .chances import Chance, Chances
-from .draw import Draw
+from .draw import MOST_TROUBLES, Draw
 from .traits import Traits, traits_of
 
 Look = Callable[[SimFleet], None]
@@ -141,8 +144,7 @@ def _checks(fleet: SimFleet, is_hasty: bool) -> Iterator[tuple[str, Callable[[],
     due = promises_due(fleet)
     for sentence in due if not troubles else contract.promises.always:
         yield phrases.PROMISE.write({"text": sentence}), partial(promise_kept, fleet.snapshot, sentence)
-    is_lasting = any(isinstance(event, LastingError) for event in troubles)
-    if (troubles or overlaps) and not is_lasting and (not overlaps or _claims_concurrency(fleet)):
+    if (troubles or overlaps) and not _may_give_up(troubles) and (not overlaps or _claims_concurrency(fleet)):
         yield phrases.ENDS_UNDISTURBED.write({}), partial(_compare, fleet, is_hasty)
     for sentence in due if troubles else ():
         if sentence not in contract.promises.always:
@@ -151,6 +153,12 @@ def _checks(fleet: SimFleet, is_hasty: bool) -> Iterator[tuple[str, Callable[[],
 
 def _is_a_trouble(event: Event) -> bool:
     return isinstance(event, Fault | Targeted) and not isinstance(event, Idle | AtOnce | Preemption)
+
+
+def _may_give_up(troubles: list[Event]) -> bool:
+    """While an error lasts, or when all of three tries are struck."""
+    tries = Counter(event.agent for event in troubles if isinstance(event, Fail | Interruption))
+    return any(isinstance(event, LastingError) for event in troubles) or MOST_TROUBLES in tries.values()
 
 
 def _claims_concurrency(fleet: SimFleet) -> bool:

@@ -19,11 +19,14 @@ from .chances import Chance
 from .draw import MOST_TROUBLES, Draw, Move, Trouble, duration
 from .drawing import Drawer, Picker
 from .judging import Run, run_draw
+from .recoveries import Recoveries
 
 _MOST_KEPT, _MOST_STATES = 200, 20_000
 _PLAIN_AT_FIRST = 100
 """Troubles are dearer, and grow more likely over so many draws."""
 _LONGEST_ERROR = 2 * 3600
+_RESTART_AND_WAIT = 0.5
+"""How often a wait follows, to show a timer that the restart has lost."""
 
 
 class Tried(NamedTuple):
@@ -39,6 +42,7 @@ class Search:
         self.drawer = Drawer(setup.contract, setup.backend, self._picker)
         self._kept: list[Draw] = []
         self._states: set[str] = set()
+        self._recoveries = Recoveries(picker)
 
     def __iter__(self) -> Iterator[Tried]:
         """Without end."""
@@ -57,6 +61,8 @@ class Search:
                 claims = picker.some_of(sorted({chance.claim for chance in base.run.chances}))
                 for _ in range(3):
                     yield from self._troubled(base, claims)
+                    if self._recoveries and picker.prefers(0.7):
+                        yield self._try(self._recoveries.next_draw())
 
     def _next_draw(self) -> Draw:
         """It builds on an undisturbed one more often, since each of those is troubled in several ways afterwards."""
@@ -100,39 +106,28 @@ class Search:
         """Each further trouble is chosen from what the run with the earlier ones showed."""
         picker = self._picker
         while len(last.draw.troubles) < MOST_TROUBLES and (chance := self._next_chance(last, claims)):
-            troubles = (*last.draw.move(chance.move).troubles, self._lasting_or_not(chance.trouble))
-            yield (last := self._try(last.draw.changed(chance.move, troubles=troubles)))
-            goes_on = (last.is_new and picker.prefers(0.8)) or picker.maybe(0.6 / len(last.draw.troubles))
-            if not last.run.has_passed or not goes_on:
+            yield (last := self._try(last.draw.troubled(chance.move, self._lasting_or_not(chance.trouble))))
+            if last.run.has_passed and last.draw.troubles == [chance.trouble]:
+                self._recoveries.add(last.draw, chance, last.run.chances, is_new=last.is_new)
+            if last.run.has_passed and picker.prefers(_RESTART_AND_WAIT * (chance.claim in ("restarts", "crashes"))):
+                yield self._try(self.drawer.with_time_after(last.draw))
+            if not last.run.has_passed or picker.maybe(0.6):
                 return
 
     def _next_chance(self, last: Tried, claims: list[Claim]) -> Chance | None:
         picker, draw = self._picker, last.draw
-        taken = {(move.key, _place_of(trouble)) for move in draw.moves for trouble in move.troubles}
-        chances = [each for each in last.run.chances if (each.move, _place_of(each.trouble)) not in taken]
-        struck = {trouble[0].stored()[1] for trouble in draw.troubles}
-        recovering = [each for each in chances if each.is_in_a_recovery and each.agent in struck]
-        if recovering and picker.prefers(0.7):
-            chances = recovering
-        elif not (chances := [each for each in chances if each.claim in claims]):
+        chances = [each for each in last.run.chances if each.claim in claims]
+        if not (chances := [each for each in chances if draw.is_free_for(each.move, each.trouble)]):
             return None
         sizes = Counter(each.claim for each in chances)
         (claim,) = picker.random.choices(list(sizes), [size**0.5 for size in sizes.values()])
-        earlier = tuple(map(_place_of, draw.troubles))
-        kinds = dict(zip((move.key for move in draw.moves), (move.kind for move in draw.moves), strict=True))
         own = [each for each in chances if each.claim == claim]
-        return picker.least_tried(own, lambda each: (earlier, kinds[each.move], each.trouble))
+        return picker.least_tried(own, lambda each: (bool(draw.troubles), draw.move(each.move).kind, each.shape))
 
     def _lasting_or_not(self, trouble: Trouble) -> Trouble:
         error, picker = trouble[0], self._picker
-        if not isinstance(error, Fail) or error.way in LOST_ANSWERS or picker.maybe(0.55):
+        if not isinstance(error, Fail) or error.way in LOST_ANSWERS or picker.maybe(0.6):
             return trouble
         if picker.maybe(0.5):
             return (FailAgain(*astuple(error), picker.random.choice((2, 3, 6, 12))),)  # type: ignore[call-arg]
         return (FailFor(*astuple(error), duration(self.drawer.next_wait(error.target, _LONGEST_ERROR))),)  # type: ignore[call-arg]
-
-
-def _place_of(trouble: Trouble) -> tuple[object, ...]:
-    """The input or the ask that it names. That can be troubled only once."""
-    keys = ("agent", "subject", "n") if hasattr(trouble[0], "subject") else ("agent", "ask", "k", "target")
-    return tuple(getattr(trouble[0], key, None) for key in keys)

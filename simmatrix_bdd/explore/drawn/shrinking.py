@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import astuple, fields, replace
+from itertools import permutations
 from typing import Any
 
 from ...contract.fields import ABSENT
@@ -74,6 +75,9 @@ class Shrinker:
         for move in sorted(draw.moves, key=lambda move: (-move.wait, -move.key)):
             yield _without_its_followers(draw, move)
             yield draw.without(move.key)
+        for one, other in permutations([move for move in draw.moves if move.wait], 2):
+            for seconds in [each for each in self._drawer.waits() if each >= one.wait + other.wait][:1]:
+                yield draw.changed(one.key, wait=seconds).without(other.key)
         for name in draw.instances:
             yield replace(draw, instances={other: n for other, n in draw.instances.items() if other != name})
         for move in draw.moves:

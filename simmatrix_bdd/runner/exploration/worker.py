@@ -114,7 +114,7 @@ class Exploration:
                 self.explored.notes.add(f"a failure did not repeat: {first[1].failures[0].error.summary}")
                 return
             file = self._file_with(run)
-        except KeyboardInterrupt:
+        except BaseException:
             self._tell(shrinker.draw, shrinker.run, {}, "", is_smallest=False)
             raise
         self._tell(draw, run, evidence, file, is_smallest=is_smallest)

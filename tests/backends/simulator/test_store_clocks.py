@@ -1,4 +1,4 @@
-"""A database's clock is real. A fleet may stamp rows by it, but one that keeps deadlines by it is not blamed."""
+"""SQLite's clock is virtual, and PostgreSQL's real. A fleet that keeps deadlines by the latter is not blamed."""
 
 import pytest
 
@@ -53,27 +53,35 @@ LEASE = """
     db = sqlite3.connect(":memory:")
     db.execute("CREATE TABLE jobs AS SELECT {until} AS until", {parameters})
     await asyncio.sleep(1.5)
-    if db.execute("SELECT 1 FROM jobs WHERE until {condition}").fetchone():
-        await say(1)
+    await say(bool(db.execute("SELECT 1 FROM jobs WHERE until {condition}").fetchone()))
 """
 
 
 @pytest.mark.parametrize(
-    ("until", "parameters", "condition", "summary"),
+    ("until", "parameters", "condition", "holds"),
     [
-        ("datetime('now', '+1 second')", "[]", "< CURRENT_TIMESTAMP", "0 failed, 1 error"),
-        ("?", "[time.time() + 1]", "> strftime('%s', 'now') - 60", "0 failed, 1 error"),
-        ("datetime('now', '+1 second')", "[]", ">= datetime('now')", "1 scenario passed"),
-        ("datetime('now', '+1 second')", "[]", "IS NULL", "1 failed"),
+        ("datetime('now', '+1 second')", "[]", "<= CURRENT_TIMESTAMP", True),
+        ("datetime('now', '+3 seconds')", "[]", "<= CURRENT_TIMESTAMP", False),
+        ("?", "[time.time()]", "BETWEEN strftime('%s') - 2 AND strftime('%s', 'NOW') - 0", True),
+        ("julianday()", "[]", "< julianday('now') - 1.4 / 86400", True),
+        ("julianday()", "[]", "< julianday('now') - 1.6 / 86400", False),
+        ("CURRENT_DATE", "[]", "= '2026-01-01' AND date('2020-02-28', '+1 day') = '2020-02-29'", True),
     ],
 )
-def test_the_same_goes_for_sqlite(tmp_path, until, parameters, condition, summary):
+def test_sqlite_goes_by_virtual_time(tmp_path, until, parameters, condition, holds):
     handle = LEASE.format(until=until, parameters=parameters, condition=condition)
-    project = probe_project(tmp_path, handle, top="import sqlite3, time")
-    steps = "When one signal is sent\nThen the published messages are exactly a"
-    done = project.feature(f"Scenario: s\n{steps}\n").behave()
-    assert summary in done.out, done.out
-    assert ("deadlines by SQLite's clock" in done.out) == (summary != "1 failed")
+    assert said(probe_project(tmp_path, handle, top="import sqlite3, time")) == [holds]
+
+
+def test_sqlite_still_takes_its_date_functions_in_defaults_and_indexes(tmp_path):
+    handle = """
+        db = sqlite3.connect(":memory:")
+        db.execute("CREATE TABLE t (at DEFAULT CURRENT_TIMESTAMP, day AS (date(at)))")
+        db.execute("CREATE INDEX by_hour ON t (strftime('%H', at))")
+        db.execute("INSERT INTO t DEFAULT VALUES")
+        await say(db.execute("SELECT day, date(NULL), strftime() FROM t").fetchone())
+    """
+    assert said(probe_project(tmp_path, handle, top="import sqlite3")) == [["2026-01-01", None, None]]
 
 
 @pytest.mark.parametrize("driver", ["psycopg", "psycopg2"])
@@ -89,9 +97,6 @@ def test_stamps_by_either_clock_run(tmp_path, postgres_url, driver, add, clock):
         ("SELECT 1 FROM jobs WHERE now() - leased > $1", True),
         ("SELECT 1 FROM jobs WHERE leased <= (now() at time zone 'utc') - $1", True),
         ("SELECT 1 FROM jobs WHERE leased BETWEEN now() - $1 AND now()", True),
-        ("SELECT 1 FROM jobs WHERE leased < datetime('now', '-1 minute')", True),
-        ("SELECT 1 FROM jobs WHERE unixepoch() - leased > ?", True),
-        ("SELECT 1 FROM jobs WHERE due <= datetime('now', 'localtime')", False),
         ("UPDATE jobs SET done = now() WHERE tries < 3", False),
         ("UPDATE jobs SET expires = now() + $1, done = now() WHERE tries < 3", False),
         ("UPDATE jobs SET expires = now() + $1 WHERE tries < 3", False),

@@ -21,6 +21,7 @@ Feature: The matrix of orders, with four down
       And the promise "The bank is asked only for an order's total, on its card" is kept
       And the promise "Every item is on its shelf or held for an order" is kept
       And the promise "A parcel holds what was ordered and paid for" is kept
+      And the promise "A customer is told the total that was charged" is kept
 
       @matrix-derived
       Examples: Derived

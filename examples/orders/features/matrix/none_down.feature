@@ -21,6 +21,7 @@ Feature: The matrix of orders, with none down
       And the promise "The bank is asked only for an order's total, on its card" is kept
       And the promise "Every item is on its shelf or held for an order" is kept
       And the promise "A parcel holds what was ordered and paid for" is kept
+      And the promise "A customer is told the total that was charged" is kept
       And the promise "No order stays pending" is kept
       And the promise "A confirmed order has one parcel" is kept
       And the promise "A cancelled order holds no stock" is kept
@@ -44,6 +45,7 @@ Feature: The matrix of orders, with none down
       And the promise "The bank is asked only for an order's total, on its card" is kept
       And the promise "Every item is on its shelf or held for an order" is kept
       And the promise "A parcel holds what was ordered and paid for" is kept
+      And the promise "A customer is told the total that was charged" is kept
       And the promise "No order stays pending" is kept
       And the promise "A confirmed order has one parcel" is kept
       And the promise "A cancelled order holds no stock" is kept
@@ -69,6 +71,7 @@ Feature: The matrix of orders, with none down
       And the promise "The bank is asked only for an order's total, on its card" is kept
       And the promise "Every item is on its shelf or held for an order" is kept
       And the promise "A parcel holds what was ordered and paid for" is kept
+      And the promise "A customer is told the total that was charged" is kept
       And the promise "No order stays pending" is kept
       And the promise "A confirmed order has one parcel" is kept
       And the promise "A cancelled order holds no stock" is kept
@@ -96,6 +99,7 @@ Feature: The matrix of orders, with none down
       And the promise "The bank is asked only for an order's total, on its card" is kept
       And the promise "Every item is on its shelf or held for an order" is kept
       And the promise "A parcel holds what was ordered and paid for" is kept
+      And the promise "A customer is told the total that was charged" is kept
 
       Examples: On the frontier
         | down | payments count | bank state | answer   | stored                                          | published                       | bank calls |
@@ -120,6 +124,7 @@ Feature: The matrix of orders, with none down
       And the promise "The bank is asked only for an order's total, on its card" is kept
       And the promise "Every item is on its shelf or held for an order" is kept
       And the promise "A parcel holds what was ordered and paid for" is kept
+      And the promise "A customer is told the total that was charged" is kept
 
       @matrix-derived
       Examples: Derived
@@ -138,6 +143,7 @@ Feature: The matrix of orders, with none down
       And the promise "The bank is asked only for an order's total, on its card" is kept
       And the promise "Every item is on its shelf or held for an order" is kept
       And the promise "A parcel holds what was ordered and paid for" is kept
+      And the promise "A customer is told the total that was charged" is kept
 
       @matrix-derived
       Examples: Derived

@@ -21,6 +21,7 @@ Feature: The matrix of orders, with one down
       And the promise "The bank is asked only for an order's total, on its card" is kept
       And the promise "Every item is on its shelf or held for an order" is kept
       And the promise "A parcel holds what was ordered and paid for" is kept
+      And the promise "A customer is told the total that was charged" is kept
 
       Examples: On the frontier
         | down   | payments count | bank state | answer  | stored | published | bank calls |
@@ -44,6 +45,7 @@ Feature: The matrix of orders, with one down
       And the promise "The bank is asked only for an order's total, on its card" is kept
       And the promise "Every item is on its shelf or held for an order" is kept
       And the promise "A parcel holds what was ordered and paid for" is kept
+      And the promise "A customer is told the total that was charged" is kept
 
       Examples: On the frontier
         | down     | payments count | bank state | answer   | stored                                       | published                   | bank calls |
@@ -68,6 +70,7 @@ Feature: The matrix of orders, with one down
       And the promise "The bank is asked only for an order's total, on its card" is kept
       And the promise "Every item is on its shelf or held for an order" is kept
       And the promise "A parcel holds what was ordered and paid for" is kept
+      And the promise "A customer is told the total that was charged" is kept
 
       Examples: On the frontier
         | down     | payments count | bank state | answer   | stored                | published             | bank calls |
@@ -91,6 +94,7 @@ Feature: The matrix of orders, with one down
       And the promise "The bank is asked only for an order's total, on its card" is kept
       And the promise "Every item is on its shelf or held for an order" is kept
       And the promise "A parcel holds what was ordered and paid for" is kept
+      And the promise "A customer is told the total that was charged" is kept
 
       Examples: On the frontier
         | down   | payments count | bank state | signal        | answer  | stored | published | bank calls |
@@ -109,6 +113,7 @@ Feature: The matrix of orders, with one down
       And the promise "The bank is asked only for an order's total, on its card" is kept
       And the promise "Every item is on its shelf or held for an order" is kept
       And the promise "A parcel holds what was ordered and paid for" is kept
+      And the promise "A customer is told the total that was charged" is kept
 
       Examples: On the frontier
         | down     | payments count | bank state | signal        | answer   | stored                                          | published                       | bank calls |
@@ -131,6 +136,7 @@ Feature: The matrix of orders, with one down
       And the promise "The bank is asked only for an order's total, on its card" is kept
       And the promise "Every item is on its shelf or held for an order" is kept
       And the promise "A parcel holds what was ordered and paid for" is kept
+      And the promise "A customer is told the total that was charged" is kept
 
       @matrix-derived
       Examples: Derived
@@ -151,6 +157,7 @@ Feature: The matrix of orders, with one down
       And the promise "The bank is asked only for an order's total, on its card" is kept
       And the promise "Every item is on its shelf or held for an order" is kept
       And the promise "A parcel holds what was ordered and paid for" is kept
+      And the promise "A customer is told the total that was charged" is kept
 
       @matrix-derived
       Examples: Derived
@@ -170,6 +177,7 @@ Feature: The matrix of orders, with one down
       And the promise "The bank is asked only for an order's total, on its card" is kept
       And the promise "Every item is on its shelf or held for an order" is kept
       And the promise "A parcel holds what was ordered and paid for" is kept
+      And the promise "A customer is told the total that was charged" is kept
 
       @matrix-derived
       Examples: Derived

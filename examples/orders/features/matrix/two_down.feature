@@ -20,6 +20,7 @@ Feature: The matrix of orders, with two down
       And the promise "The bank is asked only for an order's total, on its card" is kept
       And the promise "Every item is on its shelf or held for an order" is kept
       And the promise "A parcel holds what was ordered and paid for" is kept
+      And the promise "A customer is told the total that was charged" is kept
 
       @matrix-derived
       Examples: Derived
@@ -39,6 +40,7 @@ Feature: The matrix of orders, with two down
       And the promise "The bank is asked only for an order's total, on its card" is kept
       And the promise "Every item is on its shelf or held for an order" is kept
       And the promise "A parcel holds what was ordered and paid for" is kept
+      And the promise "A customer is told the total that was charged" is kept
 
       @matrix-derived
       Examples: Derived
@@ -58,6 +60,7 @@ Feature: The matrix of orders, with two down
       And the promise "The bank is asked only for an order's total, on its card" is kept
       And the promise "Every item is on its shelf or held for an order" is kept
       And the promise "A parcel holds what was ordered and paid for" is kept
+      And the promise "A customer is told the total that was charged" is kept
 
       @matrix-derived
       Examples: Derived
@@ -78,6 +81,7 @@ Feature: The matrix of orders, with two down
       And the promise "The bank is asked only for an order's total, on its card" is kept
       And the promise "Every item is on its shelf or held for an order" is kept
       And the promise "A parcel holds what was ordered and paid for" is kept
+      And the promise "A customer is told the total that was charged" is kept
 
       @matrix-derived
       Examples: Derived
@@ -98,6 +102,7 @@ Feature: The matrix of orders, with two down
       And the promise "The bank is asked only for an order's total, on its card" is kept
       And the promise "Every item is on its shelf or held for an order" is kept
       And the promise "A parcel holds what was ordered and paid for" is kept
+      And the promise "A customer is told the total that was charged" is kept
 
       @matrix-derived
       Examples: Derived
@@ -119,6 +124,7 @@ Feature: The matrix of orders, with two down
       And the promise "The bank is asked only for an order's total, on its card" is kept
       And the promise "Every item is on its shelf or held for an order" is kept
       And the promise "A parcel holds what was ordered and paid for" is kept
+      And the promise "A customer is told the total that was charged" is kept
 
       @matrix-derived
       Examples: Derived
@@ -138,6 +144,7 @@ Feature: The matrix of orders, with two down
       And the promise "The bank is asked only for an order's total, on its card" is kept
       And the promise "Every item is on its shelf or held for an order" is kept
       And the promise "A parcel holds what was ordered and paid for" is kept
+      And the promise "A customer is told the total that was charged" is kept
 
       @matrix-derived
       Examples: Derived
@@ -157,6 +164,7 @@ Feature: The matrix of orders, with two down
       And the promise "The bank is asked only for an order's total, on its card" is kept
       And the promise "Every item is on its shelf or held for an order" is kept
       And the promise "A parcel holds what was ordered and paid for" is kept
+      And the promise "A customer is told the total that was charged" is kept
 
       @matrix-derived
       Examples: Derived
