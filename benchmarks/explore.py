@@ -1,13 +1,17 @@
 """How many scenarios and seconds `simmatrix explore` takes to find each defect of ferry_defects.py.
 
-    python benchmarks/explore.py [--seeds 10] [--ways explore,random,no-coverage] [--most 1500] [--jobs 2] [WORD...]
+    python benchmarks/explore.py [--seeds 10] [--ways explore,random,no-coverage] [--most 1200] [--jobs 2] [WORD...]
 
-Each search runs on one core, until its first failure or `--most` scenarios. Its seconds are CPU time, without the
-start of the process and without shrinking. `random` draws from the same scenarios with every choice equally likely.
+One search for each defect and seed would take ten times as long, so all the defects are planted at once. A scenario
+that fails is run on each defect alone. The one that fails it counts as found and is taken out, and the scenario is run
+again on the rest. The seconds are the CPU time of one core, without those further runs, the start and shrinking.
+
+`random` draws from the same scenarios with every choice equally likely, and builds on none.
 `no-coverage` is the search without the knowledge of which code has run.
 """
 
 import argparse
+import linecache
 import os
 import statistics
 import sys
@@ -15,8 +19,8 @@ import tempfile
 import time
 from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from functools import partial
-from itertools import islice
+from functools import cache, partial
+from itertools import islice, product
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -25,11 +29,11 @@ from ferry_defects import DEFECTS, Defect, plant
 from simmatrix_bdd import load_contract
 from simmatrix_bdd.backends.simulator.processes.coverage import COVERAGE
 from simmatrix_bdd.deployment.backend_pool import close_backends
+from simmatrix_bdd.explore.drawn.draw import Draw
 from simmatrix_bdd.explore.drawn.drawing import Picker
 from simmatrix_bdd.explore.drawn.judging import Run, run_draw
 from simmatrix_bdd.explore.drawn.search import Search
-from simmatrix_bdd.explore.drawn.values import check_schemas
-from simmatrix_bdd.explore.references import Setup
+from simmatrix_bdd.explore.references import Setup, _reference
 from simmatrix_bdd.fleet.observe import observations_of
 from simmatrix_bdd.gc_tuning import freeze_imports
 
@@ -47,71 +51,114 @@ class Uniform(Picker):
         return list(options)
 
 
-class Blind(Search):
-    def _is_new(self, run: Run, has_new_code: bool) -> bool:
-        return super()._is_new(run, False)
-
-
-WAYS = {"explore": (Search, Picker), "no-coverage": (Blind, Picker), "random": (Search, Uniform)}
-
-
-class Hunt(NamedTuple):
+class Effort(NamedTuple):
     is_found: bool
     scenarios: int
     seconds: float
 
 
-def hunt(contract_file: Path, way: str, seed: int, most: int) -> Hunt:
-    setup = Setup(load_contract(contract_file), "in-process", 0)
+def planted(defects: list[Defect], folder: Path) -> Setup:
+    setup = Setup(load_contract(plant(defects, folder) / "simmatrix.yaml"), "in-process", 0)
     observations_of(setup.contract, setup.backend, for_a_journey=True)
-    COVERAGE.reached.clear()
-    (search, picker), began = WAYS[way], time.process_time()
-    try:
-        for number, tried in enumerate(islice(search(setup, picker(f"{seed} 0")), most), 1):
-            if tried.run.failures and run_draw(setup, tried.draw, is_hasty=False).failures:
-                return Hunt(True, number, time.process_time() - began)
-        return Hunt(False, most, time.process_time() - began)
-    finally:
+    return setup
+
+
+@cache
+def with_only(defect: Defect, root: Path) -> Setup:
+    return planted([defect], Path(tempfile.mkdtemp(dir=root)))
+
+
+class Hunt(Search):
+    def __init__(self, defects: list[Defect], root: Path, way: str, seed: int) -> None:
+        self.left, self.found = list(defects), dict[str, Effort]()
+        self.scenarios, self.seconds = 0, 0.0
+        self._root, self._way, self._folder = root, way, Path(tempfile.mkdtemp(dir=root))
+        self._code: set[str] = set()
+        super().__init__(planted(defects, self._folder), (Uniform if way == "random" else Picker)(f"{seed} 0"))
+
+    def run(self, draw: Draw) -> tuple[Run, bool]:
+        self.scenarios += 1
+        while True:
+            COVERAGE.reached.clear()
+            began, run = time.process_time(), run_draw(self._setup, draw)
+            seconds, code = self.seconds + time.process_time() - began, code_reached()
+            if not run.failures or not (culprit := self._culprit(draw)):
+                break
+            self.found[culprit.name] = Effort(True, self.scenarios, seconds)
+            self._take_out(culprit)
+        is_new = not code <= self._code and self._way != "no-coverage"
+        self.seconds, self._code = seconds, self._code | code
+        return run, is_new
+
+    def _culprit(self, draw: Draw) -> Defect | None:
+        likeliest_first = sorted(self.left, key=lambda each: (each.kind == "double fault") == draw.is_undisturbed)
+        for defect in likeliest_first:
+            if run_draw(with_only(defect, self._root), draw, is_hasty=False).failures:
+                return defect
+        return None
+
+    def _take_out(self, defect: Defect) -> None:
+        self.left.remove(defect)
+        plant(self.left, self._folder)
         close_backends()
+        _reference.cache_clear()
+        linecache.clearcache()
 
 
-def hunts(options: argparse.Namespace, defect: Defect) -> dict[str, list[Hunt]]:
+def code_reached() -> set[str]:
+    """By its text, since lines move when a defect is taken out."""
+    blocks = (COVERAGE.blocks[index] for index in COVERAGE.reached)
+    return {"".join([each.name, *linecache.getlines(each.file)[each.line - 1 : each.line + 1]]) for each in blocks}
+
+
+def efforts(defects: list[Defect], root: Path, most: int, task: tuple[int, str]) -> list[Effort]:
     COVERAGE.start()
     freeze_imports()
-    with tempfile.TemporaryDirectory() as folder:
-        file = plant(defect, Path(folder)) / "simmatrix.yaml"
-        seeds = range(1, options.seeds + 1)
-        return {way: [hunt(file, way, seed, options.most) for seed in seeds] for way in options.ways.split(",")}
+    seed, way = task
+    hunt = Hunt(defects, root, way, seed)
+    for _ in islice(hunt, most):
+        if not hunt.left:
+            break
+    missed = Effort(False, hunt.scenarios, hunt.seconds)
+    found = [hunt.found.get(defect.name, missed) for defect in defects]
+    print(
+        f"{way}, seed {seed}:", *(f"{each.scenarios}{'' if each.is_found else '+'}" for each in found), file=sys.stderr
+    )
+    return found
 
 
-def cell(found: list[Hunt]) -> str:
+def cells(found: Sequence[Effort]) -> str:
     """Medians. A search that found nothing counts with all that it ran."""
     scenarios, seconds = (statistics.median(each[index] for each in found) for index in (1, 2))
-    count, longest = sum(each.is_found for each in found), max(each.seconds for each in found)
-    return f"{count}/{len(found)} | {scenarios:.0f} | {seconds:.1f} | {longest:.0f}"
+    count = sum(each.is_found for each in found)
+    more = "" if count > len(found) / 2 else "+"
+    return f"{count} | {scenarios:.0f}{more} | {seconds:.0f}{more} |"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("words", nargs="*", help="only the defects with one of these in their name or kind")
     parser.add_argument("--ways", default="explore,random")
-    for name, default in (("seeds", 10), ("most", 1500), ("jobs", 2)):
+    for name, default in (("seeds", 10), ("most", 1200), ("jobs", 2)):
         parser.add_argument(f"--{name}", type=int, default=default)
     options = parser.parse_args()
     if os.environ.get("PYTHONHASHSEED") != "0":  # as in a worker
         os.execve(sys.executable, [sys.executable, *sys.argv], os.environ | {"PYTHONHASHSEED": "0"})
     defects = [each for each in DEFECTS if any(word in f"{each.name} {each.kind}" for word in options.words or [""])]
-    check_schemas(load_contract(Path(__file__).with_name("ferry") / "simmatrix.yaml"))  # its caches serve all
-    totals: dict[str, list[Hunt]] = {way: [] for way in options.ways.split(",")}
-    print("| Defect | Kind |", *(f"{way}: found | scenarios | seconds | longest |" for way in totals))
-    with ProcessPoolExecutor(options.jobs, max_tasks_per_child=1) as pool:
-        for defect, found in zip(defects, pool.map(partial(hunts, options), defects), strict=True):
-            print(f"| {defect.name} | {defect.kind} |", *(f"{cell(found[way])} |" for way in totals), flush=True)
-            totals = {way: [*totals[way], *found[way]] for way in totals}
-    print("| All | |", *(f"{cell(found)} |" for found in totals.values()))
+    ways = options.ways.split(",")
+    with tempfile.TemporaryDirectory() as root, ProcessPoolExecutor(options.jobs) as pool:
+        tasks = product(range(1, options.seeds + 1), ways)
+        hunts = list(pool.map(partial(efforts, defects, Path(root), options.most), tasks))
+    by_way = {way: hunts[index :: len(ways)] for index, way in enumerate(ways)}
+    print("| Defect | Kind |", *(f"{way}: found | scenarios | seconds |" for way in ways))
+    for index, defect in enumerate(defects):
+        print(f"| {defect.name} | {defect.kind} |", *(cells([hunt[index] for hunt in by_way[way]]) for way in ways))
+    totals = {way: [effort for hunt in by_way[way] for effort in hunt] for way in ways}
+    print("| All | |", *map(cells, totals.values()))
     for way, found in totals.items():
-        mean = statistics.geometric_mean(each.scenarios for each in found)
-        print(f"{way}: {sum(each.scenarios for each in found):,} scenarios in all, {mean:.0f} as the geometric mean")
+        print(
+            f"{way}: the geometric mean is {statistics.geometric_mean(each.scenarios for each in found):.0f} scenarios"
+        )
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ Each is of a kind that the linked thread reports. They are there to measure `sim
 """
 
 import shutil
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -24,11 +25,12 @@ class Defect:
     """The smallest scenario that should show it."""
 
 
-def plant(defect: Defect | None, folder: Path) -> Path:
+def plant(defects: Iterable[Defect], folder: Path) -> Path:
     """Copies the fleet to `folder`/ferry, edits the copy and returns its path. Each old text has to stand once."""
     left_out = shutil.ignore_patterns("features", "simmatrix-results", "__pycache__")
-    copy = shutil.copytree(FERRY, folder / FERRY.name, ignore=left_out)
-    for file, old, new in defect.edits if defect else ():
+    copy = shutil.copytree(FERRY, folder / FERRY.name, ignore=left_out, dirs_exist_ok=True)
+    edits = [edit for defect in defects for edit in defect.edits]
+    for file, old, new in sorted(edits, key=lambda edit: edit[1] not in edit[2]):  # additions leave the old text
         text = (copy / file).read_text()
         if text.count(old) != 1:
             raise ValueError(f"ferry/{file} has {old!r} {text.count(old)} times, not once")

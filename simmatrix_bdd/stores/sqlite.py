@@ -66,7 +66,9 @@ class SqliteDatabase:
         self._inode = 0
         self._guarded = self._goes_by_the_clock = False
         self._deadline = 0.0
-        self._last: tuple[object, dict[str, Table | MissingTable]] = (None, {})
+        self._version: object = None
+        self._known: dict[object, dict[str, Table | MissingTable]] = {}
+        """What each set of queries has returned at that version of the data."""
 
     def _connect(self) -> sqlite3.Connection:
         inode = self._file.stat().st_ino
@@ -100,16 +102,18 @@ class SqliteDatabase:
             return {}
         try:
             connection = self._connect()
-            state = (connection.execute("PRAGMA data_version").fetchone(), tuple(queries.items()))
-            if state != self._last[0] or self._goes_by_the_clock:
+            version, asked = connection.execute("PRAGMA data_version").fetchone(), tuple(queries.items())
+            if version != self._version or self._goes_by_the_clock:
+                self._version, self._known = version, {}
+            if asked not in self._known:
                 connection.execute("SAVEPOINT harness")
                 try:
-                    self._last = state, {name: self._query(connection, name, sql) for name, sql in queries.items()}
+                    self._known[asked] = {name: self._query(connection, name, sql) for name, sql in queries.items()}
                 finally:
                     connection.rollback()
         except (sqlite3.Error, OSError) as error:
             raise CannotTell(f"the database cannot be read: {error}") from None
-        return self._last[1]
+        return self._known[asked]
 
     def _query(self, connection: sqlite3.Connection, name: str, sql: str) -> Table | MissingTable:
         self._guarded = True
@@ -136,4 +140,4 @@ class SqliteDatabase:
     def close(self) -> None:
         if self._connection:
             self._connection.close()
-        self._connection, self._last = None, (None, {})
+        self._connection = self._version = None

@@ -72,20 +72,24 @@ class Search:
         kept = picker.random.choice(self._kept)
         return self.drawer.built_on(kept if picker.maybe(0.3) else kept.undisturbed())
 
-    def _try(self, draw: Draw) -> Tried:
+    def run(self, draw: Draw) -> tuple[Run, bool]:
+        """With whether it reached new code."""
         blocks = len(COVERAGE.reached)
-        run = run_draw(self._setup, draw)
-        is_new = self._is_new(run, len(COVERAGE.reached) > blocks)
+        return run_draw(self._setup, draw), len(COVERAGE.reached) > blocks
+
+    def _try(self, draw: Draw) -> Tried:
+        run, has_new_code = self.run(draw)
+        is_new = self._has_new_states(run) or has_new_code
         if draw.is_undisturbed:
             self.drawer.learn(draw, run.traits)
         if is_new and run.has_passed and not draw.schedule:
             self._kept = [*self._kept[1 - _MOST_KEPT :], draw]
         return Tried(draw, run, is_new)
 
-    def _is_new(self, run: Run, has_new_code: bool) -> bool:
+    def _has_new_states(self, run: Run) -> bool:
         states = (run.traits.states | run.reached) - self._states if len(self._states) < _MOST_STATES else set()
         self._states |= states
-        return has_new_code or bool(states)
+        return bool(states)
 
     def _races(self, base: Tried) -> Iterator[Tried]:
         """Signals at once, and then with an agent held up where another would get ahead of it."""

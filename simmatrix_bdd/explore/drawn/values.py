@@ -3,6 +3,7 @@
 import atexit
 import json
 import os
+import re
 import shutil
 import tempfile
 import warnings
@@ -84,15 +85,18 @@ class Values:
 
     @cached_property
     def _strategy(self) -> strategies.SearchStrategy[Any]:
-        """The library takes `multipleOf` in floats, so numbers are rounded here. Few stores can hold a NUL."""
+        """The library takes `multipleOf` in floats, so numbers are rounded here. Few stores can hold a NUL.
+
+        Naming a codec would take it seconds to list the characters.
+        """
         from hypothesis_jsonschema import from_schema  # it writes a cache as it is imported
 
         loose = deepcopy(self._schema)
         for schema in _schemas_in(loose):
             if schema.get("multipleOf", 0) % 1:
                 del schema["multipleOf"]
-        drawn = from_schema(loose, custom_formats=_FORMATS, allow_x00=False)
-        return drawn.map(self._rounded).filter(self.allows)
+        drawn = from_schema(loose, custom_formats=_FORMATS, allow_x00=False, codec=None)
+        return drawn.filter(_is_unicode).map(self._rounded).filter(self.allows)
 
     def _rounded(self, value: Any) -> Any:
         errors = list(self._validator.iter_errors(value))
@@ -145,6 +149,10 @@ def _schemas_in(schema: Any) -> Iterator[Schema]:
         yield schema
         yield from _schemas_in([schema.get(keyword) for keyword in _WITH_SCHEMAS])
         yield from _schemas_in([inner for keyword in _BY_NAME for inner in schema.get(keyword, {}).values()])
+
+
+def _is_unicode(value: Any) -> bool:
+    return not re.search("[\ud800-\udfff]", json.dumps(value, ensure_ascii=False))
 
 
 def _exact(number: object) -> Fraction:
