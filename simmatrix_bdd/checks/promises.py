@@ -17,6 +17,7 @@ from ..plurals import counted
 from ..stores.columns import known_columns, schema_tables
 from ..stores.scratch import BadQuery, Scratch
 from .counts import as_cell
+from .namesakes import without_namesakes
 
 _SECONDS = 5.0
 _MOST_ROWS, _ROWS_SHOWN, _LONGEST_CELL = 1000, 8, 120
@@ -68,7 +69,7 @@ def _select(snapshot: Snapshot, sentence: str, sql: str) -> tuple[Table, frozens
             raise CannotTell(f'the promise "{sentence}" cannot be checked: {table}')
         else:
             return nothing, frozenset([name])
-    with closing(Scratch(tables, snapshot.time)) as scratch:
+    with closing(Scratch(without_namesakes(tables, sql), snapshot.time)) as scratch:
         try:
             found = scratch.broken_rows(sql, _SECONDS, _MOST_ROWS)
         except BadQuery as error:
@@ -115,7 +116,7 @@ def _problems(contract: Contract) -> Iterator[Problem]:
         known = {name: HISTORY_TABLES.get(name) or known_columns(contract, name) for name in mentioned}
         known |= {name: own[name].columns for name in mentioned if name not in queries}
         tables = {name: Table(columns or (), []) for name, columns in known.items()}
-        with closing(Scratch(tables)) as scratch:
+        with closing(Scratch(without_namesakes(tables, sql))) as scratch:
             try:
                 scratch.select(sql, _SECONDS, 1)
             except BadQuery as error:

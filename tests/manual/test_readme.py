@@ -42,7 +42,7 @@ def test_its_contract_runs(tmp_path):
 
 
 def test_its_scenario_holds_for_the_reference_fleet(tmp_path):
-    (scenario,) = shown("gherkin")
+    _, scenario = shown("gherkin")
     assert " ".join(scenario.split()) in " ".join((ROOT / "features/agent_failure.feature").read_text().split())
     done = Project.aviary(tmp_path).feature(scenario).behave()
     assert done.code == 0, done.out

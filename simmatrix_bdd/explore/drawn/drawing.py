@@ -19,6 +19,8 @@ _LADDER = (120, 1200, 7200, 25 * 3600, 8 * DAY, 32 * DAY)
 _MOST_TIMERS, _MOST_REMEMBERED, _POOL = 24, 20_000, 100
 _CHEAP = 2000
 """Turns of the agents. A wait that takes as many is drawn half as often as one that costs nothing."""
+_TOO_DEAR = 0.03
+"""A cheapness. One such wait could take all the time that there is, so it needs a timer to justify it."""
 
 
 class Picker:
@@ -103,7 +105,8 @@ class Drawer:
 
     def waits(self) -> list[int]:
         """The shortest first."""
-        found = sorted({*(seconds for timer in self._timers for seconds in _near(timer)), *_LADDER})
+        ladder = [seconds for seconds in _LADDER if self.cheapness(seconds) > _TOO_DEAR]
+        found = sorted({*(seconds for timer in self._timers for seconds in _near(timer)), *ladder})
         if self._backend == "in-process":
             return found
         return [seconds for seconds in (1, 3, *found) if seconds <= self._contract.bus.timeout]

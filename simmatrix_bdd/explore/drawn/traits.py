@@ -42,7 +42,8 @@ def traits_of(fleet: SimFleet) -> Traits:
         traits.timers |= {left for table in contents.values() for left in _deadlines(table, moment.agents)}
     for name, answer in snapshot.answers:
         traits.states.add(f"{name} {answer and answer.status}")
-        if answer and is_refusal(answer) and answer.status not in fleet.contract.signal_named(name or None).may_refuse:
+        keys = fleet.contract.signal_named(name or None)
+        if answer and is_refusal(answer) and answer.status not in keys.may_refuse and not keys.dropped_by:
             traits.refusals.add((name or USUAL, answer.status or 0))
     traits.timers |= history.timers.keys()
     traits.sent = set(history.signal_names.values())

@@ -35,7 +35,7 @@ promises:
     A booking is refunded once: SELECT booking FROM refunds GROUP BY booking HAVING count(*) > 1
     A paid booking does not expire: >
       SELECT * FROM signals JOIN bookings ON id = json_extract(payload, '$.booking')
-      WHERE name = 'pay' AND accepted AND bookings.status = 'expired'
+      WHERE name = 'pay' AND accepted AND status = 'expired'
   when_healthy:
     No hold is overdue: SELECT * FROM bookings WHERE status = 'held' AND until < datetime('now', '-2 minutes')
   sometimes:
