@@ -43,7 +43,8 @@ def traits_of(fleet: SimFleet) -> Traits:
     for name, answer in snapshot.answers:
         traits.states.add(f"{name} {answer and answer.status}")
         keys = fleet.contract.signal_named(name or None)
-        if answer and is_refusal(answer) and answer.status not in keys.may_refuse and not keys.dropped_by:
+        is_meant_to_fail = name and fleet.contract.signals[name].dropped_by
+        if answer and is_refusal(answer) and answer.status not in keys.may_refuse and not is_meant_to_fail:
             traits.refusals.add((name or USUAL, answer.status or 0))
     traits.timers |= history.timers.keys()
     traits.sent = set(history.signal_names.values())
