@@ -30,8 +30,8 @@ from simmatrix_bdd import load_contract
 from simmatrix_bdd.backends.simulator.processes.coverage import COVERAGE
 from simmatrix_bdd.deployment.backend_pool import close_backends
 from simmatrix_bdd.explore.drawn.draw import Draw
-from simmatrix_bdd.explore.drawn.drawing import Picker
 from simmatrix_bdd.explore.drawn.judging import Run, run_draw
+from simmatrix_bdd.explore.drawn.picker import Picker
 from simmatrix_bdd.explore.drawn.search import Search
 from simmatrix_bdd.explore.references import Setup, _reference
 from simmatrix_bdd.fleet.observe import observations_of

@@ -28,7 +28,7 @@ async def main():
 """
 TURNS = {
     "Only waits for messages": "await asyncio.Event().wait()",
-    "Polls SQLite every 5 s": "await asyncio.sleep(5, db.execute('SELECT 1 FROM jobs WHERE due < datetime()').fetchall())",
+    "Polls SQLite every 5 s": "await asyncio.sleep(5, db.execute('SELECT due < datetime() FROM jobs').fetchall())",
     "Publishes a heartbeat every 5 s": "await asyncio.sleep(5, await bus.publish('beat'))",
     "Fetches from JetStream with a timeout of 5 s": "await pull.fetch(timeout=5)",
 }

@@ -47,6 +47,8 @@ class History:
         """When the troubles that waited for an input struck."""
         self.timers: dict[int, float] = {}
         """In-process: the lengths in seconds of those that the agents' own code set, each with when it first did."""
+        self.turns_in_waits = 0
+        """In-process: how often something was due while the fleet was left alone."""
         self.signal_names: dict[int, str] = {}
         """By the id of the signal. The usual one's is empty."""
         self.traffic = Traffic(flow)

@@ -172,6 +172,7 @@ class InProcessWorld:
                     clock.now = max(clock.now, until)
                     break
                 scheduler.latest = None
+                self._history.turns_in_waits += 1
                 clock.step()
                 has_ended = scheduler.latest and scheduler.latest.owner.is_over
                 if has_ended or refusals or self._isolation.watchdog.interruption:

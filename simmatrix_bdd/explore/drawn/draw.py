@@ -55,6 +55,10 @@ class Draw:
         return [trouble for move in self.moves for trouble in move.troubles]
 
     @property
+    def waited(self) -> int:
+        return sum(move.wait for move in self.moves)
+
+    @property
     def overlaps(self) -> bool:
         return any(move.is_at_once for move in self.moves)
 
@@ -83,8 +87,8 @@ class Draw:
     def changed(self, key: int, **changes: Any) -> "Draw":
         return replace(self, moves=tuple(replace(move, **changes) if move.key == key else move for move in self.moves))
 
-    def inserted(self, index: int, move: Move) -> "Draw":
-        return replace(self, moves=(*self.moves[:index], move, *self.moves[index:]))
+    def then(self, move: Move) -> "Draw":
+        return replace(self, moves=(*self.moves, move))
 
     def up_to(self, key: int) -> "Draw":
         return replace(self, moves=self.moves[: self.moves.index(self.move(key)) + 1])
@@ -104,6 +108,13 @@ class Draw:
             follows = gone.follows if move.follows == key else move.follows
             moves.append(replace(move, is_at_once=is_at_once, follows=follows))
         return replace(self, moves=tuple(move for move in moves if move.key != key))
+
+    def without_its_followers(self, key: int) -> "Draw":
+        """And without that signal."""
+        draw = self
+        for follower in [move for move in self.moves if move.follows == key]:
+            draw = draw.without_its_followers(follower.key)
+        return draw.without(key)
 
     def is_possible(self, contract: Contract) -> bool:
         """It begins with a signal, and each has what it takes from earlier ones."""

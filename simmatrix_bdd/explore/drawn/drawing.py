@@ -1,53 +1,20 @@
-"""Draws signals, their values and waits. Of several choices it mostly takes the one that it has tried least."""
+"""Draws signals, their values and waits. It learns which signals are refused, and spends little on those."""
 
-from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from random import Random
-from typing import Any, TypeVar
+from itertools import pairwise
+from typing import Any
 
-from ...checks.normaliser import DAY
 from ...contract import BackendName, Contract
 from ...predict.flow import flow_of
 from .draw import MOST_SIGNALS, Draw, Move
+from .picker import MOST_REMEMBERED, Picker
 from .traits import Traits
 from .values import Values
+from .waits import Waits
 
-T = TypeVar("T")
-_LADDER = (120, 1200, 7200, 25 * 3600, 8 * DAY, 32 * DAY)
-"""A deadline may be no more than a comparison in the code."""
-_MOST_TIMERS, _MOST_REMEMBERED, _POOL = 24, 20_000, 100
-_CHEAP = 2000
-"""Turns of the agents. A wait that takes as many is drawn half as often as one that costs nothing."""
-_TOO_DEAR = 0.03
-"""A cheapness. One such wait could take all the time that there is, so it needs a timer to justify it."""
-
-
-class Picker:
-    def __init__(self, seed: str) -> None:
-        self.random = Random(seed)
-        self._tried: Counter[Hashable] = Counter()
-
-    def maybe(self, probability: float) -> bool:
-        return self.random.random() < probability
-
-    def prefers(self, probability: float) -> bool:
-        """Whether to take what is more likely to show a defect, and not just anything."""
-        return self.maybe(probability)
-
-    def least_tried(self, options: Sequence[T], key: Callable[[T], Hashable], *, likeliest_first: bool = False) -> T:
-        if len(self._tried) > _MOST_REMEMBERED:
-            self._tried.clear()
-        ranks = [self._tried[key(each)] + self.random.random() for each in options]
-        if likeliest_first:
-            ranks = [rank + 1.5 * index / len(ranks) for index, rank in enumerate(ranks)]
-        chosen = options[ranks.index(min(ranks))]
-        self._tried[key(chosen)] += 1
-        return chosen
-
-    def some_of(self, options: Sequence[T]) -> list[T]:
-        """At least one. What is left out altogether cannot get in the way of the rest, as in swarm testing."""
-        return [option for option in options if self.maybe(0.7)] or [self.random.choice(options)]
+_POOL = 100
+Story = tuple[str, ...]
 
 
 class Field:
@@ -59,6 +26,7 @@ class Field:
         samples = [self.any_value() for _ in range(8)]
         by_type = {type(sample): sample for sample in sorted(samples, key=lambda sample: len(repr(sample)))}
         self.edges = values.edges(list(by_type.values()))
+        self._never_refused = set(map(repr, self.edges))
 
     def any_value(self) -> Any:
         if not self._pool:
@@ -67,9 +35,15 @@ class Field:
         return self._pool.pop()
 
     def next_value(self) -> Any:
-        if self.edges and self._picker.prefers(0.8):
+        if self.edges and self._picker.prefers(0.85):
             return self._picker.least_tried(self.edges, lambda edge: (self._name, repr(edge)), likeliest_first=True)
         return self.any_value()
+
+    def note_refusal(self, value: Any) -> None:
+        """Another field may have been the cause, so an edge gets a second try."""
+        if repr(value) in self._never_refused:
+            self._never_refused.remove(repr(value))
+            self._picker.take_back((self._name, repr(value)))
 
 
 @dataclass(frozen=True)
@@ -78,94 +52,99 @@ class _Mix:
 
     names: Sequence[str]
     varies: bool
-    waits: bool
+    stays_with_one_thing: bool
 
 
 class Drawer:
     def __init__(self, contract: Contract, backend: BackendName, picker: Picker) -> None:
-        self._contract, self._backend, self._picker = contract, backend, picker
+        self._contract, self._picker = contract, picker
+        self.waits = Waits(contract, backend, picker)
         self.fields = {
             name or "": {path: Field(f"{name} {path}", Values(schema), picker) for path, schema in signal.vary.items()}
             for name, signal in contract.all_signals.items()
         }
-        self._timers: set[int] = set()
-        self._busyness = 0.0
-        self._futile: set[tuple[str, ...]] = set()
-        """The stories whose last signal is refused."""
+        self._futile: set[Story] = set()
+        """Those whose last signal is refused."""
 
     def learn(self, draw: Draw, traits: Traits) -> None:
-        """From an undisturbed run. A timer that is nearly as long as a known one adds nothing."""
-        if not any(move.values for move in draw.moves) and len(self._futile) < _MOST_REMEMBERED:
-            for number in sorted(traits.refused):
-                self._futile.add(self._story(draw, draw.signals[number]))
-        self._busyness += (traits.busyness - self._busyness) * (0.1 if self._busyness else 1)
-        for timer in sorted(traits.timers, reverse=True):
-            if len(self._timers) < _MOST_TIMERS and all(abs(timer - known) > known / 5 for known in self._timers):
-                self._timers.add(timer)
-
-    def waits(self) -> list[int]:
-        """The shortest first."""
-        ladder = [seconds for seconds in _LADDER if self.cheapness(seconds) > _TOO_DEAR]
-        found = sorted({*(seconds for timer in self._timers for seconds in _near(timer)), *ladder})
-        if self._backend == "in-process":
-            return found
-        return [seconds for seconds in (1, 3, *found) if seconds <= self._contract.bus.timeout]
-
-    def cheapness(self, seconds: float) -> float:
-        """From 1, for a wait that costs nothing, towards 0."""
-        return 1 / (1 + seconds * (self._busyness + 0.02 if self._backend == "in-process" else 300) / _CHEAP)
+        """From an undisturbed run."""
+        self.waits.learn(traits, draw.waited)
+        for move in (draw.signals[number] for number in sorted(traits.refused)):
+            for path, value in move.values.items():
+                self.fields[move.name][path].note_refusal(value)
+            if not any(each.values for each in draw.moves) and len(self._futile) < MOST_REMEMBERED:
+                self._futile.add(self._story(draw, move))
 
     def fresh(self) -> Draw:
         picker, names = self._picker, ("", *self._contract.signals)
-        chosen = picker.some_of(names)
-        needed = [each for name in chosen for each in (*self._contract.leading_up_to(name), name)]
-        mix = _Mix(list(dict.fromkeys(needed)), picker.maybe(0.65), picker.maybe(0.45))
-        draw = Draw()
-        for _ in range(picker.random.randint(4 if picker.prefers(0.5) else 1, MOST_SIGNALS)):
+        needed = [each for name in picker.some_of(names) for each in (*self._contract.leading_up_to(name), name)]
+        mix = _Mix(list(dict.fromkeys(needed)), picker.maybe(0.6), picker.prefers(0.65))
+        draw, waits = Draw(), picker.maybe(0.45)
+        for _ in range(picker.random.randint(4 if picker.prefers(0.7) else 1, MOST_SIGNALS)):
+            if waits and draw.moves and picker.maybe(0.3):
+                draw = self._with_a_wait(draw)
             draw = self._with_a_signal(draw, mix)
-            if mix.waits and picker.maybe(0.4):
-                draw = self._with_a_wait(draw, len(draw.moves))
-        return draw
+        return self.with_time_after(draw) if waits and picker.maybe(0.7) else draw
 
     def built_on(self, draw: Draw) -> Draw:
-        """With a further signal, a further wait or other values."""
-        picker, mix = self._picker, _Mix(("", *self._contract.signals), False, False)
+        """With other values, or with further signals and perhaps time after them."""
+        picker, mix = self._picker, _Mix(("", *self._contract.signals), self._picker.maybe(0.4), False)
         move = picker.random.choice(draw.signals)
-        if picker.maybe(0.25) and self.fields[move.name]:
+        if picker.maybe(0.2) and self.fields[move.name]:
             return draw.changed(move.key, values={**move.values, **self._values(draw, move.name)})
-        if picker.maybe(0.3) or len(draw.signals) == MOST_SIGNALS:
-            draw = self._with_a_wait(draw, picker.random.randint(1, len(draw.moves)))
-        return self._with_a_signal(draw, mix) if len(draw.signals) < MOST_SIGNALS else draw
+        for _ in range(min(picker.random.randint(1, 2), MOST_SIGNALS - len(draw.signals))):
+            draw = self._with_a_signal(self._with_a_wait(draw) if picker.maybe(0.2) else draw, mix)
+        return self.with_time_after(draw) if picker.maybe(0.5) else draw
 
     def with_time_after(self, draw: Draw) -> Draw:
-        """It ends in a wait, if it does not yet."""
-        return self._with_a_wait(draw, len(draw.moves))
+        return self._with_a_wait(draw, is_last=True)
 
-    def overlapping(self, draw: Draw) -> Draw | None:
-        """With one more signal that comes at once with the one before, if any can."""
+    def essence(self, draw: Draw, traits: Traits) -> Draw | None:
+        """Without its refused signals, or with only one of them. `None` if nothing is left."""
+        refused = [draw.signals[number] for number in sorted(traits.refused)]
+        spared = self._picker.random.choice(refused) if refused and self._picker.maybe(0.3) else None
+        for move in refused:
+            if move in draw.moves and not (move is spared and move.follows):
+                draw = draw.without_its_followers(move.key)
+        return draw if draw.is_possible(self._contract) else None
+
+    def overlapping(self, draw: Draw, traits: Traits) -> Draw | None:
+        """With two or three signals at once, if any can be. Two that are both refused have nothing to race for."""
+        picker, contract = self._picker, self._contract
+        refused = [draw.signals[number] for number in traits.refused] if picker.prefers(1) else []
         pairs = [
             (before, move)
-            for before, move in zip(draw.moves, draw.moves[1:], strict=False)
-            if not move.is_at_once and draw.changed(move.key, is_at_once=True).is_possible(self._contract)
+            for before, move in pairwise(draw.moves)
+            if (before not in refused or move not in refused)
+            and draw.changed(move.key, is_at_once=True).is_possible(contract)
         ]
         if not pairs:
             return None
-        _, move = self._picker.least_tried(pairs, lambda pair: ("at once", *self._story(draw, pair[1]), pair[0].name))
-        agents, split = self._contract.agents.items(), flow_of(self._contract).split_joins
-        most = {name: max(keys.instances) for name, keys in agents if max(keys.instances) > keys.instances[0]}
-        instances = {name: count for name, count in most.items() if name not in split}
-        return replace(draw.changed(move.key, is_at_once=True), instances=instances)
+        _, second = picker.least_tried(pairs, lambda pair: ("at once", pair[0].name, pair[1].name, pair[1] in refused))
+        draw = draw.changed(second.key, is_at_once=True)
+        for third in draw.moves[draw.moves.index(draw.move(second.key)) + 1 :][:1]:
+            if picker.maybe(0.2) and (three := draw.changed(third.key, is_at_once=True)).is_possible(contract):
+                draw = three
+        most = {
+            name: max(keys.instances)
+            for name, keys in contract.agents.items()
+            if max(keys.instances) > keys.instances[0]
+        }
+        return replace(
+            draw, instances={name: n for name, n in most.items() if name not in flow_of(contract).split_joins}
+        )
 
     def _with_a_signal(self, draw: Draw, mix: _Mix) -> Draw:
-        """A defect mostly lies in what happens to one thing, so it seldom begins another while it can go on."""
+        picker = self._picker
         options = [move for name in mix.names for move in self._moves_named(draw, name)]
-        following = [move for move in options if move.follows]
-        if following and self._picker.prefers(0.7):
-            options = following
-        move = self._picker.least_tried(options, lambda move: self._story(draw, move))
-        if mix.varies and self.fields[move.name] and self._picker.maybe(0.85):
+        if mix.stays_with_one_thing:
+            options = [move for move in options if move.follows] or options
+        if picker.prefers(0.75):
+            options = [move for move in options if self._story(draw, move) not in self._futile] or options
+        move = picker.least_tried(options, lambda move: self._story(draw, move))
+        if mix.varies and self.fields[move.name] and picker.maybe(0.85):
             move = replace(move, values=self._values(draw, move.name))
-        return draw.inserted(len(draw.moves), move)
+        return draw.then(move)
 
     def _moves_named(self, draw: Draw, name: str) -> Iterator[Move]:
         needed, key = self._contract.earlier_of[name], draw.new_key()
@@ -175,15 +154,16 @@ class Drawer:
             later = [each for each in needed if not any(each in self._contract.leading_up_to(o) for o in needed)]
             yield from (Move(key, name, follows=move.key) for move in draw.signals if move.name in later)
 
-    def _story(self, draw: Draw, move: Move) -> tuple[str, ...]:
+    def _story(self, draw: Draw, move: Move) -> Story:
         """The last that happened to the thing that this signal is about, and then the signal. A refusal is nothing."""
         before = draw.moves[: draw.moves.index(move)] if move in draw.moves else draw.moves
         root = _root(draw, move)
-        story: tuple[str, ...] = ()
+        story: Story = ()
         for each in before:
-            is_its_own = each.wait or not move.follows or _root(draw, each) == root
-            if is_its_own and (*story, each.kind) not in self._futile:
-                story = (*story, each.kind)[-3:]
+            kind = self.waits.kind_of(each.wait) if each.wait else each.name
+            is_its_own = not move.follows or (story if each.wait else _root(draw, each) == root)
+            if is_its_own and (*story, kind) not in self._futile:
+                story = (*story, kind)[-3:]
         return *story, move.name
 
     def _values(self, draw: Draw, name: str) -> dict[str, Any]:
@@ -195,37 +175,15 @@ class Drawer:
             values[path] = picker.random.choice(again) if again and picker.prefers(0.2) else field.next_value()
         return values
 
-    def _with_a_wait(self, draw: Draw, index: int) -> Draw:
-        is_beside_one = any(move.wait for move in draw.moves[index - 1 : index + 1])
-        earlier = [move.wait for move in draw.moves if move.wait]  # two that each fall short of a timer outlast it
-        seconds = earlier[-1] if earlier and self._picker.prefers(0.4) else self.next_wait(draw.moves[index - 1].kind)
-        longer = draw.inserted(index, Move(draw.new_key(), wait=seconds))
-        return longer if not is_beside_one and longer.is_possible(self._contract) else draw
-
-    def next_wait(self, after: str, longest: float = float("inf")) -> int:
-        """Mostly near a timer that the watch at the end of a scenario would not outlast anyway."""
-        picker, waits = self._picker, [seconds for seconds in self.waits() if seconds <= longest] or [1]
-        watch = self._contract.bus.watch if self._backend == "in-process" else 0
-        near = [
-            seconds for timer in sorted(self._timers) if timer > watch for seconds in _near(timer) if seconds in waits
-        ]
-        if near and picker.prefers(0.7):
-            seconds = picker.least_tried(near, lambda seconds: ("wait", after, seconds))
-            if picker.maybe(2 * self.cheapness(seconds)):
-                return seconds
-        weights = [self.cheapness(seconds) * (1 if seconds > watch else 0.25) for seconds in waits]
-        return picker.random.choices(waits, weights)[0]
+    def _with_a_wait(self, draw: Draw, *, is_last: bool = False) -> Draw:
+        """At its end, if it has none there. Two that each fall short of a timer outlast it, so one may come again."""
+        if draw.moves[-1].wait:
+            return draw
+        earlier = [move.wait for move in draw.moves if move.wait]
+        is_repeated = earlier and self._picker.prefers(0.5)
+        seconds = earlier[-1] if is_repeated else self.waits.draw(draw.moves[-1].name, is_last=is_last)
+        return draw.then(Move(draw.new_key(), wait=seconds))
 
 
 def _root(draw: Draw, move: Move) -> int:
     return _root(draw, draw.move(move.follows)) if move.follows else move.key
-
-
-def _near(timer: int) -> list[int]:
-    """Just before it, just after it, and well after."""
-    return [_round(seconds) for seconds in (timer * 0.9, timer * 1.1 + 2, timer * 2.5)]
-
-
-def _round(seconds: float) -> int:
-    unit = next((unit for unit in (DAY, 3600, 60) if seconds >= 10 * unit), 1)
-    return max(1, round(seconds / unit) * unit)

@@ -8,7 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 from ...checks.answers import no_server_error
-from ...checks.promises import promise_kept, reached_promises
+from ...checks.promises import BrokenPromise, promise_kept, reached_promises
 from ...errors import CannotTell, FleetFailure, PointMissed
 from ...faults.base import Fault
 from ...faults.effects import Interruption
@@ -43,7 +43,8 @@ class Run:
     failures: list[Failure] = field(default_factory=list)
     """The most telling first."""
     no_verdict: str = ""
-    fails_undisturbed: bool = False
+    broken_after: int = 0
+    """The key of a move after which a promise was broken, if a wait followed that may have hidden it."""
     chances: list[Chance] = field(default_factory=list)
     choices: list[Choice] = field(default_factory=list)
     traits: Traits = field(default_factory=Traits)
@@ -74,6 +75,8 @@ def run_draw(setup: Setup, draw: Draw, *, is_hasty: bool = True, on_failure: Loo
             if group[0] is draw.moves[0]:
                 for preemption in draw.schedule:
                     fleet.apply(preemption)
+            elif group[0].wait and draw.is_undisturbed and not run.broken_after and _has_broken_a_promise(fleet):
+                run.broken_after = draw.moves[draw.moves.index(group[0]) - 1].key
             chances.begin_move(group[0].key)
             for event in draw.events_of(setup.contract, group):
                 fleet.apply(event)
@@ -83,6 +86,17 @@ def run_draw(setup: Setup, draw: Draw, *, is_hasty: bool = True, on_failure: Loo
         run.chances, run.choices = chances.found, list(chooser_of(fleet.deployment).choices)
 
     return _run(setup, draw.arranged(setup.contract).build(), play, is_hasty, on_failure)
+
+
+def _has_broken_a_promise(fleet: SimFleet) -> bool:
+    if not (snapshot := fleet.player.snapshots.settled):
+        return False
+    try:
+        for sentence in fleet.contract.promises.always:
+            promise_kept(snapshot, sentence)
+    except (BrokenPromise, CannotTell):
+        return True
+    return False
 
 
 def run_case(setup: Setup, case: Case) -> Run:
@@ -125,7 +139,6 @@ def _judge(fleet: SimFleet, run: Run, is_hasty: bool) -> None:
             with fleet.deployment.weighing():
                 check()
         except FailsUndisturbed:
-            run.fails_undisturbed = True
             raise CannotTell("the same signals fail undisturbed") from None
         except FleetFailure as error:
             run.failures.append(Failure(error, step))

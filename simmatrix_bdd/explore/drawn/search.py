@@ -5,28 +5,25 @@ What it does depends on its seed and on the fleet, and never on the time that an
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import astuple, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 from ...backends.simulator.processes.coverage import COVERAGE
 from ...contract.keys.claims import Claim
-from ...faults.troubles.fail import Fail
-from ...faults.troubles.lasting_error import FailAgain, FailFor
-from ...scenario.asks import LOST_ANSWERS
 from ..references import Setup
 from ..schedules import Explorer
 from .chances import Chance
-from .draw import MOST_TROUBLES, Draw, Move, Trouble, duration
-from .drawing import Drawer, Picker
+from .draw import MOST_TROUBLES, Draw, Move
+from .drawing import Drawer
 from .judging import Run, run_draw
+from .picker import Picker
 from .recoveries import Recoveries
 
 _MOST_KEPT, _MOST_STATES = 200, 20_000
-_PLAIN_AT_FIRST = 100
+_PLAIN_AT_FIRST = 80
 """Troubles are dearer, and grow more likely over so many draws."""
-_LONGEST_ERROR = 2 * 3600
-_RESTART_AND_WAIT = 0.5
-"""How often a wait follows, to show a timer that the restart has lost."""
+_FIRST_WAIT = 600
+"""It shows what waits cost."""
 
 
 class Tried(NamedTuple):
@@ -39,38 +36,34 @@ class Tried(NamedTuple):
 class Search:
     def __init__(self, setup: Setup, picker: Picker) -> None:
         self._setup, self._picker = setup, picker
-        self.drawer = Drawer(setup.contract, setup.backend, self._picker)
+        self.drawer = Drawer(setup.contract, setup.backend, picker)
         self._kept: list[Draw] = []
         self._states: set[str] = set()
-        self._recoveries = Recoveries(picker)
+        self._recoveries = Recoveries(picker, self.drawer.waits)
 
     def __iter__(self) -> Iterator[Tried]:
         """Without end."""
         picker, draws = self._picker, 0
         yield self._try(Draw((Move(1),)))
+        if self._setup.backend == "in-process":
+            yield self._try(Draw((Move(1), Move(2, wait=_FIRST_WAIT))))
         while True:
             draws += 1
-            yield (base := self._try(draw := self._next_draw()))
-            if base.run.fails_undisturbed:
-                yield self._try(draw.undisturbed())
-            waited = sum(move.wait for move in draw.moves)
-            odds = min(1, draws / _PLAIN_AT_FIRST) * self.drawer.cheapness(waited)
-            if base.run.has_passed and picker.maybe(odds * 0.4):
+            yield (base := self._try(self._next_draw()))
+            if base.run.has_passed and base.run.broken_after:
+                yield self._try(base.draw.up_to(base.run.broken_after))
+            odds = min(1, draws / _PLAIN_AT_FIRST) * self.drawer.waits.cheapness(base.draw.waited)
+            if base.run.has_passed and picker.maybe(odds * 0.15):
                 yield from self._races(base)
-            if base.run.has_passed and base.run.chances and picker.maybe(odds * 0.5):
-                claims = picker.some_of(sorted({chance.claim for chance in base.run.chances}))
-                for _ in range(3):
-                    yield from self._troubled(base, claims)
-                    if self._recoveries and picker.prefers(0.7):
-                        yield self._try(self._recoveries.next_draw())
+            if base.run.has_passed and base.run.chances and picker.maybe(odds * 0.2):
+                yield from self._troubles(base)
+            if self._recoveries and picker.prefers(0.5):
+                yield self._try(self._recoveries.next_draw())
 
     def _next_draw(self) -> Draw:
-        """It builds on an undisturbed one more often, since each of those is troubled in several ways afterwards."""
-        picker = self._picker
-        if not self._kept or not picker.prefers(0.4):
-            return self.drawer.fresh()
-        kept = picker.random.choice(self._kept)
-        return self.drawer.built_on(kept if picker.maybe(0.3) else kept.undisturbed())
+        if self._kept and self._picker.prefers(0.35):
+            return self.drawer.built_on(self._picker.least_tried(self._kept, repr))
+        return self.drawer.fresh()
 
     def run(self, draw: Draw) -> tuple[Run, bool]:
         """With whether it reached new code."""
@@ -80,10 +73,10 @@ class Search:
     def _try(self, draw: Draw) -> Tried:
         run, has_new_code = self.run(draw)
         is_new = self._has_new_states(run) or has_new_code
-        if draw.is_undisturbed:
+        if draw.is_undisturbed and run.traits.sent:
             self.drawer.learn(draw, run.traits)
-        if is_new and run.has_passed and not draw.schedule:
-            self._kept = [*self._kept[1 - _MOST_KEPT :], draw]
+            if is_new and run.has_passed and (essence := self.drawer.essence(draw, run.traits)):
+                self._kept = [*self._kept[1 - _MOST_KEPT :], essence]
         return Tried(draw, run, is_new)
 
     def _has_new_states(self, run: Run) -> bool:
@@ -93,7 +86,7 @@ class Search:
 
     def _races(self, base: Tried) -> Iterator[Tried]:
         """Signals at once, and then with an agent held up where another would get ahead of it."""
-        if not (draw := self.drawer.overlapping(base.draw)):
+        if not (draw := self.drawer.overlapping(base.draw, base.run.traits)):
             return
         yield (plain := self._try(draw))
         explorers = [
@@ -102,20 +95,33 @@ class Search:
         since = plain.run.traits.overlap_began
         for explorer in explorers if plain.run.has_passed else ():
             explorer.learn(None, (), [choice for choice in plain.run.choices if choice.step.time >= since])
-        for _ in range(3):
+        for _ in range(2):
             if open_ones := [explorer for explorer in explorers if not explorer.is_exhausted]:
                 yield self._try(replace(draw, schedule=self._picker.random.choice(open_ones).next()[1]))
 
-    def _troubled(self, last: Tried, claims: list[Claim]) -> Iterator[Tried]:
+    def _troubles(self, base: Tried) -> Iterator[Tried]:
+        """Several on one draw, since they share the run to compare with. Time after it shows a timer that got lost."""
+        picker = self._picker
+        draw = self.drawer.essence(base.draw, base.run.traits) if picker.prefers(1) else base.draw
+        if draw and picker.prefers(0.4):
+            draw = self.drawer.with_time_after(draw)
+        if not draw or not picker.maybe(2 * self.drawer.waits.cheapness(draw.waited)):
+            return
+        if draw != base.draw:
+            yield (base := self._try(draw))
+        for _ in range(4 if base.run.has_passed and base.run.chances else 0):
+            yield from self._one_after_another(base, picker.some_of(sorted({each.claim for each in base.run.chances})))
+
+    def _one_after_another(self, last: Tried, claims: list[Claim]) -> Iterator[Tried]:
         """Each further trouble is chosen from what the run with the earlier ones showed."""
         picker = self._picker
         while len(last.draw.troubles) < MOST_TROUBLES and (chance := self._next_chance(last, claims)):
-            yield (last := self._try(last.draw.troubled(chance.move, self._lasting_or_not(chance.trouble))))
+            lasting = self._recoveries.lasting(chance.trouble) if picker.maybe(0.2) else []
+            trouble = picker.random.choice(lasting or [chance.trouble])
+            yield (last := self._try(last.draw.troubled(chance.move, trouble)))
             if last.run.has_passed and last.draw.troubles == [chance.trouble]:
                 self._recoveries.add(last.draw, chance, last.run.chances, is_new=last.is_new)
-            if last.run.has_passed and picker.prefers(_RESTART_AND_WAIT * (chance.claim in ("restarts", "crashes"))):
-                yield self._try(self.drawer.with_time_after(last.draw))
-            if not last.run.has_passed or picker.maybe(0.6):
+            if not last.run.has_passed or picker.prefers(0.6) or picker.maybe(0.4):
                 return
 
     def _next_chance(self, last: Tried, claims: list[Claim]) -> Chance | None:
@@ -126,12 +132,6 @@ class Search:
         sizes = Counter(each.claim for each in chances)
         (claim,) = picker.random.choices(list(sizes), [size**0.5 for size in sizes.values()])
         own = [each for each in chances if each.claim == claim]
-        return picker.least_tried(own, lambda each: (bool(draw.troubles), draw.move(each.move).kind, each.shape))
-
-    def _lasting_or_not(self, trouble: Trouble) -> Trouble:
-        error, picker = trouble[0], self._picker
-        if not isinstance(error, Fail) or error.way in LOST_ANSWERS or picker.maybe(0.6):
-            return trouble
-        if picker.maybe(0.5):
-            return (FailAgain(*astuple(error), picker.random.choice((2, 3, 6, 12))),)  # type: ignore[call-arg]
-        return (FailFor(*astuple(error), duration(self.drawer.next_wait(error.target, _LONGEST_ERROR))),)  # type: ignore[call-arg]
+        shape = picker.least_tried([each.shape for each in own], lambda shape: (bool(draw.troubles), shape))
+        own = [each for each in own if each.shape == shape]
+        return picker.least_tried(own, lambda each: (draw.move(each.move).kind, shape))

@@ -73,10 +73,10 @@ class Shrinker:
         if any(move.values for move in draw.moves):
             yield replace(draw, moves=tuple(replace(move, values={}) for move in draw.moves))
         for move in sorted(draw.moves, key=lambda move: (-move.wait, -move.key)):
-            yield _without_its_followers(draw, move)
+            yield draw.without_its_followers(move.key)
             yield draw.without(move.key)
         for one, other in permutations([move for move in draw.moves if move.wait], 2):
-            for seconds in [each for each in self._drawer.waits() if each >= one.wait + other.wait][:1]:
+            for seconds in [each for each in self._drawer.waits.all() if each >= one.wait + other.wait][:1]:
                 yield draw.changed(one.key, wait=seconds).without(other.key)
         for name in draw.instances:
             yield replace(draw, instances={other: n for other, n in draw.instances.items() if other != name})
@@ -93,7 +93,7 @@ class Shrinker:
             yield from ({"troubles": (*before, milder, *after)} for milder in self._milder(trouble))
         for path in move.values:
             yield {"values": {other: value for other, value in move.values.items() if other != path}}
-        yield from ({"wait": seconds} for seconds in self._drawer.waits() if seconds < move.wait)
+        yield from ({"wait": seconds} for seconds in self._drawer.waits.all() if seconds < move.wait)
         if move.name and not move.follows and not move.values:
             yield {"name": ""}
 
@@ -109,7 +109,7 @@ class Shrinker:
             yield (Fail(*once),)
             most = error.times if isinstance(error, FailAgain) else 7
             yield from ((FailAgain(*once, times),) for times in range(2, most))  # type: ignore[call-arg]
-            shorter = [seconds for seconds in self._drawer.waits() if seconds < error.waits_for]
+            shorter = [seconds for seconds in self._drawer.waits.all() if seconds < error.waits_for]
             yield from ((replace(error, duration=duration(each)),) for each in shorter if isinstance(error, FailFor))
 
     def _simplify(self, move: Move, path: str, value: Any) -> None:
@@ -123,9 +123,3 @@ class Shrinker:
             values = self._drawer.fields[move.name][path].values
             self._runs_left += 1
             self._fails(with_value(values.simplest(value, fails, _RUNS_FOR_A_VALUE)))
-
-
-def _without_its_followers(draw: Draw, move: Move) -> Draw:
-    for follower in [each for each in draw.moves if each.follows == move.key]:
-        draw = _without_its_followers(draw, follower)
-    return draw.without(move.key)

@@ -14,7 +14,6 @@ from ...history.tables import Table
 
 _NEAREST, _FARTHEST = 20, 366 * DAY
 _LONGEST_WORD, _MOST_ROWS = 20, 50
-_COST_OF_A_MESSAGE = 5
 
 
 @dataclass
@@ -22,8 +21,7 @@ class Traits:
     states: set[str] = field(default_factory=set)
     timers: set[int] = field(default_factory=set)
     """Seconds: of the agents' own timers, and until the deadlines that they have stored."""
-    busyness: float = 0.0
-    """About how many turns the idle fleet takes in a second. It makes long waits dear."""
+    turns_in_waits: int = 0
     refusals: set[tuple[str, int]] = field(default_factory=set)
     """The signals that were refused with a status that `may_refuse` lacks."""
     sent: set[str] = field(default_factory=set)
@@ -50,9 +48,7 @@ def traits_of(fleet: SimFleet) -> Traits:
     traits.sent = set(history.signal_names.values())
     traits.refused = {n for n, signal in enumerate(history.signals) if is_refusal(history.answers.get(signal.id))}
     traits.overlap_began = history.signals[min(fleet.player.overlapping, default=1) - 1].time
-    polls = sum(1 / length for length, since in history.timers.items() if since < history.signals[0].time)
-    lately = [message for message in history.published[-1000:] if message.time > fleet.world.now() - _NEAREST]
-    traits.busyness = polls + _COST_OF_A_MESSAGE * len(lately) / _NEAREST
+    traits.turns_in_waits = history.turns_in_waits
     return traits
 
 

@@ -16,8 +16,8 @@ from ...backends.simulator.processes.coverage import COVERAGE
 from ...contract.keys.signal import USUAL
 from ...errors import CannotTell, FleetFailure
 from ...explore.drawn.draw import Draw
-from ...explore.drawn.drawing import Picker
 from ...explore.drawn.judging import Run, run_case, run_draw
+from ...explore.drawn.picker import Picker
 from ...explore.drawn.search import Search, Tried
 from ...explore.drawn.shrinking import Shrinker
 from ...explore.references import Setup
