@@ -1,6 +1,6 @@
 """How many scenarios and seconds `simmatrix explore` takes to find each defect of ferry_defects.py.
 
-    python benchmarks/explore.py [--seeds 10] [--ways explore,random,no-coverage] [--most 1200] [--jobs 2] [WORD...]
+    python benchmarks/explore.py [--seeds 10] [--ways explore,random,no-coverage] [--most 700] [--jobs 2] [WORD...]
 
 One search for each defect and seed would take ten times as long, so all the defects are planted at once. A scenario
 that fails is run on each defect alone. The one that fails it counts as found and is taken out, and the scenario is run
@@ -12,15 +12,17 @@ again on the rest. The seconds are the CPU time of one core, without those furth
 
 import argparse
 import linecache
+import math
 import os
 import statistics
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
-from itertools import islice, product
+from itertools import combinations, islice, product
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -28,7 +30,7 @@ from ferry_defects import DEFECTS, Defect, plant
 
 from simmatrix_bdd import load_contract
 from simmatrix_bdd.backends.simulator.processes.coverage import COVERAGE
-from simmatrix_bdd.deployment.backend_pool import close_backends
+from simmatrix_bdd.deployment.backend_pool import _open, close_backends
 from simmatrix_bdd.explore.drawn.draw import Draw
 from simmatrix_bdd.explore.drawn.judging import Run, run_draw
 from simmatrix_bdd.explore.drawn.picker import Picker
@@ -38,6 +40,8 @@ from simmatrix_bdd.fleet.observe import observations_of
 from simmatrix_bdd.gc_tuning import freeze_imports
 
 T = TypeVar("T")
+_symptoms: defaultdict[Defect, set[str]] = defaultdict(set)
+_TWO_MINUTES = 120
 
 
 class Uniform(Picker):
@@ -82,7 +86,7 @@ class Hunt(Search):
             COVERAGE.reached.clear()
             began, run = time.process_time(), run_draw(self._setup, draw)
             seconds, code = self.seconds + time.process_time() - began, code_reached()
-            if not run.failures or not (culprit := self._culprit(draw)):
+            if not run.failures or not (culprit := self._culprit(draw, run.symptoms)):
                 break
             self.found[culprit.name] = Effort(True, self.scenarios, seconds)
             self._take_out(culprit)
@@ -90,17 +94,20 @@ class Hunt(Search):
         self.seconds, self._code = seconds, self._code | code
         return run, is_new
 
-    def _culprit(self, draw: Draw) -> Defect | None:
-        likeliest_first = sorted(self.left, key=lambda each: (each.kind == "double fault") == draw.is_undisturbed)
-        for defect in likeliest_first:
-            if run_draw(with_only(defect, self._root), draw, is_hasty=False).failures:
+    def _culprit(self, draw: Draw, symptoms: frozenset[str]) -> Defect | None:
+        def unlikeliness(defect: Defect) -> tuple[bool, bool]:
+            return not symptoms & _symptoms[defect], (defect.kind == "double fault") == draw.is_undisturbed
+
+        for defect in sorted(self.left, key=unlikeliness):
+            if shown := run_draw(with_only(defect, self._root), draw, is_hasty=False).symptoms:
+                _symptoms[defect] |= shown
                 return defect
         return None
 
     def _take_out(self, defect: Defect) -> None:
         self.left.remove(defect)
         plant(self.left, self._folder)
-        close_backends()
+        _open.pop((self._setup.contract, "in-process")).close()  # it holds the compiled code
         _reference.cache_clear()
         linecache.clearcache()
 
@@ -119,11 +126,11 @@ def efforts(defects: list[Defect], root: Path, most: int, task: tuple[int, str])
     for _ in islice(hunt, most):
         if not hunt.left:
             break
+    close_backends()
     missed = Effort(False, hunt.scenarios, hunt.seconds)
     found = [hunt.found.get(defect.name, missed) for defect in defects]
-    print(
-        f"{way}, seed {seed}:", *(f"{each.scenarios}{'' if each.is_found else '+'}" for each in found), file=sys.stderr
-    )
+    counts = (f"{each.scenarios}/{each.seconds:.0f}s" if each.is_found else "-" for each in found)
+    print(f"{way}, seed {seed}, {hunt.seconds:.0f}s:", *counts, file=sys.stderr)
     return found
 
 
@@ -135,11 +142,21 @@ def cells(found: Sequence[Effort]) -> str:
     return f"{count} | {scenarios:.0f}{more} | {seconds:.0f}{more} |"
 
 
+def as_two_workers(hunts: list[list[Effort]]) -> str:
+    """Workers share nothing, so any two seeds stand for an exploration on two cores."""
+    seconds = [[each.seconds if each.is_found else math.inf for each in hunt] for hunt in hunts]
+    firsts = [min(both) for one, other in combinations(seconds, 2) for both in zip(one, other, strict=True)]
+    if not firsts:
+        return ""
+    share = statistics.mean(each <= _TWO_MINUTES for each in firsts)
+    return f"Two workers find {share:.0%} within two minutes, and the median in {statistics.median(firsts):.0f} s."
+
+
 def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("words", nargs="*", help="only the defects with one of these in their name or kind")
     parser.add_argument("--ways", default="explore,random")
-    for name, default in (("seeds", 10), ("most", 1200), ("jobs", 2)):
+    for name, default in (("seeds", 10), ("most", 700), ("jobs", 2)):
         parser.add_argument(f"--{name}", type=int, default=default)
     options = parser.parse_args()
     if os.environ.get("PYTHONHASHSEED") != "0":  # as in a worker
@@ -156,9 +173,8 @@ def main() -> None:
     totals = {way: [effort for hunt in by_way[way] for effort in hunt] for way in ways}
     print("| All | |", *map(cells, totals.values()))
     for way, found in totals.items():
-        print(
-            f"{way}: the geometric mean is {statistics.geometric_mean(each.scenarios for each in found):.0f} scenarios"
-        )
+        mean = statistics.geometric_mean(each.scenarios for each in found)
+        print(f"{way}: the geometric mean is {mean:.0f} scenarios. {as_two_workers(by_way[way])}")
 
 
 if __name__ == "__main__":

@@ -10,6 +10,10 @@ from ..errors import CannotTell, PointMissed
 from ..history.record import History
 
 
+class EarlierMissing(PointMissed):
+    """A signal cannot be sent, since an earlier one has not given it what it needs."""
+
+
 @dataclass
 class _Sent:
     name: str
@@ -31,13 +35,13 @@ class EarlierSignals:
         self._sent[number] = _Sent(name, self._history.signals[-1].id, payload, self._meant(number, about))
 
     def values_for(self, number: int, name: str, about: int) -> dict[str, dict[str, Any]]:
-        """Raises PointMissed if an earlier signal has not come, or has no answer."""
+        """Raises EarlierMissing if an earlier signal has not come, or has no answer."""
         if about and about not in self._sent:
-            raise PointMissed(f"signal {about} has not been sent yet")
+            raise EarlierMissing(f"signal {about} has not been sent yet")
         meant, found = self._meant(number, about), dict[str, dict[str, Any]]()
         for spelled, part in sorted(earlier_parts(self._contract.signal_named(name or None))):
             if not (sent := meant.get(signal_name(spelled))):
-                raise PointMissed(f'the signal "{name}" can only follow "{spelled}", which has not been sent')
+                raise EarlierMissing(f'the signal "{name}" can only follow "{spelled}", which has not been sent')
             found.setdefault(spelled, {})[part] = sent.payload if part == "payload" else self._answer(sent, name)
         return found
 
@@ -50,7 +54,9 @@ class EarlierSignals:
     def _answer(self, sent: _Sent, follower: str) -> Any:
         answer = self._history.answers.get(sent.id)
         if not answer or not answer.instance:
-            raise PointMissed(f'the signal "{follower}" needs the answer to "{sent.name or USUAL}", and there is none')
+            raise EarlierMissing(
+                f'the signal "{follower}" needs the answer to "{sent.name or USUAL}", and there is none'
+            )
         return as_value(answer.body)
 
     def why_unfilled(self, number: int, name: str, about: int, cause: Exception) -> CannotTell:
@@ -59,7 +65,7 @@ class EarlierSignals:
         for earlier in self._contract.earlier_of[name]:
             if answer := self._history.answers.get(meant[earlier].id):
                 lines.append(f'"{earlier or USUAL}" got {answer.summary}: {answer.body.decode(errors="replace"):.200}')
-        return PointMissed(f'the signal "{name}": {cause}', *lines)
+        return EarlierMissing(f'the signal "{name}": {cause}', *lines)
 
 
 def as_value(body: bytes) -> Any:

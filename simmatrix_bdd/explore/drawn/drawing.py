@@ -2,11 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from typing import Any
 
 from ...contract import BackendName, Contract
-from ...predict.flow import flow_of
 from .draw import MOST_SIGNALS, Draw, Move
 from .picker import MOST_REMEMBERED, Picker
 from .traits import Traits
@@ -107,32 +105,6 @@ class Drawer:
             if move in draw.moves and not (move is spared and move.follows):
                 draw = draw.without_its_followers(move.key)
         return draw if draw.is_possible(self._contract) else None
-
-    def overlapping(self, draw: Draw, traits: Traits) -> Draw | None:
-        """With two or three signals at once, if any can be. Two that are both refused have nothing to race for."""
-        picker, contract = self._picker, self._contract
-        refused = [draw.signals[number] for number in traits.refused] if picker.prefers(1) else []
-        pairs = [
-            (before, move)
-            for before, move in pairwise(draw.moves)
-            if (before not in refused or move not in refused)
-            and draw.changed(move.key, is_at_once=True).is_possible(contract)
-        ]
-        if not pairs:
-            return None
-        _, second = picker.least_tried(pairs, lambda pair: ("at once", pair[0].name, pair[1].name, pair[1] in refused))
-        draw = draw.changed(second.key, is_at_once=True)
-        for third in draw.moves[draw.moves.index(draw.move(second.key)) + 1 :][:1]:
-            if picker.maybe(0.2) and (three := draw.changed(third.key, is_at_once=True)).is_possible(contract):
-                draw = three
-        most = {
-            name: max(keys.instances)
-            for name, keys in contract.agents.items()
-            if max(keys.instances) > keys.instances[0]
-        }
-        return replace(
-            draw, instances={name: n for name, n in most.items() if name not in flow_of(contract).split_joins}
-        )
 
     def _with_a_signal(self, draw: Draw, mix: _Mix) -> Draw:
         picker = self._picker

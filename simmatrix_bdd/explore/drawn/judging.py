@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from ...checks.answers import no_server_error
 from ...checks.promises import BrokenPromise, promise_kept, reached_promises
+from ...deployment.earlier import EarlierMissing
 from ...errors import CannotTell, FleetFailure, PointMissed
 from ...faults.base import Fault
 from ...faults.effects import Interruption
@@ -43,8 +44,8 @@ class Run:
     failures: list[Failure] = field(default_factory=list)
     """The most telling first."""
     no_verdict: str = ""
-    broken_after: int = 0
-    """The key of a move after which a promise was broken, if a wait followed that may have hidden it."""
+    better_ended_at: int = 0
+    """The key of a move. What follows may hide a failure: it is a wait after a broken promise, or cannot be sent."""
     chances: list[Chance] = field(default_factory=list)
     choices: list[Choice] = field(default_factory=list)
     traits: Traits = field(default_factory=Traits)
@@ -71,15 +72,20 @@ class Run:
 def run_draw(setup: Setup, draw: Draw, *, is_hasty: bool = True, on_failure: Look = lambda _: None) -> Run:
     def play(fleet: SimFleet, run: Run) -> None:
         chances = Chances(fleet, setup)
+        for preemption in draw.schedule:
+            fleet.apply(preemption)
+        played = 0
         for group in draw.groups():
-            if group[0] is draw.moves[0]:
-                for preemption in draw.schedule:
-                    fleet.apply(preemption)
-            elif group[0].wait and draw.is_undisturbed and not run.broken_after and _has_broken_a_promise(fleet):
-                run.broken_after = draw.moves[draw.moves.index(group[0]) - 1].key
+            if group[0].wait and draw.is_undisturbed and not run.better_ended_at and _has_broken_a_promise(fleet):
+                run.better_ended_at = played
             chances.begin_move(group[0].key)
-            for event in draw.events_of(setup.contract, group):
-                fleet.apply(event)
+            try:
+                for event in draw.events_of(setup.contract, group):
+                    fleet.apply(event)
+            except EarlierMissing:
+                run.better_ended_at = played
+                raise
+            played = group[-1].key
         fleet.deployment.chain.remove(chances)
         if draw.is_undisturbed:
             chances.add_swaps(draw)

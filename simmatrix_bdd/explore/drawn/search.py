@@ -16,6 +16,7 @@ from .chances import Chance
 from .draw import MOST_TROUBLES, Draw, Move
 from .drawing import Drawer
 from .judging import Run, run_draw
+from .overlaps import overlapping
 from .picker import Picker
 from .recoveries import Recoveries
 
@@ -50,8 +51,8 @@ class Search:
         while True:
             draws += 1
             yield (base := self._try(self._next_draw()))
-            if base.run.has_passed and base.run.broken_after:
-                yield self._try(base.draw.up_to(base.run.broken_after))
+            if base.run.better_ended_at and not base.run.failures:
+                yield (base := self._try(base.draw.up_to(base.run.better_ended_at)))
             odds = min(1, draws / _PLAIN_AT_FIRST) * self.drawer.waits.cheapness(base.draw.waited)
             if base.run.has_passed and picker.maybe(odds * 0.15):
                 yield from self._races(base)
@@ -86,9 +87,11 @@ class Search:
 
     def _races(self, base: Tried) -> Iterator[Tried]:
         """Signals at once, and then with an agent held up where another would get ahead of it."""
-        if not (draw := self.drawer.overlapping(base.draw, base.run.traits)):
+        if not (draw := overlapping(self._setup.contract, self._picker, base.draw, base.run.traits)):
             return
         yield (plain := self._try(draw))
+        if plain.run.has_passed and self._picker.maybe(0.25):
+            yield from self._one_after_another(plain, ["crashes", "errors"])
         explorers = [
             Explorer[None](agent, self._picker.random.getrandbits(32)) for agent in self._setup.contract.agents
         ]
@@ -119,7 +122,9 @@ class Search:
             lasting = self._recoveries.lasting(chance.trouble) if picker.maybe(0.2) else []
             trouble = picker.random.choice(lasting or [chance.trouble])
             yield (last := self._try(last.draw.troubled(chance.move, trouble)))
-            if last.run.has_passed and last.draw.troubles == [chance.trouble]:
+            if last.run.better_ended_at and not last.run.failures:
+                yield (last := self._try(last.draw.up_to(last.run.better_ended_at)))
+            if last.run.has_passed and last.draw.troubles == [chance.trouble] and not last.draw.overlaps:
                 self._recoveries.add(last.draw, chance, last.run.chances, is_new=last.is_new)
             if not last.run.has_passed or picker.prefers(0.6) or picker.maybe(0.4):
                 return
