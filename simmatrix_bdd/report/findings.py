@@ -162,6 +162,7 @@ class Findings:
     def on_the_whole(self) -> list[tuple[str, str]]:
         problems = list(self.manifest.problems)
         if self.manifest.explored:
+            problems += self.manifest.explored.problems()
             if not self.manifest.finished:
                 problems.append("The exploration was interrupted.")
             elif not self._executed and not problems:

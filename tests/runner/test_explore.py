@@ -13,6 +13,13 @@ from tests.support.rig import need_backend
 
 pytestmark = pytest.mark.slow
 BOOK, PAY, CANCEL = "a booking (signal)", "its payment (pay)", "its cancellation (cancel)"
+POISON = 'false, payload: {id: "{{ id }}", n: 1}, vary: {n: {enum: [0, 1]}}'
+HANDS_BACK = """\
+        if not json.loads(message.data)["n"]:
+            return await message.nak(delay=2)
+        try:
+            with connect() as db:
+                db.execute("INSERT OR IGNORE INTO mails"""
 
 
 def explore(project, *options, runs=150, seed=1):
@@ -61,11 +68,39 @@ def test_a_correct_fleet_has_no_finding_and_is_told_what_was_not_reached(tmp_pat
     done = explore(project, runs=400)
     assert done.code == 0, done.out
     assert not (tmp_path / "features").exists()
-    assert re.search(r"Nothing found. Scenarios: 400 drawn, \d{3} with troubles; \d{3} passed", done.out)
+    assert re.search(r"Nothing found. Scenarios: 400 drawn, \d{3} with troubles or overlaps; \d{3} passed", done.out)
     assert 'Reached the promise "A booking is refunded"' in done.out
     assert 'the promise "Never" was not reached' in done.out
     assert re.search(r"functions, these never ran: inn.py:\d+ unused\n", done.out)
     assert re.search(r"except blocks, these never ran: inn.py:\d+ except sqlite3.OperationalError\n", done.out)
+
+
+def test_a_value_that_keeps_the_fleet_from_settling_is_shown_and_is_not_green(tmp_path):
+    project = inn(tmp_path).edit("simmatrix.yaml", 'false, payload: {id: "{{ id }}"}', POISON)
+    project.edit(
+        "inn.py",
+        '        try:\n            with connect() as db:\n                db.execute("INSERT OR IGNORE INTO mails',
+        HANDS_BACK,
+    )
+    done = explore(project, runs=40)
+    assert done.code == 2, done.out
+    assert re.search(
+        r'cannot be judged:\s+When the fleet gets a signal \(mail\)\s+"""\s+n: 0\s.*\n.*did not settle', done.out
+    )
+    assert not found(project)
+
+
+def test_a_signal_that_can_never_be_sent_is_not_green_and_an_odd_refusal_has_its_example(tmp_path):
+    project = inn(tmp_path).edit("simmatrix.yaml", "    may_refuse: [409]\n  cancel", "  cancel")
+    project.edit(
+        "simmatrix.yaml",
+        'cancel\n    payload: {booking: "{{ earlier.signal.answer.booking',
+        'cancel\n    payload: {booking: "{{ earlier.signal.answer.ref',
+    )
+    done = explore(project, runs=60)
+    assert done.code == 2, done.out
+    assert 'No scenario could send the signal "cancel"' in done.out
+    assert re.search('"pay" was refused with 409, which may_refuse lacks.*: signal.*, pay\n', done.out)
 
 
 def test_it_repeats_exactly_and_leaves_an_earlier_finding_as_it_is(tmp_path):

@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 def seconds(text: object) -> float:
     if not isinstance(text, str) or not re.fullmatch(DURATION, text):
-        raise ValueError("a duration with a unit, such as 250ms, 3s or 2m")
+        raise ValueError("a duration with a unit, such as 250ms, 3s, 2m, 1h or 7d")
     number = text.rstrip("mshd ")
     return float(number) * _UNITS[text.removeprefix(number).strip()]
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ...contract import Contract
+from ...contract.keys.signal import USUAL
 from ...faults.troubles.at_once import AtOnce
 from ...faults.troubles.idle import Idle
 from ...faults.troubles.preemption import Preemption
@@ -33,6 +34,12 @@ class Move:
     is_at_once: bool = False
     """With the signal before it."""
     troubles: tuple[Trouble, ...] = ()
+
+    def __str__(self) -> str:
+        if self.wait:
+            return f"wait {duration(self.wait)}"
+        values = ", ".join(write_values(self.values).splitlines())
+        return f"{self.name or USUAL} ({values:.120})" if values else self.name or USUAL
 
     @property
     def kind(self) -> str:

@@ -8,9 +8,10 @@ from functools import partial
 from typing import NamedTuple
 
 from ...checks.answers import no_server_error
+from ...checks.health import raised_exception
 from ...checks.promises import BrokenPromise, promise_kept, reached_promises
 from ...deployment.earlier import EarlierMissing
-from ...errors import CannotTell, FleetFailure, PointMissed
+from ...errors import CannotTell, FleetFailure, LoadMayExplain, PointMissed
 from ...faults.base import Fault
 from ...faults.effects import Interruption
 from ...faults.troubles.at_once import AtOnce
@@ -44,6 +45,10 @@ class Run:
     failures: list[Failure] = field(default_factory=list)
     """The most telling first."""
     no_verdict: str = ""
+    obstacle: CannotTell | None = None
+    """Why there is no verdict, if that lies with the fleet or the contract and not with the draw."""
+    unsendable: dict[str, str] = field(default_factory=dict)
+    """A signal that did not find what it needs in an accepted one, with the words for that."""
     better_ended_at: int = 0
     """The key of a move. What follows may hide a failure: it is a wait after a broken promise, or cannot be sent."""
     chances: list[Chance] = field(default_factory=list)
@@ -60,7 +65,7 @@ class Run:
     @property
     def symptoms(self) -> frozenset[str]:
         """Two failures that share one are taken for the same defect."""
-        found: set[str] = set()
+        found = {self.obstacle.summary} if self.obstacle else set()
         for error, _ in self.failures:
             if isinstance(error, EndStateDiffers):
                 found |= {f"{part} differ" for part in error.parts}
@@ -82,8 +87,10 @@ def run_draw(setup: Setup, draw: Draw, *, is_hasty: bool = True, on_failure: Loo
             try:
                 for event in draw.events_of(setup.contract, group):
                     fleet.apply(event)
-            except EarlierMissing:
+            except EarlierMissing as error:
                 run.better_ended_at = played
+                if draw.is_undisturbed and all(answer.accepted for answer in fleet.history.answers.values()):
+                    run.unsendable = {group[0].name: str(error)}
                 raise
             played = group[-1].key
         fleet.deployment.chain.remove(chances)
@@ -132,6 +139,9 @@ def _run(setup: Setup, case: Case, play: Callable[[SimFleet, Run], None], is_has
                 on_failure(fleet)
     except CannotTell as error:
         run.no_verdict = "" if run.failures else str(error)
+        troubles = list(filter(_is_a_trouble, case.timeline))
+        if run.no_verdict and not isinstance(error, PointMissed | LoadMayExplain) and not _may_give_up(troubles):
+            run.obstacle = error
     except FleetFailure as error:  # it did not start, which is none of this scenario's doing
         run.no_verdict = str(error)
     finally:
@@ -145,7 +155,7 @@ def _judge(fleet: SimFleet, run: Run, is_hasty: bool) -> None:
             with fleet.deployment.weighing():
                 check()
         except FailsUndisturbed:
-            raise CannotTell("the same signals fail undisturbed") from None
+            raise PointMissed("the same signals fail undisturbed") from None
         except FleetFailure as error:
             run.failures.append(Failure(error, step))
 
@@ -159,7 +169,7 @@ def _checks(fleet: SimFleet, is_hasty: bool) -> Iterator[tuple[str, Callable[[],
     if not troubles and not overlaps and not is_refusing:  # an agent may log why it refuses, or tries again
         yield phrases.NO_EXCEPTION.write({}), fleet.require_no_exception
     if not troubles:
-        yield phrases.NO_SERVER_ERROR.write({}), partial(no_server_error, fleet.snapshot)
+        yield phrases.NO_SERVER_ERROR.write({}), partial(_no_server_error, fleet)
     due = promises_due(fleet)
     for sentence in due if not troubles else contract.promises.always:
         yield phrases.PROMISE.write({"text": sentence}), partial(promise_kept, fleet.snapshot, sentence)
@@ -168,6 +178,15 @@ def _checks(fleet: SimFleet, is_hasty: bool) -> Iterator[tuple[str, Callable[[],
     for sentence in due if troubles else ():
         if sentence not in contract.promises.always:
             yield phrases.PROMISE.write({"text": sentence}), partial(promise_kept, fleet.snapshot, sentence)
+
+
+def _no_server_error(fleet: SimFleet) -> None:
+    try:
+        no_server_error(fleet.snapshot)
+    except FleetFailure as failure:
+        if logged := raised_exception(fleet.deployment.outputs_since_signal()):
+            failure.details.append(str(logged))
+        raise
 
 
 def _is_a_trouble(event: Event) -> bool:

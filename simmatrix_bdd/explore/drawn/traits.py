@@ -7,7 +7,6 @@ from decimal import Decimal
 from ...checks.answers import is_refusal
 from ...checks.end_states.times import seconds_in
 from ...checks.normaliser import DAY, as_seconds
-from ...contract.keys.signal import USUAL
 from ...contract.payloads import leaves
 from ...fleet.simfleet import SimFleet
 from ...history.tables import Table
@@ -22,8 +21,8 @@ class Traits:
     timers: set[int] = field(default_factory=set)
     """Seconds: of the agents' own timers, and until the deadlines that they have stored."""
     turns_in_waits: int = 0
-    refusals: set[tuple[str, int]] = field(default_factory=set)
-    """The signals that were refused with a status that `may_refuse` lacks."""
+    odd_refusals: dict[int, int] = field(default_factory=dict)
+    """The signals, counted from 0, that were refused with a status that `may_refuse` lacks; and that status."""
     sent: set[str] = field(default_factory=set)
     refused: set[int] = field(default_factory=set)
     """The signals, counted from 0, that were turned away."""
@@ -38,15 +37,16 @@ def traits_of(fleet: SimFleet) -> Traits:
         traits.states |= {f"{place.name} {row}" for row in _kinds_of_row(table, given)}
     for moment, contents in fleet.deployment.contents_since:
         traits.timers |= {left for table in contents.values() for left in _deadlines(table, moment.agents)}
-    for name, answer in snapshot.answers:
-        traits.states.add(f"{name} {answer and answer.status}")
-        keys = fleet.contract.signal_named(name or None)
-        is_meant_to_fail = name and fleet.contract.signals[name].dropped_by
-        if answer and is_refusal(answer) and answer.status not in keys.may_refuse and not is_meant_to_fail:
-            traits.refusals.add((name or USUAL, answer.status or 0))
+    traits.states |= {f"{name} {answer and answer.status}" for name, answer in snapshot.answers}
     traits.timers |= history.timers.keys()
     traits.sent = set(history.signal_names.values())
     traits.refused = {n for n, signal in enumerate(history.signals) if is_refusal(history.answers.get(signal.id))}
+    for number in traits.refused:
+        signal = history.signals[number].id
+        name, status = history.signal_names[signal], history.answers[signal].status or 0
+        is_meant_to_fail = name and fleet.contract.signals[name].dropped_by
+        if status not in fleet.contract.signal_named(name or None).may_refuse and not is_meant_to_fail:
+            traits.odd_refusals[number] = status
     traits.overlap_began = history.signals[min(fleet.player.overlapping, default=1) - 1].time
     traits.turns_in_waits = history.turns_in_waits
     return traits

@@ -32,6 +32,8 @@ Schema = dict[str, Any]
 _KEYWORDS = (*Draft7Validator.META_SCHEMA["properties"], "$defs")
 _CACHES = "HYPOTHESIS_STORAGE_DIRECTORY"
 _FORMATS = {"uuid": strategies.uuids(version=4).map(str)}
+_KNOWN_FORMATS = (*_FORMATS, "date", "time", "date-time", "email", "hostname", "ipv4", "ipv6", "uri", "uri-reference")
+_NARROWING = {"type", "enum", "const", "anyOf", "oneOf", "allOf", "$ref"}
 _WITH_SCHEMAS = ["items", "additionalItems", "additionalProperties", "contains", "propertyNames", "not"]
 _WITH_SCHEMAS += ["anyOf", "oneOf", "allOf", "if", "then", "else"]
 _BY_NAME = ("properties", "patternProperties", "definitions", "$defs")
@@ -123,16 +125,22 @@ def check_schemas(contract: Contract) -> None:
 
 
 def _mistake_in(schema: Schema) -> str:
+    """Also what the libraries would pass over, since they would then draw just anything."""
     try:
         Draft7Validator.check_schema(schema)
     except SchemaError as error:
-        return f"this is no JSON Schema: at {error.json_path}, {error.message}"
+        hint = '; as a type, "null" needs its quotes' if "None" in error.message else ""
+        return f"this is no JSON Schema: at {error.json_path}, {error.message}{hint}"
     for inner in _schemas_in(schema):
         for keyword in inner:
             if keyword not in _KEYWORDS and not keyword.startswith("x-"):
                 return f'JSON Schema (draft 7) has no keyword "{keyword}"; {did_you_mean(keyword, _KEYWORDS)}'
         if not inner.get("$ref", "#").startswith("#"):
             return "a $ref has to stay within its schema"
+        if inner.get("format", "uuid") not in _KNOWN_FORMATS:
+            return f'the format "{inner["format"]}" cannot be drawn; {did_you_mean(inner["format"], _KNOWN_FORMATS)}'
+    if not schema.keys() & _NARROWING:
+        return "it has no type, so null, texts, numbers and lists would all be drawn"
     try:
         Values(schema).drawn(20, 0)
     except hypothesis.errors.Unsatisfiable:

@@ -141,7 +141,7 @@ class _Workers:
                 self.explored.add(content[0])
                 self.values.add_promises(content[1].kept)
                 self._reported.add(child)
-            case "fatal" if content not in self._manifest.problems:
+            case "fatal" | "problem" if content not in self._manifest.problems:
                 self._manifest.problems.append(content)
 
     def _show(self) -> None:

@@ -19,6 +19,7 @@ from ...scenario.gherkin import Step, one_line, step_lines
 from ...scenario.journey import JourneySignal, read_values
 
 _LONGEST_TITLE = 140
+UNSHRUNK = "It may not need all of these steps: there was no time to find out."
 
 
 def result_of(setup: Setup, draw: Draw, run: Run, evidence: dict[str, Any], *, is_smallest: bool) -> Result:
@@ -26,7 +27,7 @@ def result_of(setup: Setup, draw: Draw, run: Run, evidence: dict[str, Any], *, i
     arranged, (error, check) = draw.arranged(setup.contract), run.failures[0]
     case = arranged.build()
     steps = [*arranging_steps(arranged), Step("Then", check)]
-    remarks = [] if is_smallest else ["It may not need all of these steps: there was no time to find out."]
+    remarks = [] if is_smallest else [UNSHRUNK]
     result = Result(
         version=VERSION,
         kind="scenario",
@@ -42,6 +43,8 @@ def result_of(setup: Setup, draw: Draw, run: Run, evidence: dict[str, Any], *, i
         message="\n".join([*step_lines(steps), *remarks, printable(str(error))]),
     )
     add_case(result, case)
+    if broken := [each.error.sentence for each in run.failures if isinstance(each.error, BrokenPromise)]:
+        result["values"] = {"broken": broken[0]}
     if evidence:
         result["evidence"] = evidence
     return result

@@ -18,7 +18,7 @@ from ...report.results import Result
 from ...scenario.case import Case
 from ...scenario.gherkin import indented, step_lines
 from ...steps.running.registry import planned_case, use_fleet_names
-from .finding import steps_of
+from .finding import UNSHRUNK, steps_of
 
 _LONGEST_NAME = 60
 
@@ -47,6 +47,7 @@ def write_finding(contract: Contract, result: Result) -> str:
         tags,
         f"Feature: Found by exploring {contract.fleet}",
         "  This fails until the code is mended. Keep it afterwards, and edit it as you like.",
+        *([f"  {UNSHRUNK}"] if UNSHRUNK in result["message"] else []),
         "",
         *indented(scenario),
     ]

@@ -1,6 +1,7 @@
 """A worker of an exploration: one search, with a seed of its own.
 
-It says `progress` with how many scenarios it has run, `finding` with a result, and at the end `explored`.
+It says `progress` with how many scenarios it has run, `finding` with a result, `problem` with a text, and at the end
+`explored`.
 """
 
 import os
@@ -15,6 +16,7 @@ from typing import Any
 from ...backends.simulator.processes.coverage import COVERAGE
 from ...contract.keys.signal import USUAL
 from ...errors import CannotTell, FleetFailure
+from ...explore.claims import arranging_steps
 from ...explore.drawn.draw import Draw
 from ...explore.drawn.judging import Run, run_case, run_draw
 from ...explore.drawn.picker import Picker
@@ -23,12 +25,14 @@ from ...explore.drawn.shrinking import Shrinker
 from ...explore.references import Setup
 from ...fleet.observe import observations_of
 from ...fleet.simfleet import SimFleet
+from ...history.output.text import printable
 from ...load import load_contract
 from ...report.evidence import summarize
 from ...report.explored import Explored
 from ...report.record import Evidence
 from ...report.results import Result
 from ...report.values import ScenarioValues
+from ...scenario.gherkin import indented, step_lines
 from ..workers.child import Interruption, serve
 from .finding import ingredients, result_of
 from .found_files import found_cases
@@ -44,6 +48,7 @@ class Exploration:
         self.explored = Explored(unsent=set(self._setup.contract.signals))
         self._values = ScenarioValues()
         self._known: list[Result] = []
+        self._obstacles: set[str] = set()
 
     def run(self) -> None:
         try:
@@ -71,6 +76,8 @@ class Exploration:
             self._count(tried)
             if tried.run.failures and not self._is_known(tried):
                 self._report(Shrinker(setup, search.drawer, tried.draw, tried.run))
+            elif tried.run.obstacle and not tried.run.symptoms & self._obstacles:
+                self._report_obstacle(Shrinker(setup, search.drawer, tried.draw, tried.run))
             if time.monotonic() > said + _PROGRESS_EVERY:
                 said = time.monotonic()
                 self._say("progress", self.explored.scenarios)
@@ -85,12 +92,13 @@ class Exploration:
         explored.reached |= run.reached
         explored.unsent -= run.traits.sent
         self._values.add_promises(run.promised)
-        refusals = run.traits.refusals if tried.draw.is_undisturbed else ()
-        notes = [
-            f'the signal "{name or USUAL}" was refused with {status}, not in may_refuse' for name, status in refusals
-        ]
+        explored.unsendable |= run.unsendable
+        for number, status in run.traits.odd_refusals.items() if tried.draw.is_undisturbed else ():
+            move = tried.draw.signals[number]
+            refusal = f'the signal "{move.name or USUAL}" was refused with {status}'
+            explored.note_refusal(refusal, ", ".join(map(str, tried.draw.up_to(move.key).moves)))
         if len(explored.notes) < _MOST_NOTES:
-            explored.notes |= {*notes, *run.notes}
+            explored.notes.update(run.notes)
 
     def _is_known(self, tried: Tried) -> bool:
         own = ingredients(list(event.stored()) for event in tried.draw.arranged(self._setup.contract).timeline)
@@ -118,6 +126,18 @@ class Exploration:
             self._tell(shrinker.draw, shrinker.run, {}, "", is_smallest=False)
             raise
         self._tell(draw, run, evidence, file, is_smallest=is_smallest)
+
+    def _report_obstacle(self, shrinker: Shrinker) -> None:
+        """Nobody is blamed, but the exploration is not green either."""
+        if not run_draw(self._setup, shrinker.draw).symptoms & shrinker.run.symptoms:
+            return
+        self._obstacles |= shrinker.run.symptoms
+        try:
+            shrinker.shrink()
+        finally:
+            steps = step_lines(arranging_steps(shrinker.draw.arranged(self._setup.contract)))
+            reason = printable(shrinker.run.no_verdict)
+            self._say("problem", "\n".join(["A drawn scenario cannot be judged:", *indented(steps), reason]))
 
     def _tell(self, draw: Draw, run: Run, evidence: dict[str, Any], file: str, *, is_smallest: bool) -> None:
         self._known.append(result := result_of(self._setup, draw, run, evidence, is_smallest=is_smallest))

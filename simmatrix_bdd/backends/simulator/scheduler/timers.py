@@ -9,7 +9,7 @@ from .frames import agent_frames
 _PLUMBING = {*sys.stdlib_module_names, "anyio", __name__.partition(".")[0]} - {"__main__"}
 _EXIT_POLLS = ("uvicorn.server", "faststream.app")
 """Ten times a second, these look whether they have been told to stop. That would make a virtual day dear."""
-_LONGEST_DOZE = 60.0
+_DOZE = 60.0
 _SHORTEST, _LONGEST = 1.0, 366 * 86_400.0
 _MOST_NOTED = 50
 
@@ -31,7 +31,7 @@ class Timers:
         """For a timer of an event loop."""
         self.note(when - self._clock.now)
         if when < self.doze_until and when - self._clock.now < _SHORTEST and _setter() in _EXIT_POLLS:
-            return min(self.doze_until, when + _LONGEST_DOZE)
+            return min(self.doze_until, when + max(_DOZE, (self.doze_until - when) / 10))
         return when
 
 
