@@ -165,7 +165,6 @@ class InProcessWorld:
 
     def leap_towards(self, until: float) -> None:
         clock, scheduler, refusals = self.clock, self._case.scheduler, self._case.refusals
-        scheduler.timers.doze_until = until
         with self._isolation.set():
             for _ in range(_STEPS_IN_A_LEAP):
                 if clock.next_due > until:
@@ -177,7 +176,6 @@ class InProcessWorld:
                 has_ended = scheduler.latest and scheduler.latest.owner.is_over
                 if has_ended or refusals or self._isolation.watchdog.interruption:
                     break
-        scheduler.timers.doze_until = 0
         if refusals:
             raise refusals[0]
 

@@ -152,7 +152,7 @@ class Drawer:
         if draw.moves[-1].wait:
             return draw
         earlier = [move.wait for move in draw.moves if move.wait]
-        is_repeated = earlier and self._picker.prefers(0.5)
+        is_repeated = earlier and self._picker.prefers(0.5 * self.waits.cheapness(draw.waited - earlier[-1]))
         seconds = earlier[-1] if is_repeated else self.waits.draw(draw.moves[-1].name, is_last=is_last)
         return draw.then(Move(draw.new_key(), wait=seconds))
 

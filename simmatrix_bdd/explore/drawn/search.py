@@ -62,8 +62,9 @@ class Search:
                 yield self._try(self._recoveries.next_draw())
 
     def _next_draw(self) -> Draw:
-        if self._kept and self._picker.prefers(0.35):
-            return self.drawer.built_on(self._picker.least_tried(self._kept, repr))
+        kept = [draw for draw in self._kept if self.drawer.waits.affords(draw.waited)]
+        if kept and self._picker.prefers(0.35):
+            return self.drawer.built_on(self._picker.least_tried(kept, repr))
         return self.drawer.fresh()
 
     def run(self, draw: Draw) -> tuple[Run, bool]:
@@ -74,6 +75,7 @@ class Search:
     def _try(self, draw: Draw) -> Tried:
         run, has_new_code = self.run(draw)
         is_new = self._has_new_states(run) or has_new_code
+        self.drawer.waits.pay(run.traits)
         if draw.is_undisturbed and run.traits.sent:
             self.drawer.learn(draw, run.traits)
             if is_new and run.has_passed and (essence := self.drawer.essence(draw, run.traits)):

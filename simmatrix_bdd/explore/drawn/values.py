@@ -32,7 +32,8 @@ Schema = dict[str, Any]
 _KEYWORDS = (*Draft7Validator.META_SCHEMA["properties"], "$defs")
 _CACHES = "HYPOTHESIS_STORAGE_DIRECTORY"
 _FORMATS = {"uuid": strategies.uuids(version=4).map(str)}
-_KNOWN_FORMATS = (*_FORMATS, "date", "time", "date-time", "email", "hostname", "ipv4", "ipv6", "uri", "uri-reference")
+_KNOWN_FORMATS = [*_FORMATS, "date", "time", "date-time", "email", "hostname", "ipv4", "ipv6", "uri", "iri"]
+_KNOWN_FORMATS += ["uri-reference", "iri-reference", "idn-email", "idn-hostname", "json-pointer", "regex"]
 _NARROWING = {"type", "enum", "const", "anyOf", "oneOf", "allOf", "$ref"}
 _WITH_SCHEMAS = ["items", "additionalItems", "additionalProperties", "contains", "propertyNames", "not"]
 _WITH_SCHEMAS += ["anyOf", "oneOf", "allOf", "if", "then", "else"]
@@ -137,7 +138,7 @@ def _mistake_in(schema: Schema) -> str:
                 return f'JSON Schema (draft 7) has no keyword "{keyword}"; {did_you_mean(keyword, _KEYWORDS)}'
         if not inner.get("$ref", "#").startswith("#"):
             return "a $ref has to stay within its schema"
-        if inner.get("format", "uuid") not in _KNOWN_FORMATS:
+        if "string" in inner.get("type", ()) and inner.get("format", "uuid") not in _KNOWN_FORMATS:
             return f'the format "{inner["format"]}" cannot be drawn; {did_you_mean(inner["format"], _KNOWN_FORMATS)}'
     if not schema.keys() & _NARROWING:
         return "it has no type, so null, texts, numbers and lists would all be drawn"

@@ -12,6 +12,8 @@ _CHEAP = 5000
 """Turns of the agents. A wait that takes as many is drawn half as often as one that costs nothing."""
 _TOO_DEAR = 0.04
 """A cheapness. One such wait could take all the time that there is, so it needs a timer to justify it."""
+_TURNS_FOR_A_RUN = 500
+"""What waits may take on average, which is about half as long as the rest of a run."""
 _TURNS_AT_A_SIGNAL, _TURNS_IN_A_REAL_SECOND = 50, 700
 
 
@@ -23,6 +25,15 @@ class Waits:
         self._timers: set[int] = set()
         self._turns, self._seconds = 50, 100
         """In all waits so far, after a guess."""
+        self._credit = _CHEAP
+
+    def pay(self, traits: Traits) -> None:
+        """For each run."""
+        self._credit += _TURNS_FOR_A_RUN - traits.turns_in_waits
+
+    def affords(self, seconds: float) -> bool:
+        """After a dear wait, there are only cheap ones for a while."""
+        return self._credit > 0 or self.cheapness(seconds) > _CHEAP / (_CHEAP + _TURNS_FOR_A_RUN)
 
     def learn(self, traits: Traits, waited: int) -> None:
         """After a wait, a timer that is not the longest yet may be only what is left of another."""
@@ -50,7 +61,7 @@ class Waits:
 
     def draw(self, after: str, *, is_last: bool = False, longest: float = float("inf")) -> int:
         """Mostly near a timer. One that nothing follows goes past it."""
-        picker, waits = self._picker, [seconds for seconds in self.all() if seconds <= longest] or [1]
+        picker, waits = self._picker, [each for each in self.all() if each <= longest and self.affords(each)] or [1]
         near = [each for timer in self._long_timers() for each in _near(timer)[is_last:] if each in waits]
         if near and picker.prefers(0.8):
             seconds = picker.least_tried(near, lambda seconds: ("wait", after, seconds))

@@ -19,6 +19,7 @@ from ..network.transport import BrokerTransport
 from ..processes.turn_state import SUBSTITUTES, current_process
 from ..scheduler.actors import Actor, current_actor
 from ..scheduler.frames import Halt, force_out
+from .exit_polls import ExitPoll
 from .shared_workers import SHARED_WORKER
 
 _CLOSINGS = 10  # a `finally` that awaits has to be closed again
@@ -58,7 +59,7 @@ class AgentLoop(selector_events.BaseSelectorEventLoop):
         assert process
         self._process, self._clock, self._waiter = process, process.scheduler.clock, _Selector()
         self._tasks: dict[asyncio.Task[Any], None] = {}
-        self._context = contextvars.Context()
+        self._context, self._exit_poll = contextvars.Context(), ExitPoll(self)
         super().__init__(self._waiter)
         self._clock_resolution = 1e-7
         process.loops.append(self)
@@ -70,7 +71,15 @@ class AgentLoop(selector_events.BaseSelectorEventLoop):
         return self._clock.now
 
     def call_at(self, when: float, callback: Any, *args: Any, context: Any = None) -> asyncio.TimerHandle:  # type: ignore[override]
-        return super().call_at(self._process.scheduler.timers.due_at(when), callback, *args, context=context)
+        self._process.scheduler.timers.note(when - self._clock.now)
+        timer = super().call_at(when, callback, *args, context=context)
+        self._exit_poll.may_put_off(timer)
+        return timer
+
+    def note_turn(self, actor: Actor) -> None:
+        """Of any thread of its process."""
+        if self._exit_poll.note_turn() and self._waiter.idle is not actor:
+            self._write_to_self()
 
     def _make_self_pipe(self) -> None:
         """Waking its actor takes no pipe."""

@@ -98,6 +98,8 @@ class Isolation:
             sys.setrecursionlimit(max(process.recursion_limit, limit))
             gc.enable()
             self.watchdog.check(process)
+            for loop in process.loops:
+                loop.note_turn(actor)
             actor.enter()
         except BaseException:
             if process.ending is None:

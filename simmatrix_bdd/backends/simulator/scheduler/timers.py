@@ -7,9 +7,6 @@ from .clock import Clock
 from .frames import agent_frames
 
 _PLUMBING = {*sys.stdlib_module_names, "anyio", __name__.partition(".")[0]} - {"__main__"}
-_EXIT_POLLS = ("uvicorn.server", "faststream.app")
-"""Ten times a second, these look whether they have been told to stop. That would make a virtual day dear."""
-_DOZE = 60.0
 _SHORTEST, _LONGEST = 1.0, 366 * 86_400.0
 _MOST_NOTED = 50
 
@@ -17,25 +14,16 @@ _MOST_NOTED = 50
 class Timers:
     def __init__(self, clock: Clock, noted: dict[int, float], is_own: Callable[[str], bool]) -> None:
         """`noted` is the history's. `is_own` takes the name of a module."""
-        self.doze_until = 0.0
-        """Until then, no agent will be told to stop."""
         self._clock, self._noted, self._is_own = clock, noted, is_own
 
     def note(self, seconds: float) -> None:
         if _SHORTEST - 1e-3 <= seconds <= _LONGEST and len(self._noted) < _MOST_NOTED:
-            module = _setter()
+            module = setter()
             if module == "__main__" or self._is_own(module):
                 self._noted.setdefault(round(seconds), self._clock.now)
 
-    def due_at(self, when: float) -> float:
-        """For a timer of an event loop."""
-        self.note(when - self._clock.now)
-        if when < self.doze_until and when - self._clock.now < _SHORTEST and _setter() in _EXIT_POLLS:
-            return min(self.doze_until, when + max(_DOZE, (self.doze_until - when) / 10))
-        return when
 
-
-def _setter() -> str:
+def setter() -> str:
     """The module that asks for the timer. In the thread of a `threading.Timer`, there is only the standard library."""
     modules = (frame.f_globals.get("__name__", "") for frame in agent_frames())
     return next((name for name in modules if name.partition(".")[0] not in _PLUMBING), "__main__")
