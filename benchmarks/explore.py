@@ -6,7 +6,8 @@ One search for each defect and seed would take ten times as long, so all the def
 that fails is run on each defect alone. The one that fails it counts as found and is taken out, and the scenario is run
 again on the rest. The seconds are the CPU time of one core, without those further runs, the start and shrinking.
 
-`random` draws from the same scenarios with every choice equally likely, and builds on none.
+`random` draws from the same scenarios with every choice equally likely. Its values are those of Hypothesis
+alone, and it builds on no earlier draw.
 `no-coverage` is the search without the knowledge of which code has run.
 """
 
@@ -52,7 +53,7 @@ class Uniform(Picker):
         return self.random.choice(options)
 
     def some_of(self, options: Sequence[T]) -> list[T]:
-        return list(options)
+        return [option for option in options if self.maybe(0.5)] or [self.random.choice(options)]
 
 
 class Effort(NamedTuple):

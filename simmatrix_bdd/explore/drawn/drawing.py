@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ...contract import BackendName, Contract
+from ...contract.fields import ABSENT
 from .draw import MOST_SIGNALS, Draw, Move
 from .picker import MOST_REMEMBERED, Picker
 from .traits import Traits
@@ -30,7 +31,8 @@ class Field:
         if not self._pool:
             self._pool = self.values.drawn(_POOL, self._picker.random.getrandbits(32))
             self._picker.random.shuffle(self._pool)
-        return self._pool.pop()
+        value = self._pool.pop()
+        return ABSENT if value is None and len(self._pool) % 2 else value
 
     def next_value(self) -> Any:
         if self.edges and self._picker.prefers(0.85):
