@@ -2,6 +2,7 @@
 
 import json
 
+import psutil
 import pytest
 
 from simmatrix_bdd import FleetFailure, SimFleet
@@ -118,7 +119,8 @@ def test_sometimes_fails_only_a_run_that_selects_everything(tmp_path):
 
 def test_on_real_brokers_a_long_wait_is_skipped_and_said(tmp_path):
     need_backend("process")
-    done = inn(tmp_path).generate().behave("--tags=@journey", "-Dbackend=process")
+    project = inn(tmp_path).edit("simmatrix.yaml", "bus: {", "bus: {watch: 1s, ")
+    done = project.generate().behave("--tags=@journey", "-Dbackend=process")
     assert "\n1 scenario passed, 0 failed" in done.out, done.out
     assert "skipped: a wait of 1h cannot be tried on real time: it is above bus.timeout" in done.out
 
@@ -144,6 +146,14 @@ def test_a_day_passes_alike_for_the_agent_jetstream_and_sqlite(tmp_path):
         assert sum(each.subject == "mail" for each in fleet.history.delivered) == 3
         assert fleet.world.stores.select("SELECT date('now')").rows == [("2026-01-02",)]
         assert fleet.world.wall_clock().day == 2
+
+
+def test_connections_that_a_poller_leaves_to_the_garbage_collector_do_not_pile_up(tmp_path):
+    with SimFleet(inn(tmp_path).contract) as fleet:
+        before = psutil.Process().num_fds()
+        fleet.signal()
+        fleet.apply(Idle("12h"))
+        assert psutil.Process().num_fds() < before + 200
 
 
 def test_an_agent_that_dies_in_a_long_wait_is_seen_then(tmp_path):

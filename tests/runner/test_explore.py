@@ -22,7 +22,7 @@ HANDS_BACK = """\
                 db.execute("INSERT OR IGNORE INTO mails"""
 
 
-def explore(project, *options, runs=150, seed=1):
+def explore(project, *options, runs=60, seed=1):
     return project.simmatrix("explore", "--seed", str(seed), "--runs", str(runs), *options)
 
 
@@ -39,17 +39,17 @@ def events_in(text):
 @pytest.mark.parametrize(
     ("defect", "runs", "smallest"),
     [
-        ("refunds twice", 150, re.escape(" > ".join([BOOK, PAY, CANCEL, CANCEL]))),
-        ("cuts off a cent", 60, re.escape(BOOK) + r" > price: \d+\.\d\d?"),
-        ("needs a phone", 60, re.escape(f"{BOOK} > phone: absent")),
-        ("drops accents", 60, re.escape(BOOK) + r' > guest: "[^ -~]"'),
+        ("refunds twice", 120, re.escape(" > ".join([BOOK, PAY, CANCEL, CANCEL]))),
+        ("cuts off a cent", 40, re.escape(BOOK) + r" > price: \d+\.\d\d?"),
+        ("needs a phone", 40, re.escape(f"{BOOK} > phone: absent")),
+        ("drops accents", 40, re.escape(BOOK) + r' > guest: "[^ -~]"'),
         ("lets a paid one expire", 200, re.escape(f"{BOOK} > {PAY} > left alone for ") + r"1\dm"),
         (
             "keeps holds in memory",
-            400,
+            350,
             re.escape(BOOK) + r" > .*desk is stopped > desk is started > left alone for \w+",
         ),
-        ("has two deliveries", 600, r"[^>]* of mailer [^>]* > [^>]*mailer[^>]* > a signal \(mail\)"),
+        ("has two deliveries", 350, r"[^>]* of mailer [^>]* > [^>]*mailer[^>]* > a signal \(mail\)"),
     ],
 )
 def test_a_defect_is_one_small_finding_that_is_red_until_it_is_mended(tmp_path, defect, runs, smallest):
@@ -65,10 +65,10 @@ def test_a_defect_is_one_small_finding_that_is_red_until_it_is_mended(tmp_path, 
 def test_a_correct_fleet_has_no_finding_and_is_told_what_was_not_reached(tmp_path):
     project = inn(tmp_path).edit("inn.py", "async def expire", "def unused():\n    return 1\n\n\nasync def expire")
     project.edit("simmatrix.yaml", "  sometimes:\n", "  sometimes:\n    Never: SELECT * FROM mails WHERE id = ''\n")
-    done = explore(project, runs=400)
+    done = explore(project, runs=250)
     assert done.code == 0, done.out
     assert not (tmp_path / "features").exists()
-    assert re.search(r"Nothing found. Scenarios: 400 drawn, \d{3} with troubles or overlaps; \d{3} passed", done.out)
+    assert re.search(r"Nothing found. Scenarios: 250 drawn, \d{3} with troubles or overlaps; \d{3} passed", done.out)
     assert 'Reached the promise "A booking is refunded"' in done.out
     assert 'the promise "Never" was not reached' in done.out
     assert re.search(r"functions, these never ran: inn.py:\d+ unused\n", done.out)

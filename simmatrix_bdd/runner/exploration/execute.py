@@ -134,9 +134,9 @@ class _Workers:
             case "progress":
                 self._counts[child] = content
             case "finding":
-                if not any(is_the_same_defect(content, other) for other in self.found):
-                    self._bar.say(f"found after {time.monotonic() - self._began:.0f}s: {content['name']}")
                 self.found.append(content)
+                if not any(is_the_same_defect(content, other) for other in self.found[:-1]):
+                    self._bar.say(f"found after {time.monotonic() - self._began:.0f}s: {content['name']}")
             case "explored":
                 self.explored.add(content[0])
                 self.values.add_promises(content[1].kept)
