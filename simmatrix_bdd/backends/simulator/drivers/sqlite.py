@@ -5,12 +5,10 @@ that finds the database busy is tried again, on virtual time, for as long as the
 """
 
 import contextlib
-import gc
 import itertools
 import os
 import re
 import sqlite3
-import weakref
 from _thread import get_ident
 from collections.abc import Callable
 from typing import Any, Literal, TypeVar
@@ -34,7 +32,6 @@ _KINDS = re.compile(
 _PAUSES = (0.001, 0.002, 0.005, 0.01, 0.015, 0.02, 0.025, 0.025, 0.025, 0.05, 0.05)
 """SQLite's own, after which it pauses for `_LONGEST_PAUSE`."""
 _LONGEST_PAUSE = 0.1
-_MOST_UNCLOSED = 50
 _PARAMETERS = ("timeout", "detect_types", "isolation_level", "check_same_thread", "factory")
 
 
@@ -164,6 +161,11 @@ class WaitingConnection(sqlite3.Connection):
         if process := current_process():
             process.connections.pop(self, None)
 
+    def __del__(self) -> None:
+        """Python would warn of it, perhaps in the caller's own tests."""
+        with contextlib.suppress(sqlite3.Error):
+            sqlite3.Connection.close(self)
+
     def __exit__(self, kind: Any, error: Any, traceback: Any, /) -> Literal[False]:
         try:
             WaitingConnection.rollback(self) if kind else WaitingConnection.commit(self)
@@ -190,24 +192,12 @@ def _connect(
     # With the check of threads, it could not be closed when the instance is killed.
     connection = original(database, **options | {"timeout": 0, "check_same_thread": False, "factory": factory})
     process.connections[connection] = sqlite3.Connection.close  # a subclass's is agent code, of which no more may run
-    if not len(process.connections) % _MOST_UNCLOSED:
-        _free_the_abandoned(process)
     _spare_the_disk(connection)
     set_clock(connection, state.clock.unix_time)
     if isinstance(connection, WaitingConnection):
         file = os.fsdecode(database).removeprefix("file:").partition("?")[0].replace(":memory:", "")
         connection._simmatrix_use = _Use(file, options.get("timeout", 5.0), thread)
     return connection
-
-
-def _free_the_abandoned(process: VirtualProcess) -> None:
-    """Many programs leave closing to the garbage collector. Here it does so at the same moments in every run."""
-    own = [weakref.ref(each) for each in process.connections if isinstance(each, WaitingConnection)]
-    process.connections = {
-        each: close for each, close in process.connections.items() if not isinstance(each, WaitingConnection)
-    }
-    gc.collect()
-    process.connections |= {connection: sqlite3.Connection.close for each in own if (connection := each())}
 
 
 def _spare_the_disk(connection: Any) -> None:

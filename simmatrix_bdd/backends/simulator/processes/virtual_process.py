@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NoReturn
+from weakref import WeakKeyDictionary
 
 from ....errors import CannotTell
 from ....history.output.capture import Output
@@ -82,8 +83,8 @@ class VirtualProcess(ABC):
         self.handlers: dict[int, Any] = {}
         self.signals_handled = 0
         self.at_exit: list[tuple[Callable[..., object], tuple[Any, ...], dict[str, Any]]] = []
-        self.connections: dict[Any, Callable[[Any], object]] = {}
-        """To databases, each with what closes it. They end with the process, and take their locks along."""
+        self.connections: WeakKeyDictionary[Any, Callable[[Any], object]] = WeakKeyDictionary()
+        """To databases, each with what closes it. They end with the process, or when the agent lets go of them."""
         self.libpq_sockets: set[int] = set()
         """By inode."""
         self.paused = False
