@@ -5,6 +5,7 @@ that finds the database busy is tried again, on virtual time, for as long as the
 """
 
 import contextlib
+import gc
 import itertools
 import os
 import re
@@ -32,6 +33,7 @@ _KINDS = re.compile(
 _PAUSES = (0.001, 0.002, 0.005, 0.01, 0.015, 0.02, 0.025, 0.025, 0.025, 0.05, 0.05)
 """SQLite's own, after which it pauses for `_LONGEST_PAUSE`."""
 _LONGEST_PAUSE = 0.1
+_MOST_UNCLOSED = 50
 _PARAMETERS = ("timeout", "detect_types", "isolation_level", "check_same_thread", "factory")
 
 
@@ -192,12 +194,21 @@ def _connect(
     # With the check of threads, it could not be closed when the instance is killed.
     connection = original(database, **options | {"timeout": 0, "check_same_thread": False, "factory": factory})
     process.connections[connection] = sqlite3.Connection.close  # a subclass's is agent code, of which no more may run
+    if not len(process.connections) % _MOST_UNCLOSED:
+        _close_the_abandoned(process)
     _spare_the_disk(connection)
     set_clock(connection, state.clock.unix_time)
     if isinstance(connection, WaitingConnection):
         file = os.fsdecode(database).removeprefix("file:").partition("?")[0].replace(":memory:", "")
         connection._simmatrix_use = _Use(file, options.get("timeout", 5.0), thread)
     return connection
+
+
+def _close_the_abandoned(process: VirtualProcess) -> None:
+    """Many programs leave that to the garbage collector, which runs too seldom here."""
+    for generation in range(3):
+        if len(process.connections) > _MOST_UNCLOSED / 2:
+            gc.collect(generation)
 
 
 def _spare_the_disk(connection: Any) -> None:
