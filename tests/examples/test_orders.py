@@ -45,11 +45,19 @@ def test_the_frontier_holds(orders):
 
 
 @pytest.mark.slow
-def test_its_journeys_hold_in_process_with_every_claim_along_them(tmp_path):
+@pytest.mark.parametrize(
+    ("tags", "count"),
+    [
+        ("@journey or @survives-errors", 6),
+        ("@survives-crashes or @survives-restarts", 8),
+        ("@survives and not (@survives-errors or @survives-crashes or @survives-restarts)", 16),
+    ],
+)
+def test_its_journeys_hold_in_process_with_every_claim_along_them(tmp_path, tags, count):
     project = Project(shutil.copytree(EXAMPLE, tmp_path / "orders"))
-    done = project.behave("--tags=@journey or @survives", "-Dbackend=in-process")
+    done = project.behave(f"--tags={tags}", "-Dbackend=in-process")
     assert done.code == 0, done.out
-    assert "\n30 scenarios passed, 0 failed" in done.out
+    assert f"\n{count} scenarios passed, 0 failed" in done.out
 
 
 @pytest.mark.slow
