@@ -165,6 +165,8 @@ class Findings:
             problems += self.manifest.explored.problems()
             if not self.manifest.finished:
                 problems.append("The exploration was interrupted.")
+            elif not self.manifest.explored.scenarios and not problems:
+                problems.append("The time ran out while the fleet was observed. Give more, or lower bus.watch.")
             elif not self._executed and not problems:
                 problems.append("No drawn scenario had a verdict, so nothing was checked.")
         elif not self.manifest.finished:

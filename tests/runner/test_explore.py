@@ -154,6 +154,7 @@ def test_the_time_limit_ends_it_with_a_verdict(tmp_path):
 def test_bad_options_and_a_fleet_that_cannot_start_have_no_verdict(tmp_path):
     project = inn(tmp_path)
     assert '--for is "2"; wanted a time' in project.simmatrix("explore", "--for", "2").out
+    assert "The time ran out while the fleet was observed" in project.simmatrix("explore", "--for", "1ms").out
     done = explore(project.edit("inn.py", "import nats\n", "import nothing_like_this\n"))
     assert done.code == 2
     assert "nothing_like_this" in done.out
