@@ -36,7 +36,7 @@ from simmatrix_bdd.explore.drawn.draw import Draw
 from simmatrix_bdd.explore.drawn.judging import Run, run_draw
 from simmatrix_bdd.explore.drawn.picker import Picker
 from simmatrix_bdd.explore.drawn.search import Search
-from simmatrix_bdd.explore.references import Setup, _reference
+from simmatrix_bdd.explore.references import Setup, forget_references
 from simmatrix_bdd.fleet.observe import observations_of
 from simmatrix_bdd.gc_tuning import freeze_imports
 
@@ -109,7 +109,7 @@ class Hunt(Search):
         self.left.remove(defect)
         plant(self.left, self._folder)
         _open.pop((self._setup.contract, "in-process")).close()  # it holds the compiled code
-        _reference.cache_clear()
+        forget_references()
         linecache.clearcache()
 
 

@@ -173,6 +173,10 @@ def _reference(setup: Setup, case: Case, order: tuple[int, ...]) -> Reference:
     return Reference(setup, case, order)
 
 
+def forget_references() -> None:
+    _reference.cache_clear()
+
+
 def reference(setup: Setup, case: Case, order: Sequence[int] = ()) -> Reference:
     """It has run at least once. `order` permutes its signals, each of which keeps its id."""
     if list(order) == sorted(order):

@@ -22,7 +22,7 @@ from ...explore.drawn.judging import Run, run_case, run_draw
 from ...explore.drawn.picker import Picker
 from ...explore.drawn.search import Search, Tried
 from ...explore.drawn.shrinking import Shrinker
-from ...explore.references import Setup
+from ...explore.references import Setup, forget_references
 from ...fleet.observe import observations_of
 from ...fleet.simfleet import SimFleet
 from ...history.output.text import printable
@@ -39,6 +39,8 @@ from .found_files import found_cases
 from .task import Task
 
 _PROGRESS_EVERY, _MOST_NOTES = 0.25, 20
+_FORGET_EVERY = 150
+"""Scenarios. The runs to compare with take much memory, and few are needed again later."""
 
 
 class Exploration:
@@ -78,6 +80,8 @@ class Exploration:
                 self._report(Shrinker(setup, search.drawer, tried.draw, tried.run))
             elif tried.run.obstacle and not tried.run.symptoms & self._obstacles:
                 self._report_obstacle(Shrinker(setup, search.drawer, tried.draw, tried.run))
+            if not self.explored.scenarios % _FORGET_EVERY:
+                forget_references()
             if time.monotonic() > said + _PROGRESS_EVERY:
                 said = time.monotonic()
                 self._say("progress", self.explored.scenarios)
