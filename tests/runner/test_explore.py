@@ -89,6 +89,10 @@ def test_a_value_that_keeps_the_fleet_from_settling_is_shown_and_is_not_green(tm
     )
     assert not found(project)
 
+    done = explore(project.edit("inn.py", '["n"]:', '["n"] and message.metadata.num_delivered < 100:'), runs=40)
+    assert done.code == 0, done.out
+    assert "the fleet took longer than bus.timeout to settle" in done.out
+
 
 def test_a_signal_that_can_never_be_sent_is_not_green_and_an_odd_refusal_has_its_example(tmp_path):
     project = inn(tmp_path).edit("simmatrix.yaml", "    may_refuse: [409]\n  cancel", "  cancel")

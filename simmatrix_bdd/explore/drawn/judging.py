@@ -11,6 +11,7 @@ from ...checks.answers import no_server_error
 from ...checks.health import raised_exception
 from ...checks.promises import BrokenPromise, promise_kept, reached_promises
 from ...deployment.earlier import EarlierMissing
+from ...deployment.unsettled import Unsettled
 from ...errors import CannotTell, FleetFailure, LoadMayExplain, PointMissed
 from ...faults.base import Fault
 from ...faults.effects import Interruption
@@ -31,6 +32,8 @@ from .chances import Chance, Chances
 from .draw import MOST_TROUBLES, Draw
 from .traits import Traits, traits_of
 
+_PATIENCE = 20
+"""Times bus.timeout."""
 Look = Callable[[SimFleet], None]
 
 
@@ -130,6 +133,10 @@ def _run(setup: Setup, case: Case, play: Callable[[SimFleet, Run], None], is_has
                     snapshot = fleet.snapshot
             except FleetFailure as error:
                 run.failures.append(Failure(error, phrases.NO_EXCEPTION.write({})))
+            except Unsettled:
+                if _settles_later(fleet):
+                    raise PointMissed("the fleet took longer than bus.timeout to settle") from None
+                raise
             else:
                 run.traits, run.reached = traits_of(fleet), reached_promises(snapshot)
                 _judge(fleet, run, is_hasty)
@@ -147,6 +154,18 @@ def _run(setup: Setup, case: Case, play: Callable[[SimFleet, Run], None], is_has
     finally:
         forget_starved_runs()
     return run
+
+
+def _settles_later(fleet: SimFleet) -> bool:
+    """As when the timers of several signals go off one by one. On real time, nobody would wait for that."""
+    if fleet.backend != "in-process":
+        return False
+    try:
+        fleet.apply(Idle(f"{_PATIENCE * fleet.contract.bus.timeout:.0f}s"))
+        fleet.player.snapshot()
+    except (Unsettled, FleetFailure):
+        return False
+    return True
 
 
 def _judge(fleet: SimFleet, run: Run, is_hasty: bool) -> None:
