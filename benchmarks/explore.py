@@ -1,6 +1,6 @@
 """How many scenarios and seconds `simmatrix explore` takes to find each defect of ferry_defects.py.
 
-    python benchmarks/explore.py [--seeds 10] [--ways explore,random,no-coverage] [--most 700] [--jobs 2] [WORD...]
+    python benchmarks/explore.py [--seeds 10] [--ways explore,random] [--most 300] [--jobs 2] [WORD...]
 
 One search for each defect and seed would take ten times as long, so all the defects are planted at once. A scenario
 that fails is run on each defect alone. The one that fails it counts as found and is taken out, and the scenario is run
@@ -8,11 +8,9 @@ again on the rest. The seconds are the CPU time of one core, without those furth
 
 `random` draws from the same scenarios with every choice equally likely. Its values are those of Hypothesis
 alone, and it builds on no earlier draw.
-`no-coverage` is the search without the knowledge of which code has run.
 """
 
 import argparse
-import linecache
 import math
 import os
 import statistics
@@ -30,7 +28,6 @@ from typing import NamedTuple, TypeVar
 from ferry_defects import DEFECTS, Defect, plant
 
 from simmatrix_bdd import load_contract
-from simmatrix_bdd.backends.simulator.processes.coverage import COVERAGE
 from simmatrix_bdd.deployment.backend_pool import _open, close_backends
 from simmatrix_bdd.explore.drawn.draw import Draw
 from simmatrix_bdd.explore.drawn.judging import Run, run_draw
@@ -77,23 +74,20 @@ class Hunt(Search):
     def __init__(self, defects: list[Defect], root: Path, way: str, seed: int) -> None:
         self.left, self.found = list(defects), dict[str, Effort]()
         self.scenarios, self.seconds = 0, 0.0
-        self._root, self._way, self._folder = root, way, Path(tempfile.mkdtemp(dir=root))
-        self._code: set[str] = set()
+        self._root, self._folder = root, Path(tempfile.mkdtemp(dir=root))
         super().__init__(planted(defects, self._folder), (Uniform if way == "random" else Picker)(f"{seed} 0"))
 
-    def run(self, draw: Draw) -> tuple[Run, bool]:
+    def run(self, draw: Draw) -> Run:
         self.scenarios += 1
         while True:
-            COVERAGE.reached.clear()
             began, run = time.process_time(), run_draw(self._setup, draw)
-            seconds, code = self.seconds + time.process_time() - began, code_reached()
+            seconds = self.seconds + time.process_time() - began
             if not run.failures or not (culprit := self._culprit(draw, run.symptoms)):
                 break
             self.found[culprit.name] = Effort(True, self.scenarios, seconds)
             self._take_out(culprit)
-        is_new = not code <= self._code and self._way != "no-coverage"
-        self.seconds, self._code = seconds, self._code | code
-        return run, is_new
+        self.seconds = seconds
+        return run
 
     def _culprit(self, draw: Draw, symptoms: frozenset[str]) -> Defect | None:
         def unlikeliness(defect: Defect) -> tuple[bool, bool]:
@@ -110,17 +104,9 @@ class Hunt(Search):
         plant(self.left, self._folder)
         _open.pop((self._setup.contract, "in-process")).close()  # it holds the compiled code
         forget_references()
-        linecache.clearcache()
-
-
-def code_reached() -> set[str]:
-    """By its text, since lines move when a defect is taken out."""
-    blocks = (COVERAGE.blocks[index] for index in COVERAGE.reached)
-    return {"".join([each.name, *linecache.getlines(each.file)[each.line - 1 : each.line + 1]]) for each in blocks}
 
 
 def efforts(defects: list[Defect], root: Path, most: int, task: tuple[int, str]) -> list[Effort]:
-    COVERAGE.start()
     freeze_imports()
     seed, way = task
     hunt = Hunt(defects, root, way, seed)
@@ -157,7 +143,7 @@ def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("words", nargs="*", help="only the defects with one of these in their name or kind")
     parser.add_argument("--ways", default="explore,random")
-    for name, default in (("seeds", 10), ("most", 700), ("jobs", 2)):
+    for name, default in (("seeds", 10), ("most", 300), ("jobs", 2)):
         parser.add_argument(f"--{name}", type=int, default=default)
     options = parser.parse_args()
     if os.environ.get("PYTHONHASHSEED") != "0":  # as in a worker

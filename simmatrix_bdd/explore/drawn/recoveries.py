@@ -32,7 +32,7 @@ class Recoveries:
         return bool(self._open)
 
     def add(self, draw: Draw, first: Chance, chances: list[Chance], *, is_new: bool) -> None:
-        """`draw` has passed with `first` as its only trouble. If that ran new code, somebody wrote it for this."""
+        """`draw` has passed with `first` as its only trouble. One that led to a new state counts for more."""
         if len(self._open) >= _MOST or (first.shape in self._open and not is_new):
             return
         own = [each for each in chances if (each.move, each.agent) == (first.move, first.agent)]

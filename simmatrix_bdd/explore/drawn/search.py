@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from ...backends.simulator.processes.coverage import COVERAGE
 from ...contract.keys.claims import Claim
 from ..references import Setup
 from ..schedules import Explorer
@@ -31,7 +30,7 @@ class Tried(NamedTuple):
     draw: Draw
     run: Run
     is_new: bool
-    """It reached new code of the agents, or a new kind of state."""
+    """It reached a new kind of state."""
 
 
 class Search:
@@ -67,14 +66,12 @@ class Search:
             return self.drawer.built_on(self._picker.least_tried(kept, repr))
         return self.drawer.fresh()
 
-    def run(self, draw: Draw) -> tuple[Run, bool]:
-        """With whether it reached new code."""
-        blocks = len(COVERAGE.reached)
-        return run_draw(self._setup, draw), len(COVERAGE.reached) > blocks
+    def run(self, draw: Draw) -> Run:
+        return run_draw(self._setup, draw)
 
     def _try(self, draw: Draw) -> Tried:
-        run, has_new_code = self.run(draw)
-        is_new = self._has_new_states(run) or has_new_code
+        run = self.run(draw)
+        is_new = self._has_new_states(run)
         self.drawer.waits.pay(run.traits)
         if draw.is_undisturbed and run.traits.sent:
             self.drawer.learn(draw, run.traits)

@@ -160,9 +160,8 @@ class Exploration:
         if self._setup.backend != "in-process":
             self.explored.notes.add(f"on {self._setup.backend}, which code of the agents never ran is not seen")
         for index, block in enumerate(COVERAGE.blocks):
-            if block.kind != "branch":
-                name = f"{os.path.relpath(block.file, self._setup.contract.folder)}:{block.line} {block.name}"
-                self.explored.blocks[name] = index in COVERAGE.reached or self.explored.blocks.get(name, False)
+            name = f"{os.path.relpath(block.file, self._setup.contract.folder)}:{block.line} {block.name}"
+            self.explored.blocks[name] = index in COVERAGE.reached or self.explored.blocks.get(name, False)
 
 
 def _reason(text: str) -> str:

@@ -1,17 +1,16 @@
-"""Which functions, branches and `except` blocks of the agents' own code have run.
+"""Which functions and `except` blocks of the agents' own code have run.
 
 Each gets a call at its start when its module is compiled. A trace function would slow down the libraries too.
 """
 
 import ast
 import builtins
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 _REACH = "__simmatrix_reach__"
 
 
 class Block(NamedTuple):
-    kind: Literal["function", "except", "branch"]
     file: str
     line: int
     name: str
@@ -34,15 +33,10 @@ class Coverage:
         for node in list(ast.walk(tree)):
             match node:
                 case ast.FunctionDef() | ast.AsyncFunctionDef():
-                    self._mark(node.body, Block("function", file, node.lineno, node.name))
+                    self._mark(node.body, Block(file, node.lineno, node.name))
                 case ast.ExceptHandler():
                     name = f"except {ast.unparse(node.type)}" if node.type else "except"
-                    self._mark(node.body, Block("except", file, node.lineno, name))
-                case ast.If() | ast.For() | ast.AsyncFor() | ast.While():
-                    self._mark(node.body, Block("branch", file, node.lineno, ""))
-                    self._mark(node.orelse, Block("branch", file, node.lineno, "else"))
-                case ast.match_case():
-                    self._mark(node.body, Block("branch", file, node.pattern.lineno, ""))
+                    self._mark(node.body, Block(file, node.lineno, name))
         return ast.fix_missing_locations(tree)
 
     def _mark(self, body: list[ast.stmt], block: Block) -> None:
