@@ -4,7 +4,7 @@ What it does depends on its seed and on the fleet, and never on the time that an
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -49,9 +49,7 @@ class Search:
             yield self._try(Draw((Move(1), Move(2, wait=_FIRST_WAIT))))
         while True:
             draws += 1
-            yield (base := self._try(self._next_draw()))
-            if base.run.better_ended_at and not base.run.failures:
-                yield (base := self._try(base.draw.up_to(base.run.better_ended_at)))
+            base = yield from self._try_or_its_beginning(self._next_draw())
             odds = min(1, draws / _PLAIN_AT_FIRST) * self.drawer.waits.cheapness(base.draw.waited)
             if base.run.has_passed and picker.maybe(odds * 0.15):
                 yield from self._races(base)
@@ -78,6 +76,13 @@ class Search:
             if is_new and run.has_passed and (essence := self.drawer.essence(draw, run.traits)):
                 self._kept = [*self._kept[1 - _MOST_KEPT :], essence]
         return Tried(draw, run, is_new)
+
+    def _try_or_its_beginning(self, draw: Draw) -> Generator[Tried, None, Tried]:
+        """Where its end may hide a failure, it runs again without. Returns the last that ran."""
+        yield (tried := self._try(draw))
+        if tried.run.better_ended_at and not tried.run.failures:
+            yield (tried := self._try(draw.up_to(tried.run.better_ended_at)))
+        return tried
 
     def _has_new_states(self, run: Run) -> bool:
         states = (run.traits.states | run.reached) - self._states if len(self._states) < _MOST_STATES else set()
@@ -120,9 +125,7 @@ class Search:
         while len(last.draw.troubles) < MOST_TROUBLES and (chance := self._next_chance(last, claims)):
             lasting = self._recoveries.lasting(chance.trouble) if picker.maybe(0.2) else []
             trouble = picker.random.choice(lasting or [chance.trouble])
-            yield (last := self._try(last.draw.troubled(chance.move, trouble)))
-            if last.run.better_ended_at and not last.run.failures:
-                yield (last := self._try(last.draw.up_to(last.run.better_ended_at)))
+            last = yield from self._try_or_its_beginning(last.draw.troubled(chance.move, trouble))
             if last.run.has_passed and last.draw.troubles == [chance.trouble] and not last.draw.overlaps:
                 self._recoveries.add(last.draw, chance, last.run.chances, is_new=last.is_new)
             if not last.run.has_passed or picker.prefers(0.6) or picker.maybe(0.4):
