@@ -16,7 +16,8 @@ from value_defects import DEFECTS, Defect, copy_fleet
 
 from simmatrix_bdd import FleetFailure, load_contract
 from simmatrix_bdd.errors import PointMissed
-from simmatrix_bdd.explore.claims import ClaimResult, try_claim, try_point
+from simmatrix_bdd.explore.attempt import ClaimResult, try_point
+from simmatrix_bdd.explore.claims import try_claim
 from simmatrix_bdd.explore.points import Points
 from simmatrix_bdd.explore.references import Setup
 from simmatrix_bdd.scenario.case import agent_of

@@ -23,10 +23,11 @@ from ..history.entries import Message
 from ..history.record import History
 from ..rule_chain import RuleChain
 from ..scenario.draws import Draws
-from ..stores import Stores
+from ..stores import Stage, Stores
 from ..stores.locations import Location, Members, members_of
 from ..stubs import Stubs
 from ..stubs.llm import ScriptedModel
+from .releases import Releases
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,8 @@ class Launch:
     name: str
     agent: str
     host: int
+    contract: Contract
+    """Of the version that it runs."""
     python: str | None = None
     """module:function, or a module. A stand-in has this on every backend, and runs beside the harness."""
     command: tuple[str, ...] = ()
@@ -81,45 +84,47 @@ class Launch:
     stand_in: Callable[[Mapping[str, Any]], dict[str, str]] | None = None
     """For a stand-in: makes the variables that tell it what to play, from the placeholders."""
 
-    def placeholders(self, contract: Contract, addresses: Addresses) -> dict[str, Any]:
-        own = {"agent": self.agent, "instance": self.name, "host": self.host}
-        return fixed_placeholders(contract) | vars(addresses) | own
+    @property
+    def _templates(self) -> dict[str, str]:
+        return self.contract.env | self.contract.agents[self.agent].env
 
-    def variables(self, contract: Contract, addresses: Addresses) -> dict[str, str]:
+    def placeholders(self, addresses: Addresses) -> dict[str, Any]:
+        own = {"agent": self.agent, "instance": self.name, "host": self.host}
+        return fixed_placeholders(self.contract) | vars(addresses) | own
+
+    def variables(self, addresses: Addresses) -> dict[str, str]:
         """The variables that the contract gives this instance, filled in."""
-        values = self.placeholders(contract, addresses)
-        templates = contract.env | contract.agents[self.agent].env
-        filled = {key: self._fill(text, values) for key, text in templates.items()}
+        values = self.placeholders(addresses)
+        filled = {key: self._fill(text, values) for key, text in self._templates.items()}
         return filled | self.stand_in(values) if self.stand_in else filled
 
-    def is_given_ca_file(self, contract: Contract) -> bool:
-        return "ca_file" in used_in([*self.command, *(contract.env | contract.agents[self.agent].env).values()])
+    def is_given_ca_file(self) -> bool:
+        return "ca_file" in used_in([*self.command, *self._templates.values()])
 
-    def trust(self, contract: Contract, variables: Mapping[str, str], others: Collection[str] = ()) -> dict[str, str]:
+    def trust(self, variables: Mapping[str, str], others: Collection[str] = ()) -> dict[str, str]:
         """The variables that have it trust the run's authority, or none if it says for itself whom it trusts.
 
-        `others` are the names of the variables that it has from elsewhere than the contract.
+        `others` are the names of the variables that it has from elsewhere than the self.contract.
         """
-        templates = dict.fromkeys(others, "") | contract.env | contract.agents[self.agent].env
+        templates = dict.fromkeys(others, "") | self._templates
         has_own = any("ca_file" not in names_in(text) for name, text in templates.items() if name in variables)
         return {} if has_own or self.stand_in else dict(variables)
 
-    def varying_variables(self, contract: Contract) -> list[str]:
+    def varying_variables(self) -> list[str]:
         """Those that may be another in the next case, or for another instance."""
-        fixed = {*fixed_placeholders(contract), "agent"}
-        templates = contract.env | contract.agents[self.agent].env
-        varying = [key for key, text in templates.items() if names_in(text) - fixed]
+        fixed = {*fixed_placeholders(self.contract), "agent"}
+        varying = [key for key, text in self._templates.items() if names_in(text) - fixed]
         return [*varying, SCRIPT] if self.stand_in else varying
 
-    def arguments(self, contract: Contract, addresses: Addresses) -> list[str]:
-        values = self.placeholders(contract, addresses)
+    def arguments(self, addresses: Addresses) -> list[str]:
+        values = self.placeholders(addresses)
         return [self._fill(argument, values) for argument in self.command]
 
-    def workdir(self, contract: Contract, addresses: Addresses) -> Path:
-        template = contract.agents[self.agent].workdir
+    def workdir(self, addresses: Addresses) -> Path:
+        template = self.contract.agents[self.agent].workdir
         if self.stand_in or not template:
-            return contract.folder
-        folder = (contract.folder / self._fill(template, self.placeholders(contract, addresses))).resolve()
+            return self.contract.folder
+        folder = (self.contract.folder / self._fill(template, self.placeholders(addresses))).resolve()
         if folder.is_relative_to(Path(addresses.case_dir).resolve()):
             folder.mkdir(parents=True, exist_ok=True)
         elif not folder.is_dir():
@@ -177,6 +182,7 @@ class CaseSetup:
     """The world opens them, so that their calls stand in one order with its messages."""
     variant: int = 0
     """Runs of one case that have to show what may differ between them are numbered."""
+    stage: Stage = "new"
 
 
 class OneShotProgram(Protocol):
@@ -217,7 +223,7 @@ class World(Protocol):
         """Whether JetStream has handed a running agent a message that it has not acknowledged."""
 
     def start(self, launch: Launch) -> None:
-        """Start an instance, or start it again after it ended."""
+        """Start an instance, or start it again after it ended, perhaps at another version."""
 
     def terminate(self, instance: str) -> None:
         """Send SIGTERM."""
@@ -304,6 +310,9 @@ class Backend(Protocol):
     @property
     def versions(self) -> Mapping[str, str]:
         """Of the programs that it has used so far, by name."""
+
+    @property
+    def releases(self) -> Releases: ...
 
     def open(self, setup: CaseSetup) -> World: ...
 

@@ -22,7 +22,7 @@ _HOLDS = {
     **dict.fromkeys(("env", "command", "setup", "probe", "fleet", "description", "reason", "text"), "text"),
     **dict.fromkeys(("down", "needs", "dropped_by", "type", "group", "service"), "text"),
     **dict.fromkeys(("agent", "headers", "files", "payload_file", "workdir", "idempotency_key"), "text"),
-    **dict.fromkeys(("start", "read", "kv"), "text"),
+    **dict.fromkeys(("start", "read", "kv", "git", "order"), "text"),
     **dict.fromkeys(("payload", "arguments", "settings", "labels", "json"), "json"),
     **dict.fromkeys(("agents", "signals", "routes", "queries", "stubs", "streams", "databases"), "names"),
 }

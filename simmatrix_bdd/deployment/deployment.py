@@ -40,6 +40,7 @@ from .observations import Observations, without_the_ignored
 from .readiness import may_be_starting, unready, watch_ready_logs
 from .resource import Resource
 from .signals import SignalSender
+from .versions import Versions
 
 _GRACE = 10.0  # from SIGTERM to SIGKILL, as in Docker
 _SILENT_START = 5.0  # a bystander need not use the bus at all
@@ -75,6 +76,7 @@ class Deployment:
         self.oracle = Oracle(contract, case)
         self.state = self.oracle.state
         """Which instances are meant to run. Whoever starts or ends one changes this first."""
+        self.versions = Versions(contract, case, backend, self.state)
         self.observed = observed
         """Where the contract has no flow."""
         self.history = History(ObservedFlow(contract, observed.habits) if observed else flow_of(contract))
@@ -118,10 +120,11 @@ class Deployment:
 
     def open(self) -> None:
         hide_secrets(self.contract)  # a test may have set variables since the contract was read
-        watch_ready_logs(self.contract)
         contract_validators(self.contract)  # those that read output begin to watch it
         require_runnable(self.contract, self.backend)  # first, or a skip for a missing agent would hide it
-        launches = [self._launch(instance) for hosts in self.case.instances.values() for instance in hosts]
+        placed = [instance for hosts in self.case.instances.values() for instance in hosts]
+        self.state.running -= {instance for instance in placed if self.versions.is_absent(instance)}
+        launches = [self._launch(instance) for instance in placed if not self.versions.is_absent(instance)]
         require_available(self.contract, self.backend, [launch.agent for launch in launches])
         pacer = Pacer() if self.backend == "in-process" else Pacer.current
         with ExitStack() as cleanup, pacer.starting(), self.weighing():
@@ -137,9 +140,11 @@ class Deployment:
                 self.model,
                 self.stubs,
                 self.comparable.variant if self.comparable else 0,
+                self.versions.stage,
             )
             self.world = backend_for(self.contract, self.backend).open(setup)
             cleanup.callback(self.world.close)
+            self.world.stores.may_be_older = self.case.involves_the_previous
             self.began = self.moment()
             for launch in launches:
                 if launch.name in self.state.running:
@@ -328,7 +333,7 @@ class Deployment:
 
         def ready() -> bool:
             working = self.working
-            waiting[:] = [instance for instance in waiting if instance in working and self._awaited(instance)]
+            waiting[:] = [instance for instance in waiting if instance in working and self.awaited(instance)]
             return not waiting and not self.world.unlinked()
 
         deadline = self.time_limit(self.contract.bus.timeout)
@@ -343,17 +348,20 @@ class Deployment:
     def not_ready(self, instances: list[str], limit: str, deadline: Deadline) -> OutOfTime:
         lines = []
         for instance in instances[:3]:
-            lines.append(f"{instance} was not ready within {limit}. Awaited: {self._awaited(instance)}.")
+            lines.append(f"{instance} was not ready within {limit}. Awaited: {self.awaited(instance)}.")
             lines.append(last_output(self.output(instance)))
-            if not self.is_open:  # later, it has had those subscriptions and lost them
+            if (
+                not self.is_open and instance not in self.versions.old
+            ):  # later, it has had those subscriptions and lost them
                 shown = self.world.subscriptions(instance)
                 lines += advice_on_missing_inputs(self.history.flow, agent_of(instance), shown)
         return OutOfTime(
             *lines, symptom=f"{agent_of(instances[0])} was not ready", was_cut_short=deadline.was_cut_short
         )
 
-    def _awaited(self, instance: str) -> str | None:
-        return unready(self.contract, self.history, self.world, instance)
+    def awaited(self, instance: str) -> str | None:
+        """What keeps it from being ready."""
+        return unready(self.versions.contract_of(instance), self.history, self.world, instance)
 
     def _alive(self, instances: Collection[str]) -> list[str]:
         return [instance for instance in instances if self.world.exit_status(instance) is None]
@@ -372,18 +380,21 @@ class Deployment:
     def _unplanned_exit(self, instance: str, status: int) -> FleetFailure:
         how = f"was ended by signal {-status}" if status < 0 else f"exited with status {status}"
         has_served = self.history.signals or any(each.instance == instance for each in self.history.delivered)
-        awaited = None if has_served else self._awaited(instance)
+        awaited = None if has_served else self.awaited(instance)
         when = f" while waiting for {awaited.partition(', which')[0]}" if awaited else ", unplanned"
         output = self.output(instance)
         errors = [traceback.kind for traceback in tracebacks_in(output[-_SEARCHED:])]
         symptom = " ".join([agent_of(instance), how, *errors[-1:]])
-        return FleetFailure(f"{instance} {how}{when}.", last_output(output), symptom=symptom)
+        who = f"The previous version of {instance}" if instance in self.versions.old else instance
+        return FleetFailure(f"{who} {how}{when}.", last_output(output), symptom=symptom)
 
     def _launch(self, instance: str) -> Launch:
-        return make_launch(self.contract, self.backend, instance, self.state.host[instance], self.identities.reserve)
+        contract = self.versions.contract_of(instance)
+        return make_launch(contract, self.backend, instance, self.state.host[instance], self.identities.reserve)
 
     def _start(self, launch: Launch) -> None:
         self.started[launch.name] = None
+        watch_ready_logs(launch.contract)
         self.history.inputs.forget(launch.name)
         self.world.start(launch)
         if self.backend != "in-process":

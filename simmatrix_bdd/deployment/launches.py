@@ -24,10 +24,11 @@ def make_launch(
             instance,
             name,
             host,
+            contract,
             stand_in_terms.MAIN,
             stand_in=partial(_script, contract, backend, name, reserve),
         )
-    return Launch(instance, name, host, **{str(key): getattr(contract.agents[name], str(key))})
+    return Launch(instance, name, host, contract, **{str(key): getattr(contract.agents[name], str(key))})
 
 
 def _script(

@@ -37,6 +37,17 @@ class Observations:
     """The longest time in which nothing could be seen, although the work on a signal was not over."""
     remarks: tuple[str, ...] = ()
 
+    def beside(self, previous: "Observations") -> "Observations":
+        """Of a fleet that may run either version. Only what comes of both is due."""
+        return Observations(
+            self.habits.beside(previous.habits),
+            self.periodic_rows | previous.periodic_rows,
+            {name: signs & previous.first.get(name, Counter()) for name, signs in self.first.items()},
+            {name: signs & previous.again.get(name, Counter()) for name, signs in self.again.items()},
+            max(self.pause, previous.pause),
+            tuple(dict.fromkeys([*self.remarks, *previous.remarks])),
+        )
+
 
 def signs_on_the_bus(history: History, since: int) -> Counter[Sign]:
     """`since` is the id of an entry in the history."""

@@ -28,25 +28,35 @@ def watch_ready_logs(contract: Contract) -> None:
 
 
 def unready(contract: Contract, history: History, world: World, instance: str) -> str | None:
-    """What is still awaited of this instance."""
+    """What is still awaited of this instance. `contract` is that of its version."""
     name = agent_of(instance)
     agent, shown = contract.agents[name], world.subscriptions(instance)
-    if isinstance(flow := history.flow, ObservedFlow) and not agent.bystander:
-        usual = flow.habits.presence.get(name, Presence(is_connected=name not in contract.listeners))
+    flow = history.flow
+    is_old = isinstance(flow, ObservedFlow) and flow.contract is not contract
+    if isinstance(flow, ObservedFlow) and not agent.bystander:
+        seen = flow.habits.previous_presence if is_old else flow.habits.presence
+        usual = seen.get(name, Presence(is_connected=name not in contract.listeners))
         if awaited := _lacking(_presence(history, shown, world.is_connected(instance)), usual):
             return awaited
-    if missing := missing_inputs(flow_of(contract), name, shown):
-        kind = "a JetStream consumer for" if all(map(agent.is_durable_on, missing)) else "a subscription to"
-        return f"{kind} {', '.join(missing)}{_instead(shown)}"
-    for pattern in agent.consumes if agent.bystander else agent.served:
-        if not any(subjects.overlap(s.subject, pattern) for s in shown):
-            return f"a subscription to {pattern}{_instead(shown)}"
+    if not is_old and (awaited := _lacking_for_the_flow(contract, name, shown)):
+        return awaited
     if name in contract.listeners and not world.is_listening(instance):
         return f"its port {world.own_port(instance)}, which has to answer on 127.0.0.1 or, in a container, on 0.0.0.0"
     if agent.ready_log:
         output = world.latest_output(instance)
         if PLAYING not in output and not re.search(agent.ready_log, output, re.MULTILINE):
             return f"output that matches /{agent.ready_log}/"
+    return None
+
+
+def _lacking_for_the_flow(contract: Contract, name: str, shown: Collection[Subscription]) -> str | None:
+    agent = contract.agents[name]
+    if missing := missing_inputs(flow_of(contract), name, shown):
+        kind = "a JetStream consumer for" if all(map(agent.is_durable_on, missing)) else "a subscription to"
+        return f"{kind} {', '.join(missing)}{_instead(shown)}"
+    for pattern in agent.consumes if agent.bystander else agent.served:
+        if not any(subjects.overlap(s.subject, pattern) for s in shown):
+            return f"a subscription to {pattern}{_instead(shown)}"
     return None
 
 

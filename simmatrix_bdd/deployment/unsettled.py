@@ -39,6 +39,8 @@ def _unsettled(deployment: Deployment, *lines: str) -> Unsettled | FleetFailure:
     if failure := raised_exception(deployment.outputs_since_signal()):
         failure.details.append(f"The fleet did not settle. {lines[0]}")
         return failure
+    if deployment.case.involves_the_previous and deployment.versions.stage != "previous":  # each alone has settled
+        return FleetFailure("With both versions, the fleet did not settle.", lines[0])
     return Unsettled("There is no verdict: the fleet did not settle.", *lines)
 
 

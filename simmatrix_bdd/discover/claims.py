@@ -7,9 +7,10 @@ from typing import Any, Literal
 
 from ..checks.promises import BrokenPromise
 from ..contract import BackendName, Contract
-from ..contract.keys.claims import CLAIMS, Claim
+from ..contract.keys.claims import Claim
 from ..errors import CannotTell, FleetFailure, Skip
-from ..explore.claims import ClaimResult, try_claim
+from ..explore.attempt import ClaimResult
+from ..explore.claims import try_claim
 from ..explore.references import Setup
 from ..explore.trial import EndStateDiffers
 from .infer.records import is_scratch
@@ -39,7 +40,7 @@ class ClaimTrials:
     def verdicts(self) -> Iterator[Verdict]:
         for agent in tried_agents(self._contract):
             claims_duplicates = "duplicates" in self._contract.claims_of(agent)
-            for claim in CLAIMS:
+            for claim in self._contract.possible_claims:
                 verdict = self._verdict(agent, claim, claims_duplicates and claim == "restarts")
                 if claim == "duplicates" and not has_written_claims(self._contract, agent):
                     claims_duplicates = verdict.outcome == "held"

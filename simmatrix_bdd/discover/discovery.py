@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..contract import BackendName, Contract
-from ..contract.keys.claims import CLAIMS
 from ..errors import CannotTell
 from ..history.output.tracebacks import tracebacks_in
 from ..masking import name_secrets
@@ -71,7 +70,7 @@ def _passes_in_process(contract: Contract, passed_on: BackendName) -> bool:
 
 
 def _verdicts(contract: Contract, text: str, backend: BackendName, progress: Callable[[str], None]) -> list[Verdict]:
-    total = len(tried_agents(contract)) * len(CLAIMS)
+    total = len(tried_agents(contract)) * len(contract.possible_claims)
     slow = "" if backend == "in-process" else " Each point starts a fresh fleet, so this takes minutes."
     progress(f"Trying {total} claims on {backend}.{slow} --no-claims leaves them out.")
     trials = ClaimTrials(contract, backend, lambda keys: checked(contract.file, text, [], keys))

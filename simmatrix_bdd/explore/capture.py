@@ -1,16 +1,16 @@
 """Reads the end state of a fleet that is still open."""
 
 from collections import Counter
-from collections.abc import Iterator
-from decimal import Decimal
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from ..bus.nats.protocol import acks
 from ..deployment import Deployment
-from ..history.end_state import ANSWERS, BusEffect, Cells, Counted, EndState, Moment, Part
-from ..history.entries import Message
+from ..history.debts import unanswered
+from ..history.end_state import ANSWERS, BusEffect, Cells, Counted, EndState, Moment, Part, rows_of
+from ..history.entries import Delivery, Message
 from ..history.ids import drawn_ids_in, spelled_alike
-from ..history.tables import Contents, Place, Table, plain
+from ..history.tables import Contents, Table
 from ..history.traffic import Kind
 from ..scenario.case import agent_of
 from ..stores.contents import read_counters, read_references
@@ -38,12 +38,12 @@ def end_state(deployment: Deployment) -> EndState:
     queues = [name for name, agent in deployment.history.flow.agents.items() if agent.queue]
     return EndState(
         changes=changes,
-        sizes={_part(place): len(table.rows) for place, table in after.items()},
+        sizes={Part.of(place): len(table.rows) for place, table in after.items()},
         counters={
-            _part(place): Counted(column, _highest(before.get(place), column))
+            Part.of(place): Counted(column, _highest(before.get(place), column))
             for place, column in read_counters(contract, stores)
         },
-        references={(_part(place), column): to.name for place, column, to in read_references(contract, stores)},
+        references={(Part.of(place), column): to.name for place, column, to in read_references(contract, stores)},
         old_ids=drawn_ids_in(repr([table.rows for table in before.values()])),
         signal_ids={signal.id: signal.number for signal in signals},
         seqs={signal.seq: signal.number for signal in signals},
@@ -53,6 +53,8 @@ def end_state(deployment: Deployment) -> EndState:
         stream_ids=_stream_ids(deployment),
         instances={instance: name for name in queues for instance in deployment.state.instances[name]},
         effects=tuple(_effects(deployment)),
+        before=before,
+        unfinished=signals_of(deployment, unanswered(deployment.history)),
     )
 
 
@@ -64,12 +66,14 @@ def sent_signals(deployment: Deployment) -> dict[int, SentSignal]:
     return {signal.id: SentSignal(numbers[seq], spelled_alike(identity), seq) for signal, (identity, seq) in pairs}
 
 
-def _part(place: Place) -> Part:
-    return Part("table", place.name, place.store)
+def signals_of(deployment: Deployment, deliveries: Iterable[Delivery]) -> frozenset[int]:
+    """The numbers of those that led to them."""
+    signals = sent_signals(deployment)
+    return frozenset(signals[each.signal].number for each in deliveries if each.signal in signals)
 
 
 def _all_changes(before: Contents, after: Contents) -> dict[Part, Counter[Cells]]:
-    return {_part(place): _changes(before.get(place), after.get(place)) for place in {**before, **after}}
+    return {Part.of(place): _changes(before.get(place), after.get(place)) for place in {**before, **after}}
 
 
 def _rows_first_seen(deployment: Deployment) -> dict[tuple[Part, Cells], Moment]:
@@ -84,17 +88,11 @@ def _rows_first_seen(deployment: Deployment) -> dict[tuple[Part, Cells], Moment]
 
 
 def _changes(before: Table | None, after: Table | None) -> Counter[Cells]:
-    counts: Counter[Cells] = Counter()
-    for table, step in ((before, -1), (after, 1)):
-        for row in table.rows if table and before != after else ():
-            counts[tuple(zip(table.columns if table else (), map(_cell, row), strict=True))] += step
+    if before == after:
+        return Counter()
+    counts = Counter({cells: -count for cells, count in rows_of(before).items()})
+    counts.update(rows_of(after))
     return Counter({cells: count for cells, count in counts.items() if count})
-
-
-def _cell(value: Any) -> Any:
-    """A decimal stays exact, since it is often money."""
-    is_fraction = isinstance(value, Decimal) and value.is_finite() and isinstance(plain(value), float)
-    return value if is_fraction else plain(value)
 
 
 def _highest(table: Table | None, column: str) -> int:
@@ -141,7 +139,7 @@ def _leaving(deployment: Deployment) -> Iterator[tuple[Part, Cells, float]]:
         readers = [
             is_seen
             for agent, is_seen in flow.readers_of(message.channel).items()
-            if state.up(agent) and agent not in deployment.stand_ins
+            if (state.up(agent) or deployment.versions.is_absent(f"{agent}-1")) and agent not in deployment.stand_ins
         ]
         if not readers or not all(readers):
             part = Part("deliveries" if readers else "messages", message.channel)

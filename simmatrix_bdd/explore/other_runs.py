@@ -12,7 +12,7 @@ from ..contract import placeholders
 from ..contract.keys.signal import USUAL, earlier_parts
 from ..contract.payloads import leaves
 from ..deployment.unsettled import Unsettled
-from ..errors import PointMissed
+from ..errors import CannotTell, PointMissed
 from ..faults.base import Trouble
 from ..faults.gate import all_gates
 from ..faults.troubles.at_once import AtOnce, Gather
@@ -23,6 +23,7 @@ from ..faults.troubles.outage import BrokerOutage
 from ..faults.troubles.postpone import Postpone
 from ..faults.troubles.preemption import Preemption
 from ..faults.troubles.swap import Swap
+from ..faults.troubles.upgrade import Migrate, Upgrade
 from ..fleet.simfleet import SimFleet
 from ..scenario.events import SIGNAL, Event, SendSignal, SendSignals, SetStub
 from ..scenario.journey import JourneySignal, read_values
@@ -81,6 +82,15 @@ class OtherRuns:
 
     def usual(self) -> Reference:
         return reference(self._setup, self._case)
+
+    def of_the_previous_on_new_stores(self) -> Iterator[Reference]:
+        """With the migration before each signal in turn, and with the whole upgrade after the last."""
+        setup, timeline = self._setup, self._case.timeline
+        timelines = [(*timeline[:index], Migrate(), *timeline[index:]) for index in range(len(timeline))]
+        timelines = timelines if setup.releases.templates.changed else []
+        for each in [*timelines[:1], (*timeline, *map(Upgrade, setup.releases.changed)), *timelines[1:]]:
+            with suppress(FailsUndisturbed, CannotTell):  # then it shows nothing that could be right
+                yield reference(setup, replace(self._case, timeline=each, previous=tuple(setup.contract.agents)))
 
     def other_orders(self) -> Iterator[Reference]:
         return (reference(self._setup, self._case, order) for order in self._orders()[1:])

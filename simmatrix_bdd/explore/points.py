@@ -125,7 +125,11 @@ class Points:
     def _inputs(self, arranged: CaseBuilder) -> list[Received]:
         if self._agent in arranged.down:
             return []
-        own = [each for each in reference(self._setup, self._plain(arranged)).inputs if each.agent == self._agent]
+        return self._some_of(reference(self._setup, self._plain(arranged)).inputs)
+
+    def _some_of(self, inputs: list[Received]) -> list[Received]:
+        """The agent's own, and of many alike only a few."""
+        own = [each for each in inputs if each.agent == self._agent]
         groups: dict[tuple[str, int], list[Received]] = {}
         for each in own:
             groups.setdefault((each.subject, each.signal), []).append(each)
@@ -150,7 +154,7 @@ class Points:
         for story in self._stories():
             for each in self._inputs(self._arranged(*story)):
                 trouble = Repeat(self._agent, each.n, each.subject, when)
-                words = f"a second copy of {_named(each)}, {when}"
+                words = f"a second copy of {input_name(each)}, {when}"
                 yield Point(self._arranged(trouble, *story, most=most), words, len(each.causes))
 
     def _reordering(self) -> Iterator[Point]:
@@ -178,8 +182,8 @@ class Points:
 
     def _swap(self, first: Received, second: Received, events: Events, *, apart: bool = False) -> Point:
         trouble = Swap(self._agent, first.n, first.subject, second.n, second.subject)
-        overtaken = f"its input {first.n}" if first.subject == second.subject else _named(first)
-        words = f"{_named(second)} overtaking {overtaken}"
+        overtaken = f"its input {first.n}" if first.subject == second.subject else input_name(first)
+        words = f"{input_name(second)} overtaking {overtaken}"
         return Point(self._arranged(trouble, *events, apart=apart), words, len(first.causes))
 
     def _concurrency(self) -> Iterator[Point]:
@@ -228,7 +232,7 @@ class Points:
             for first, second in ((earlier, later), (later, earlier)):
                 trouble = Meet(self._agent, first.n, first.subject, second.n, second.subject)
                 arranged = self._arranged(trouble, *pair.events, most=True, apart=True)
-                words = f"{_named(first)} together with {_named(second)}"
+                words = f"{input_name(first)} together with {input_name(second)}"
                 yield Point(arranged, words, len(earlier.causes), self._can_hold_up)
 
     def _stalls(self) -> Iterator[Point]:
@@ -241,7 +245,7 @@ class Points:
             for before, commit in self._ends(overtaken, _MOST_EFFECTS, "effects of one input"):
                 trouble = Stall(self._agent, each.n, each.subject, commit.k)
                 gap = f"between its {_effect_name(before, effects)} and its {_effect_name(commit, effects)}"
-                words = f"a delay {gap}, for {_named(each)}"
+                words = f"a delay {gap}, for {input_name(each)}"
                 yield Point(self._arranged(trouble, *story), words, len(each.causes))
 
     def _restarts(self) -> Iterator[Point]:
@@ -251,7 +255,7 @@ class Points:
         for story in self._stories():
             for each in self._inputs(self._arranged(*story))[1:]:
                 trouble = RestartBefore(self._agent, each.n, each.subject)
-                yield Point(self._arranged(trouble, *story), f"a restart before {_named(each)}", len(each.causes))
+                yield Point(self._arranged(trouble, *story), f"a restart before {input_name(each)}", len(each.causes))
         if "duplicates" in self._contract.claims_of(self._agent):
             yield from self._copies("after a restart")
         yield from self._stops()
@@ -259,10 +263,10 @@ class Points:
     def _stops(self) -> Iterator[Point]:
         for story, each, effects in self._effects():
             during = RestartDuring(self._agent, each.n, each.subject)
-            yield Point(self._arranged(during, *story), f"a graceful stop during {_named(each)}", len(each.causes))
+            yield Point(self._arranged(during, *story), f"a graceful stop during {input_name(each)}", len(each.causes))
             for effect in self._ends(effects, _MOST_EFFECTS, "effects of one input"):
                 trouble = RestartAfter(self._agent, each.n, each.subject, effect.kind, effect.k)
-                words = f"a graceful stop {_gap(effects, effect, 'after')}, for {_named(each)}"
+                words = f"a graceful stop {_gap(effects, effect, 'after')}, for {input_name(each)}"
                 yield Point(self._arranged(trouble, *story), words, len(each.causes))
 
     def _crashes(self) -> Iterator[Point]:
@@ -273,7 +277,7 @@ class Points:
             for effect, side in product(self._ends(effects, _MOST_EFFECTS, "effects of one input"), sides):
                 if (side, effect.kind) != ("before", "commit"):
                     trouble = Crash(self._agent, each.n, each.subject, side, effect.kind, effect.k)
-                    words = f"a crash {_gap(effects, effect, side)}, for {_named(each)}"
+                    words = f"a crash {_gap(effects, effect, side)}, for {input_name(each)}"
                     yield Point(self._arranged(trouble, *story), words, len(each.causes))
 
     def _effects(self) -> Iterator[tuple[Events, Received, list[InputEffect]]]:
@@ -313,7 +317,7 @@ class Points:
         return needed
 
 
-def _named(received: Received) -> str:
+def input_name(received: Received) -> str:
     return f'its input {received.n} on "{received.subject}"' if received.n > 1 else f'its input on "{received.subject}"'
 
 

@@ -1,19 +1,22 @@
 """Caches the undisturbed runs that troubled ones are compared with, for all scenarios that need them."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from ..backends.releases import Releases
 from ..bus.nats.protocol import words
+from ..checks.health import raised_exception
 from ..checks.promises import BrokenPromise, promise_kept
 from ..checks.verdicts import check_outcome
 from ..contract import BackendName, Contract
 from ..deployment import Comparable
+from ..deployment.backend_pool import backend_for
 from ..deployment.load.blame import circumstances_of
-from ..errors import Circumstances, FleetFailure
+from ..errors import CannotTell, Circumstances, FleetFailure, PointMissed
 from ..faults.base import Fault
 from ..faults.troubles.idle import Idle
 from ..fleet.observe import observations_of
@@ -50,6 +53,10 @@ class Setup:
     def flow(self) -> Flow:
         observed = observations_of(self.contract, self.backend)
         return ObservedFlow(self.contract, observed.habits) if observed else flow_of(self.contract)
+
+    @property
+    def releases(self) -> Releases:
+        return backend_for(self.contract, self.backend).releases
 
     def fleet(self, case: Case, comparable: Comparable | None = None) -> SimFleet:
         return SimFleet(
@@ -92,6 +99,10 @@ class Reference:
     """Of its first run."""
     note: str = ""
     """What its runs were not held to."""
+    broken: frozenset[str] = frozenset()
+    """Of the previous version: the promises that it breaks."""
+    exception: str = ""
+    """Where versions are compared: one that an agent has raised."""
     _states: dict[int, EndState] = field(default_factory=dict)
     _failures: dict[int, tuple[str, BrokenPromise | None, Circumstances | None]] = field(default_factory=dict)
 
@@ -108,6 +119,21 @@ class Reference:
 
     def run(self, number: int) -> EndState:
         """Anew, and for the caller alone."""
+        state = self._run(number)
+        if self.case.previous != () or self.case.involves_the_previous:
+            return state
+        return replace(state, previous=self.of_the_previous(number).state(number))
+
+    def of_the_previous(self, number: int = 0) -> "Reference":
+        """The same signals. It has made that run."""
+        found = _reference(self.setup, replace(self.case, previous=tuple(self.setup.contract.agents)), self.order)
+        try:
+            found.state(number)
+        except FailsUndisturbed as failure:
+            raise PointMissed("the previous version fails on these signals by itself", str(failure)) from None
+        return found
+
+    def _run(self, number: int) -> EndState:
         fleet = self.setup.fleet(self.case, Comparable(self.order, number, is_reference=True))
         try:
             with fleet, fleet.deployment.weighing():
@@ -117,6 +143,9 @@ class Reference:
                 note = _check(fleet)
                 if not number:
                     self.inputs, self.note = inputs_in(fleet), note
+                if not number and self.case.previous is not None:
+                    self.broken = frozenset(_broken_promises(fleet))
+                    self.exception = str(raised_exception(fleet.deployment.outputs_since_signal()) or "")
                 if (blame := fleet.deployment.blame).was_held_up:
                     _starved.append(_StarvedRun(self, number, blame.time_ran_out))
                 return end_state(fleet.deployment)
@@ -157,6 +186,10 @@ def load_may_have_changed_a_run() -> bool:
 def _check(fleet: SimFleet) -> str:
     """Returns a note on what it left unchecked. The contract does not say what comes of a lost input."""
     timeline, expected = fleet.case.timeline, fleet.expected
+    if fleet.case.previous is not None:
+        fleet.player.snapshot()
+    if fleet.case.involves_the_previous:
+        return ""
     if any(isinstance(event, Fault) and not (fleet.is_a_journey and isinstance(event, Idle)) for event in timeline):
         return ""
     is_predicted = not fleet.is_a_journey and not expected.chance and not expected.exception
@@ -166,6 +199,16 @@ def _check(fleet: SimFleet) -> str:
     for sentence in fleet.contract.promises.always:
         promise_kept(fleet.snapshot, sentence)
     return check_burst(fleet) if is_predicted and fleet.contract.has_flow else ""
+
+
+def _broken_promises(fleet: SimFleet) -> Iterator[str]:
+    for sentence in fleet.contract.promises.all:
+        try:
+            promise_kept(fleet.snapshot, sentence)
+        except BrokenPromise:
+            yield sentence
+        except CannotTell:  # it reads what only the new version has
+            continue
 
 
 @lru_cache(maxsize=256)
@@ -192,11 +235,14 @@ def reference(setup: Setup, case: Case, order: Sequence[int] = ()) -> Reference:
 
 
 def undisturbed(setup: Setup, case: Case, timeline: Sequence[Event]) -> Case:
-    """All that run at some time run throughout. A queue group has one member, which nothing can race with."""
+    """All that run at some time run throughout. A queue group has one member, which nothing can race with.
+
+    All run the new version.
+    """
     agents = setup.flow.agents
     placement = tuple((name, hosts[:1] if agents[name].queue else hosts) for name, hosts in case.placement)
     down = tuple(name for name in case.down if name not in case.instances)
-    return Case(down, placement, tuple(timeline), case.stubs)
+    return Case(down, placement, tuple(timeline), case.stubs, None if case.previous is None else ())
 
 
 def inputs_in(fleet: SimFleet) -> list[Received]:

@@ -1,7 +1,7 @@
 """Judges one troubled run: its end state has to be that of the same signals, undisturbed."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from ..checks.end_states import wording
@@ -11,6 +11,8 @@ from ..checks.end_states.lines import LineReader
 from ..checks.end_states.rules import Field, Rules, entry_for
 from ..checks.end_states.running_totals import may_be_flags, numbers_at
 from ..checks.end_states.unsteady import without_the_unsteady
+from ..checks.end_states.versions import compare_with_either, parts_apart, values_left_behind
+from ..deployment.due import unacknowledged
 from ..errors import CannotTell, FleetFailure, PointMissed
 from ..faults.gate import all_gates
 from ..faults.troubles.fail import failings
@@ -18,7 +20,7 @@ from ..fleet.simfleet import SimFleet
 from ..history.end_state import ANSWERS, EndState, Part
 from ..plurals import first_few
 from .answers import fields_that_follow_the_order, struck_signals, works_on_after_answering
-from .capture import end_state
+from .capture import end_state, signals_of
 from .errors.answers import struck_answers
 from .errors.outcomes import lacks_only_what_was_given_up
 from .expiring_keys import EXPIRY_NOTE, but_for_expiry
@@ -28,6 +30,10 @@ from .references import FailsUndisturbed, inputs_in
 
 _RUNS_BEFORE_BLAME = {"in-process": 16, "process": 10, "docker": 10}
 """Undisturbed ones. A value that is one of two at random then passes for steady once in 500 times, or less."""
+
+
+def _compare(found: EndState, outcomes: Sequence[EndState], rules: Rules) -> Comparison:
+    return compare(found, outcomes, rules, compare_with_either)
 
 
 class EndStateDiffers(FleetFailure):
@@ -91,6 +97,7 @@ class Trial:
         self._lead = round(fleet.deployment.moment().agents - fleet.deployment.began.agents - self._runs[0].seconds)
         """By how many seconds this run has outlasted the undisturbed one."""
         self._unsettled_answers: set[Field] = set()
+        self._left_behind: frozenset[tuple[Field, str]] = frozenset()
         self._joins_tables = True
         self._flags: frozenset[Field] = frozenset()
         if others.has_several_signals:
@@ -109,7 +116,7 @@ class Trial:
         states = []
         for _ in self._further_looks():
             states.append(found := end_state(self._fleet.deployment))
-            self._latest = compare(found, self._outcomes, self._rules)
+            self._latest = _compare(found, self._outcomes, self._rules)
             if not self._latest.differences or self._differs_only_by_expiry(found) or self._gave_up_a_store():
                 self._require_something_to_compare()
                 self._note_excuses()
@@ -119,7 +126,7 @@ class Trial:
 
     def _distance(self, found: EndState) -> int:
         """In the long wait for a retry, a timer may have removed what was wrong, along with what was right."""
-        return len(compare(found, self._outcomes, self._rules).differences)
+        return len(_compare(found, self._outcomes, self._rules).differences)
 
     def _gave_up_a_store(self) -> bool:
         if not lacks_only_what_was_given_up(self._fleet.deployment, self._latest.differences):
@@ -129,14 +136,14 @@ class Trial:
 
     def _differs_only_by_expiry(self, found: EndState) -> bool:
         others = but_for_expiry(found, self._outcomes, self._fleet.world.stores)
-        if all(compare(other, self._outcomes, self._rules).differences for other in others):
+        if all(_compare(other, self._outcomes, self._rules).differences for other in others):
             return False
         self._leniency.notes.add(EXPIRY_NOTE)
         return True
 
     @property
     def _rules(self) -> Rules:
-        rules = replace(self._steady, joins_tables=self._joins_tables, flags=self._flags)
+        rules = replace(self._steady, joins_tables=self._joins_tables, flags=self._flags, left_behind=self._left_behind)
         return rules.hiding(*self._unsettled_answers)
 
     def _require_something_to_compare(self) -> None:
@@ -148,13 +155,15 @@ class Trial:
 
     def _failure(self, found: EndState) -> EndStateDiffers:
         outcomes = self._outcomes if self._given.in_any_order else [self._outcomes[0], *self._after_errors]
-        wanted = compare(found, outcomes, self._rules).wanted
-        differences = diagnose(lambda rules: compare(found, outcomes, rules).differences, self._rules)
+        wanted = _compare(found, outcomes, self._rules).wanted
+        differences = diagnose(lambda rules: _compare(found, outcomes, rules).differences, self._rules)
         lines = [f"The first effect that differed: {wording.first_differing_effect(found, wanted, differences)}."]
         if wanted in self._after_errors:
             lines.insert(0, f"It comes closest to the run {self._after_errors[wanted]}, called undisturbed below.")
         if self._given.in_any_order and self._latest.mixes_outcomes:
             lines.append("Each part is as after some order of the signals, but no one order explains them all.")
+        if apart := [each.title for each in parts_apart(wanted, self._rules) if each in {d.part for d in differences}]:
+            lines.append(f"The two versions differ in {first_few(apart)}, but what was found there is of neither.")
         lines += wording.describe(differences, found, wanted, self._given)
         parts = list(dict.fromkeys(difference.part.title for difference in differences))
         ignore = wording.accepting_state(differences, self._given)["ignore"]
@@ -168,6 +177,7 @@ class Trial:
             yield
         if self._had_errors:
             yield from self._add_outcomes_of_errors()
+        yield from self._learn_what_the_previous_leaves()
         if self._lasts_as_long_as_it_takes and self._lead:
             self._make_equally_long()
             yield
@@ -188,6 +198,13 @@ class Trial:
             yield
         if self._learn_from_other_orders():  # what has been excused since may have hidden the need
             yield
+
+    def _learn_what_the_previous_leaves(self) -> Iterator[None]:
+        apart = parts_apart(self._runs[0], self._rules)
+        if any(each.part in apart and each.part.kind == "table" for each in self._latest.differences):
+            for other in self._others.of_the_previous_on_new_stores():
+                self._left_behind |= set(values_left_behind(other.state(), self._runs[0], self._rules))
+                yield
 
     def _add_outcomes_of_errors(self) -> Iterator[None]:
         for other, troubles in self._others.after_errors(self._refused):
@@ -232,8 +249,11 @@ class Trial:
 
     def _add_run(self, state: EndState) -> None:
         self._runs.append(state)
-        if compare_two(state, self._runs[0], self._steady, by_values=False):
-            self._steady = without_the_unsteady(self._runs, self._given)
+        by_version = [self._runs, [run.previous for run in self._runs if run.previous]]
+        if any(compare_two(runs[-1], runs[0], self._steady, by_values=False) for runs in by_version if runs):
+            self._steady = self._given
+            for runs in by_version:
+                self._steady = without_the_unsteady(runs, self._steady)
 
     def _counting_on(self) -> frozenset[Field]:
         """Those of the flags that get more values from more signals, and so are serial numbers after all."""
@@ -267,6 +287,10 @@ class Trial:
         if words := self._after_errors.get(self._latest.wanted):
             parts = first_few([part.title for part in self._parts_set_apart(self._latest.wanted)]) or "nothing"
             notes.add(f"after an error, the fleet was allowed to end like the run {words}. That changes: {parts}")
+        if apart := parts_apart(self._latest.wanted, self._rules):
+            notes.add(
+                f"the two versions differ in {first_few([part.title for part in apart])}, so each row could be of either"
+            )
         if self._given.struck and ANSWERS in self._runs[0].changes:
             notes.add("an answer was not compared where the trouble struck while its signal was waiting for it")
         for entry in map(entry_for, self._unsettled_answers):
@@ -281,6 +305,9 @@ class Trial:
 
     def _rule_out_the_harness(self) -> None:
         fleet = self._fleet
+        if (previous := self._runs[0].previous) and fleet.deployment.versions.old:
+            if previous.unfinished & signals_of(fleet.deployment, unacknowledged(fleet.deployment)):
+                raise PointMissed("the previous version leaves a message waiting, and no upgrade came to take it")
         played = fleet.deployment.stand_ins
         had, usual = (
             Counter(i.agent for i in inputs if i.agent in played) for inputs in (inputs_in(fleet), self._usual.inputs)

@@ -16,6 +16,7 @@ _RULES: dict[Claim, str] = {
     "crashes": "An agent that dies in the middle of its work leaves nothing half done",
     "outages": "An agent goes back to work when its broker does",
     "errors": "A call, a query or a publish that fails once loses nothing, and doubles nothing",
+    "upgrades": "This version can be rolled out while the fleet works, and rolled back",
 }
 
 

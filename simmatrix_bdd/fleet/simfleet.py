@@ -28,7 +28,7 @@ from ..predict.rows import Row
 from ..scenario.case import Case, CaseBuilder
 from ..scenario.events import SIGNAL, Chaos, Cut, Event, Kill, Reconnect, SendSignal, Start, Stop
 from ..scenario.journey import is_a_journey
-from .observe import observations_of
+from .observe import observations_of, observations_of_both_versions
 from .player import Player
 
 
@@ -65,7 +65,10 @@ class SimFleet:
         self.case = case.case if isinstance(case, Row) else case or CaseBuilder(contract).then(SIGNAL).build()
         self.backend = backend_named(backend or contract.backend)
         self.is_a_journey = is_a_journey(contract, self.case)
-        observed = observations_of(contract, self.backend, for_a_journey=self.is_a_journey)
+        if self.case.previous is None:
+            observed = observations_of(contract, self.backend, for_a_journey=self.is_a_journey)
+        else:
+            observed = observations_of_both_versions(contract, self.backend)
         self.deployment = Deployment(contract, self.case, self.backend, seed, restore, comparable, observed)
         self.player = Player(self.deployment)
         self.history = self.deployment.history

@@ -60,7 +60,7 @@ class Snapshots:
             watch(deployment)
             if all_gates(deployment) and redeliver(deployment):  # an ack_wait may be longer than bus.watch
                 settle(deployment, calm=usual_calm(deployment))
-            if deployment.observed and not all_gates(deployment):
+            if deployment.observed and not all_gates(deployment) and not deployment.case.involves_the_previous:
                 _require_acknowledgements(deployment)
             _remark_on_unacknowledged(deployment)
             self.retake()

@@ -3,7 +3,10 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any, Literal, NamedTuple
+
+from .tables import Contents, Place, Table, plain
 
 Cells = tuple[tuple[str, Any], ...]
 """A row, as columns with their values."""
@@ -17,6 +20,10 @@ class Part(NamedTuple):
     name: str
     store: str = ""
 
+    @classmethod
+    def of(cls, place: Place) -> "Part":
+        return cls("table", place.name, place.store)
+
     @property
     def title(self) -> str:
         titles = {"table": "{}", "calls": "calls to {}", "answers": "answers to signals"}
@@ -25,6 +32,18 @@ class Part(NamedTuple):
 
 ANSWERS = Part("answers", "answer")
 """Its columns are `signal`, which is the name, `id`, `status` and `body`."""
+
+
+def rows_of(table: Table | None) -> Counter[Cells]:
+    return (
+        Counter(tuple(zip(table.columns, map(_cell, row), strict=True)) for row in table.rows) if table else Counter()
+    )
+
+
+def _cell(value: Any) -> Any:
+    """A decimal stays exact, since it is often money."""
+    is_fraction = isinstance(value, Decimal) and value.is_finite() and isinstance(plain(value), float)
+    return value if is_fraction else plain(value)
 
 
 class Moment(NamedTuple):
@@ -71,6 +90,12 @@ class EndState:
     instances: Mapping[str, str]
     """The members of queue groups, with their agent. Which of them gets a message is chance."""
     effects: tuple[BusEffect, ...]
+    before: Contents
+    """Every table, just before the first signal."""
+    unfinished: frozenset[int]
+    """The numbers of the signals that led to a JetStream message which nobody has acknowledged or given up."""
+    previous: "EndState | None" = None
+    """Of a run that the new version made alone: the same run of the previous version."""
 
     @property
     def seconds(self) -> float:

@@ -68,6 +68,19 @@ class Habits:
     """The agents that were seen to publish or call for a signal."""
     sinks: frozenset[str] = frozenset()
     """Those that surely did neither, and wrote to no store."""
+    previous_presence: Mapping[str, Presence] = field(default_factory=dict)
+
+    def beside(self, previous: "Habits") -> "Habits":
+        """Of a fleet that may run either version."""
+        return Habits(
+            self.presence,
+            self.unprompted | previous.unprompted,
+            self.periodic_shapes | previous.periodic_shapes,
+            self.answered | previous.answered,
+            self.at_work | previous.at_work,
+            self.sinks & previous.sinks,
+            previous.previous_presence,
+        )
 
 
 class ObservedFlow(Flow):
@@ -75,15 +88,15 @@ class ObservedFlow(Flow):
 
     def __init__(self, contract: Contract, habits: Habits) -> None:
         super().__init__(contract)
-        self.habits = habits
+        self.contract, self.habits = contract, habits
         self.agents = {
             name: agent.model_copy(update={"queue": agent.queue or any(each.queue for each in self._heard_by(name))})
             for name, agent in contract.agents.items()
         }
 
     def _heard_by(self, agent: str) -> Iterable[Subscription]:
-        presence = self.habits.presence.get(agent, Presence())
-        shown = () if agent in self.bystanders else presence.subscriptions
+        versions = () if agent in self.bystanders else (self.habits.presence, self.habits.previous_presence)
+        shown = (each for presence in versions for each in presence.get(agent, Presence()).subscriptions)
         return (each for each in shown if not self.ignores(each.subject))
 
     @cached_property

@@ -50,6 +50,16 @@ class PeriodicRows:
             for place, table in later.items():
                 self._learn(place, earlier.get(place), table)
 
+    def __or__(self, other: "PeriodicRows") -> "PeriodicRows":
+        both = PeriodicRows()
+        for each in (self, other):
+            both.names |= each.names
+            for place, shapes in each._added.items():
+                both._added[place] |= shapes
+            for place, kinds in each._updated.items():
+                both._updated[place] |= kinds
+        return both
+
     def _learn(self, place: Place, before: Table | None, after: Table) -> None:
         went, added = {repr(row[0]): row for row in new_rows(after, before)}, []
         for row in new_rows(before, after):

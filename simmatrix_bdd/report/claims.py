@@ -63,6 +63,8 @@ def _standing(agent: str, claim: str, is_claimed: bool, values: RunValues) -> St
     if (agent, claim) not in values.claims:
         return Standing("not run" if is_claimed else "not claimed")
     record, outcome = values.claims[agent, claim]
+    if outcome == "passed" and not record["points"]:
+        return Standing("held", "it is the same in both versions")
     if outcome == "passed":
         return Standing("held", f"at {counted(record['points'], 'point')}{_schedules(record)}")
     if outcome == "skipped":

@@ -69,6 +69,7 @@ class Result(TypedDict):
     down: NotRequired[list[str]]
     placement: NotRequired[dict[str, list[int]]]
     stubs: NotRequired[dict[str, StubMode]]
+    previous: NotRequired[list[str]]
     timeline: NotRequired[list[list[str]]]
     scenario: NotRequired[str]
     steps: NotRequired[list[StepResult]]
@@ -92,7 +93,8 @@ def case_of(result: Result) -> Case | None:
         return None
     placement = tuple((name, tuple(hosts)) for name, hosts in result["placement"].items())
     timeline = tuple(read_event(*event) for event in result["timeline"])
-    return Case(tuple(result["down"]), placement, timeline, tuple(result.get("stubs", {}).items()))
+    previous = tuple(result["previous"]) if "previous" in result else None
+    return Case(tuple(result["down"]), placement, timeline, tuple(result.get("stubs", {}).items()), previous)
 
 
 def add_case(result: Result, case: Case) -> None:
@@ -100,19 +102,24 @@ def add_case(result: Result, case: Case) -> None:
     result["placement"] = {name: list(hosts) for name, hosts in case.placement}
     if case.stubs:
         result["stubs"] = dict(case.stubs)
+    if case.previous is not None:
+        result["previous"] = list(case.previous)
     result["timeline"] = [list(event.stored()) for event in case.timeline]
 
 
 def stored_point(arranged: CaseBuilder) -> StoredPoint:
-    return StoredPoint(
+    point = StoredPoint(
         down=list(arranged.down),
         instances={name: each for name, (each, _) in arranged.counts.items()},
         timeline=[list(event.stored()) for event in arranged.timeline],
     )
+    if arranged.previous:
+        point["previous"] = list(arranged.previous)
+    return point
 
 
 def arranged_as(contract: Contract, point: StoredPoint) -> CaseBuilder:
-    arranged = CaseBuilder(contract).take_down(point["down"])
+    arranged = CaseBuilder(contract).take_down(point["down"]).at_previous(point.get("previous", ()))
     for name, count in point["instances"].items():
         arranged.run(name, count)
     return arranged.then(*(read_event(*event) for event in point["timeline"]))

@@ -74,6 +74,7 @@ def summary(findings: Findings) -> Iterator[str]:
     if findings.manifest.explored:
         yield from (f'Reached the promise "{sentence}".' for sentence in sorted(findings.manifest.explored.reached))
     yield from findings.unchecked.lines()
+    yield from findings.unchecked.values.rollout_advice()
     yield from (f"Warning: {text}" for text in findings.manifest.warnings)
     yield from (text for _, text in findings.on_the_whole)
     number, shards = findings.manifest.shard

@@ -18,6 +18,7 @@ class StoredPoint(TypedDict):
     down: list[str]
     instances: dict[str, int]
     timeline: list[list[str]]
+    previous: NotRequired[list[str]]
 
 
 class ClaimRecord(TypedDict):
@@ -35,6 +36,9 @@ class ClaimRecord(TypedDict):
     depth: NotRequired[int]
     differing: NotRequired[list[str]]
     passed_on: NotRequired[bool]
+    advice: NotRequired[str]
+    """Of `upgrades`, for the whole fleet. That of a row which held is right only if the rows of all in `among` did."""
+    among: NotRequired[list[str]]
 
 
 class StoredValues(TypedDict, total=False):
@@ -113,6 +117,16 @@ class RunValues:
             return None
         names = {f"{agent} survives {claim}" for agent, claim in self.claims}
         return f"No claim of this run could be tried, so none has held: {_named(names)}."
+
+    def rollout_advice(self) -> list[str]:
+        rows = {agent: found for (agent, claim), found in self.claims.items() if claim == "upgrades"}
+        held = {agent for agent, (_, outcome) in rows.items() if outcome == "passed"}
+        due = [
+            record.get("advice", "")
+            for record, outcome in rows.values()
+            if outcome == "failed" or (held == rows.keys() and held.issuperset(record.get("among", ())))
+        ]
+        return [f"Upgrades: {advice}" for advice in dict.fromkeys(due) if advice]
 
     def always_empty(self, sentence: str) -> list[str]:
         return [] if self.broken[sentence] else sorted(self._empty.get(sentence, ()))

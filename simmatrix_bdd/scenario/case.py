@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -28,6 +28,12 @@ class Case:
     timeline: tuple[Event, ...] = (SIGNAL,)
     stubs: StubModes = ()
     """The stubs that are not up at the start."""
+    previous: tuple[str, ...] | None = None
+    """The agents that start at the previous version. `None` where versions play no part."""
+
+    @property
+    def involves_the_previous(self) -> bool:
+        return bool(self.previous) or any(event.changes_versions for event in self.timeline)
 
     @cached_property
     def id(self) -> str:
@@ -37,8 +43,9 @@ class Case:
             (name, [numbers.setdefault(h, len(numbers)) for h in hosts]) for name, hosts in sorted(self.placement)
         ]
         events = [event.stored() for event in self.timeline]
-        stubs = [sorted(self.stubs)] if self.stubs else []
-        return hashlib.sha256(json.dumps([sorted(self.down), placed, events, *stubs]).encode()).hexdigest()[:12]
+        further: list[object] = [sorted(self.stubs)] if self.stubs else []
+        further += [{"previous": sorted(self.previous)}] if self.previous else []
+        return hashlib.sha256(json.dumps([sorted(self.down), placed, events, *further]).encode()).hexdigest()[:12]
 
     @cached_property
     def instances(self) -> dict[str, dict[str, int]]:
@@ -62,6 +69,8 @@ class Case:
             parts.append(HOST_EACH if self.hosts == len(self.placement) else f"hosts {hosts_text(residents)}")
         if counts := ", ".join(f"{name} x{len(hosts)}" for name, hosts in self.placement if len(hosts) > 1):
             parts.append(f"with {counts}" if parts[-1].startswith("hosts ") else counts)
+        if self.previous:
+            parts.append(f"{' and '.join(self.previous)} at the previous version")
         if self.timeline != (SIGNAL,):
             parts.append("then " + " > ".join(map(str, self.timeline)))
         return ", ".join(parts)
@@ -89,6 +98,7 @@ class CaseBuilder:
     counts: dict[str, tuple[int, int]] = field(default_factory=dict)
     timeline: list[Event] = field(default_factory=list)
     stubs: dict[str, StubMode] = field(default_factory=dict)
+    previous: list[str] = field(default_factory=list)
 
     def take_down(self, names: Sequence[str], group: str = "agents") -> "CaseBuilder":
         groups = {"agents": tuple(self.contract.agents)} | self.contract.groups
@@ -132,6 +142,10 @@ class CaseBuilder:
         self.hosts = hosts
         return self
 
+    def at_previous(self, names: Iterable[str]) -> "CaseBuilder":
+        self.previous += [known_agent(self.contract, name) for name in names]
+        return self
+
     def then(self, *events: Event) -> "CaseBuilder":
         self.timeline += events
         return self
@@ -152,9 +166,13 @@ class CaseBuilder:
             hosts = range(1, spread + 1) if spread > 1 else [home.get(name, 1)]
             placement[name] = [host for host in hosts for _ in range(each or agents[name].instances[0])]
         number = {host: i for i, host in enumerate(sorted({h for hosts in placement.values() for h in hosts}), 1)}
+        has_versions = self.previous or any(event.changes_versions for event in self.timeline)
+        if has_versions and not self.contract.has_previous:
+            raise CannotTell("the contract names no previous version; add previous: {git: origin/main}, for one")
         return Case(
             tuple(name for name in agents if name in self.down),
             tuple((name, tuple(number[host] for host in hosts)) for name, hosts in placement.items()),
             tuple(self.timeline),
             tuple((name, self.stubs[name]) for name in self.contract.stubs if self.stubs.get(name, "up") != "up"),
+            tuple(name for name in agents if name in self.previous) if has_versions else None,
         )

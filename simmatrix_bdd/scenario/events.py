@@ -22,6 +22,7 @@ class Event:
     keyword: ClassVar[str] = "When"
     takes_asks: ClassVar[bool] = False
     """It has to see what the agents ask of each other, on connections that they may open as they start."""
+    changes_versions: ClassVar[bool] = False
 
     def stored(self) -> Stored:
         return self.kind, "", ""

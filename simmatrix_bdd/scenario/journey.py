@@ -58,6 +58,9 @@ def journey_signal(contract: Contract, name: str, values: str = "", about: int =
 
 
 def is_a_journey(contract: Contract, case: Case) -> bool:
+    """Nor does the flow describe the previous version, so a case with versions counts as one."""
+    if case.previous is not None:
+        return True
     signals = (event for event in case.timeline if isinstance(event, SendSignal))
     return any(isinstance(each, JourneySignal) or contract.earlier_of.get(each.name) for each in signals)
 

@@ -8,6 +8,8 @@ INSTANCES = Phrase("{agent:Name} runs {n:Count} {:Instances}")
 SPREAD = Phrase("{agent:Name} runs {n:Count} {:Instances} on each of {k:Count} {:Hosts}")
 PLACEMENT = Phrase("the agents run on {placement:Placement}")
 STUB_IS = Phrase("the outside service {stub:Name} is {mode:Mode}")
+PREVIOUS = Phrase("{agent:Name} runs the previous version")
+ALL_PREVIOUS = Phrase("the fleet runs the previous version")
 
 SIGNAL = Phrase("one signal is sent")
 NAMED_SIGNAL = Phrase('the signal "{name:Quoted}" is sent')

@@ -41,3 +41,15 @@ def hosts(case: CaseBuilder, placement: Hosts) -> None:
 def stub_is(case: CaseBuilder, stub: str, mode: StubMode) -> None:
     """From the start: `up`, `down` (it refuses connections), `failing` (status 500) or `slow`."""
     case.set_stub(stub, mode)
+
+
+@arranges(phrases.ALL_PREVIOUS)
+def all_previous(case: CaseBuilder) -> None:
+    """The one that the contract's [`previous`](upgrades.md) names, on the stores that it makes."""
+    case.at_previous(case.contract.agents)
+
+
+@arranges(phrases.PREVIOUS)
+def previous(case: CaseBuilder, agent: str) -> None:
+    """Beside others at the new one, so the stores have been migrated."""
+    case.at_previous([agent])

@@ -5,7 +5,8 @@ import sys
 
 from ..contract.keys.claims import Claim
 from ..errors import Circumstances, FleetFailure, LoadMayExplain
-from ..explore.claims import ClaimResult, try_claim, try_point
+from ..explore.attempt import ClaimResult, try_point
+from ..explore.claims import try_claim
 from ..explore.errors.account import add_account
 from ..explore.points import Point
 from ..explore.references import Setup, load_may_have_changed_a_run
@@ -34,7 +35,10 @@ def signals(n: int) -> Event:
 
 @then(phrases.ENDS_UNDISTURBED)
 def ends_undisturbed(session: Session) -> None:
-    """Runs the same signals in a second fleet, with no trouble, fault, stop or cut, and compares the end states."""
+    """Runs the same signals in a second fleet, with no trouble, fault, stop or cut, and compares the end states.
+
+    Where versions meet, [each row may be of either](upgrades.md#what-is-right).
+    """
     leniency = Leniency()
     with session.fleet.deployment.weighing():
         try:
@@ -48,7 +52,7 @@ def ends_undisturbed(session: Session) -> None:
 
 @then(phrases.SURVIVES)
 def survives(session: Session, agent: str, claim: Claim) -> None:
-    """`duplicates`, `reordering`, `concurrency`, `restarts`, `crashes`, `outages` or `errors`. Each point is a run."""
+    """`duplicates`, `reordering`, `concurrency`, `restarts`, `crashes`, `outages`, `errors` or `upgrades`."""
     session.require_unarranged()
     budget = int(session.context.config.userdata.get("schedules", USUAL_BUDGET))
     record, result = session.record, ClaimResult(agent, claim, budget=budget)
@@ -101,6 +105,8 @@ def _recorded(result: ClaimResult) -> ClaimRecord:
     record = ClaimRecord(agent=result.agent, claim=result.claim, points=result.tried)
     if result.schedules:
         record["schedules"], record["exhaustive"] = result.schedules, result.is_exhaustive
+    if result.advice:
+        record["advice"], record["among"] = result.advice, list(result.among)
     if result.point:
         record["point"], record["depth"] = result.point.words, result.point.depth
         record["arranged"] = stored_point(result.point.arranged)

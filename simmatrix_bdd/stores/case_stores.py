@@ -16,6 +16,8 @@ class Stores:
     def __init__(self, contract: Contract, databases: Mapping[str, CaseDatabase]) -> None:
         self._stores = contract.stores
         self.databases = {name: databases[name] for name in contract.stores}
+        self.may_be_older = False
+        """The previous version has made tables, so a query of the contract may name a column that they lack."""
 
     @property
     def usual(self) -> CaseDatabase:
@@ -33,12 +35,22 @@ class Stores:
         for name, store in self._stores.items():
             selects = list(_selects(store))
             with _naming(store):
-                tables = self.databases[name].read({query + part: sql for query, part, sql in selects})
+                tables = self._read(name, {query + part: sql for query, part, sql in selects})
             for query, part, _ in selects:
                 table = with_plain_names({query: tables[query + part]})[query]
                 explained = _explained(store, table) if isinstance(table, MissingTable) else table
                 parts[query][store.key() + part] = explained
         return {query: joined(query, tables) for query, tables in parts.items()}
+
+    def _read(self, store: str, queries: dict[str, str]) -> dict[str, Table | MissingTable]:
+        try:
+            return self.databases[store].read(queries)
+        except CannotTell as error:
+            if not self.may_be_older:
+                raise
+            if len(queries) == 1:
+                return dict.fromkeys(queries, MissingTable(error.text))
+            return {name: self._read(store, {name: sql})[name] for name, sql in queries.items()}
 
     def select(self, sql: str, name: str | None = None) -> Table:
         """Any read-only SQL. The store has to be named where several could be meant."""

@@ -3,7 +3,7 @@
 import os
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
@@ -77,7 +77,8 @@ class StoreCommands:
         return done.stdout
 
 
-def run_setup(contract: Contract, store: Store, folder: Path, path: str, url: str) -> None:
-    """Against the template of a SQL database."""
-    if store.keys.setup:
-        StoreCommands(contract, store, folder, {store.name: Location(path, url)}).set_up()
+def run_setups(contracts: Iterable[Contract], name: str, folder: Path, location: Location) -> None:
+    """Against one SQL database: the `setup` that it has in each of these versions."""
+    for contract in contracts:
+        if (store := contract.stores[name]).keys.setup:
+            StoreCommands(contract, store, folder, {name: location}).set_up()

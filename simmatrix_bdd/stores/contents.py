@@ -18,6 +18,8 @@ class _Catalogue(NamedTuple):
     """A table and its column."""
     references: str
     """A table, its column, and the table that this refers to."""
+    definitions: str
+    """A text for each table or column, constraint, index, view and trigger."""
 
 
 _SQLITE = _Catalogue(
@@ -35,6 +37,7 @@ _SQLITE = _Catalogue(
     FROM sqlite_master AS own, pragma_foreign_key_list(own.name) AS key
     WHERE own.type = 'table' AND own.sql NOT LIKE 'CREATE VIRTUAL%'
     """,
+    "SELECT sql FROM sqlite_master ORDER BY 1",
 )
 _POSTGRES = _Catalogue(
     "SELECT relid::regclass::text FROM pg_stat_user_tables",
@@ -46,6 +49,20 @@ _POSTGRES = _Catalogue(
     """
     SELECT conrelid::regclass::text, attname, confrelid::regclass::text
     FROM pg_constraint JOIN pg_attribute ON attrelid = conrelid AND attnum = conkey[1] WHERE contype = 'f'
+    """,
+    """
+    SELECT concat_ws(' ', attrelid::regclass, attname, format_type(atttypid, atttypmod), attnotnull,
+        pg_get_expr(adbin, adrelid))
+    FROM pg_attribute LEFT JOIN pg_attrdef ON adrelid = attrelid AND adnum = attnum
+    WHERE attnum > 0 AND NOT attisdropped AND attrelid IN (SELECT relid FROM pg_stat_user_tables)
+    UNION SELECT pg_get_constraintdef(oid) FROM pg_constraint WHERE conrelid IN (SELECT relid FROM pg_stat_user_tables)
+    UNION SELECT pg_get_indexdef(indexrelid) FROM pg_stat_user_indexes
+    UNION SELECT pg_get_triggerdef(oid) FROM pg_trigger WHERE NOT tgisinternal
+    UNION SELECT enumlabel::text FROM pg_enum
+    UNION SELECT definition FROM pg_views WHERE schemaname NOT IN ('pg_catalog', 'information_schema')
+    UNION SELECT prosrc FROM pg_proc
+    WHERE pronamespace NOT IN ('pg_catalog'::regnamespace, 'information_schema'::regnamespace)
+    ORDER BY 1
     """,
 )
 
@@ -75,6 +92,13 @@ def read_references(contract: Contract, stores: Stores) -> Iterator[tuple[Place,
     for name, database in _speaking_sql(contract, stores):
         for table, column, parent in _rows(database, _catalogue(database).references):
             yield Place(name, table), column, Place(name, parent)
+
+
+def read_definition(database: CaseDatabase) -> list[object]:
+    """All that a schema or a setup has made of a SQL database."""
+    catalogue = _catalogue(database)
+    tables = {name: f"SELECT * FROM {name}" for (name,) in sorted(_rows(database, catalogue.tables))}
+    return [_rows(database, catalogue.definitions), database.read(tables)]
 
 
 def _speaking_sql(contract: Contract, stores: Stores) -> Iterator[tuple[str, CaseDatabase]]:

@@ -3,7 +3,7 @@
 import sqlite3
 import tempfile
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -13,7 +13,8 @@ from ..contract.keys.stores import Store
 from ..errors import CannotTell
 from ..history.tables import MissingTable, Table
 from .base import schema_sql, setting
-from .commands import run_setup
+from .commands import run_setups
+from .locations import sqlite_at
 from .sqlite_clock import set_clock
 
 READING = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
@@ -23,7 +24,7 @@ _DESCRIPTIONS = {"table_info", "table_xinfo", "table_list", "index_list", "index
 
 
 class SqliteTemplate:
-    def __init__(self, contract: Contract, store: Store) -> None:
+    def __init__(self, contract: Contract, store: Store, later: Sequence[Contract] = ()) -> None:
         """The file is switched to WAL before any agent starts, because processes that do it themselves race."""
         self.name = setting(contract, store, store.file)
         self._timeout = contract.bus.timeout
@@ -36,7 +37,7 @@ class SqliteTemplate:
                 with closing(sqlite3.connect(file)) as connection:
                     connection.execute("PRAGMA synchronous = OFF")
                     connection.executescript(schema_sql(contract, store))
-                run_setup(contract, store, Path(folder), str(file), f"sqlite:///{file}")
+                run_setups([contract, *later], store.name, Path(folder), sqlite_at(file))
                 with closing(sqlite3.connect(file)) as connection:
                     connection.execute("PRAGMA journal_mode = WAL")
             except sqlite3.Error as error:

@@ -6,7 +6,7 @@ import pytest
 
 from simmatrix_bdd.errors import FleetFailure, Skip
 from simmatrix_bdd.explore import references
-from simmatrix_bdd.explore.claims import ClaimResult, try_point
+from simmatrix_bdd.explore.attempt import ClaimResult, try_point
 from simmatrix_bdd.explore.points import Point
 from simmatrix_bdd.faults.troubles.swap import Swap
 from simmatrix_bdd.scenario.case import CaseBuilder

@@ -6,7 +6,8 @@ import psutil
 import pytest
 
 from simmatrix_bdd import FleetFailure, SimFleet
-from simmatrix_bdd.explore.claims import ClaimResult, try_claim
+from simmatrix_bdd.explore.attempt import ClaimResult
+from simmatrix_bdd.explore.claims import try_claim
 from simmatrix_bdd.explore.references import Setup
 from simmatrix_bdd.faults.troubles.idle import Idle
 from simmatrix_bdd.scenario.case import CaseBuilder

@@ -5,7 +5,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from simmatrix_bdd.errors import CannotTell, PointMissed
-from simmatrix_bdd.explore.claims import ClaimResult, try_point
+from simmatrix_bdd.explore.attempt import ClaimResult, try_point
 from simmatrix_bdd.explore.points import Point
 from simmatrix_bdd.explore.references import Setup
 from simmatrix_bdd.faults.troubles.at_once import AtOnce, Gather

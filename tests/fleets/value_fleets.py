@@ -6,7 +6,8 @@ from pathlib import Path
 
 from simmatrix_bdd import load_contract
 from simmatrix_bdd.contract.keys.claims import CLAIMS
-from simmatrix_bdd.explore.claims import ClaimResult, try_claim
+from simmatrix_bdd.explore.attempt import ClaimResult
+from simmatrix_bdd.explore.claims import try_claim
 from simmatrix_bdd.explore.references import Setup
 
 AGENTS = Path(__file__).with_name("values")

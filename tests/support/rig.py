@@ -66,7 +66,7 @@ class Rig:
         """One puppet on each of `hosts`: puppet-1, puppet-2, ..."""
         key = self.contract.program("puppet", self.name)
         program = {key: getattr(self.contract.agents["puppet"], key)}
-        launches = [Launch(f"puppet-{i}", "puppet", host, **program) for i, host in enumerate(hosts, 1)]
+        launches = [Launch(f"puppet-{i}", "puppet", host, self.contract, **program) for i, host in enumerate(hosts, 1)]
         history = History(flow_of(self.contract))
         setup = CaseSetup(max(hosts), launches, Draws("seed"), history, RuleChain(history), **setup)
         with closing(self.backend.open(setup)) as world:

@@ -1,6 +1,6 @@
 """Stores as containers have them: SQLite files in the case's volume, and servers at addresses of the run's network."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from urllib.parse import urlsplit
 
 from ...contract import Contract
@@ -16,16 +16,16 @@ _THIS_MACHINE = ("localhost", "127.0.0.1")
 
 
 def template_for(
-    contract: Contract, server: PostgresService | None, variables: Iterable[str], store: Store
+    server: PostgresService | None, variables: Iterable[str], version: Contract, store: Store, later: Sequence[Contract]
 ) -> Template:
     """`server` is the service of `docker.database`, and `variables` are those that the agents' services have."""
-    if not server or store in contract.stores_in_volume:
-        return make_template(contract, store)
+    if not server or store in version.stores_in_volume:
+        return make_template(version, store, later)
     from ...stores.postgres.server import PostgresTemplate  # SQLAlchemy is slow to import
 
     makes_its_own = store.keys.schema_file or store.keys.setup
     source = "" if makes_its_own else server.copy_fleets_database(variables, store.name if store.is_named else None)
-    return PostgresTemplate(contract, store, server.url, source=source)
+    return PostgresTemplate(version, store, server.url, later, source=source)
 
 
 def seen_from_containers(

@@ -13,7 +13,6 @@ from ...errors import CannotTell
 from ...network.authority import TRUST_VARIABLES
 from ...predict.flow import flow_of
 from ...scenario.case import agent_of
-from ...stores import copy_templates
 from ...stores.locations import Location
 from ..base import Addresses, CaseSetup, Launch
 from ..case_files import restore_case
@@ -59,7 +58,7 @@ class DockerWorld(RealWorld):
     def build(self) -> None:
         compose = self._compose
         compose.await_support()
-        self.open_stores(copy_templates(compose.templates, self.case_dir, self.undo))
+        self.open_stores(compose.releases.templates.copy(self.setup.stage, self.case_dir, self.undo))
         if saved := self.setup.restore or compose.seed:
             restore_case(saved, self.case_dir)
         with uninterrupted():  # the engine would finish a call that the teardown had overtaken
@@ -72,7 +71,9 @@ class DockerWorld(RealWorld):
             for name, here in self.stores.locations.items()
         }
         in_service = (
-            name for name in compose.templates if compose.database_names and name in self.store_relays.servers
+            name
+            for name in compose.releases.templates.new
+            if compose.database_names and name in self.store_relays.servers
         )
         self._on_service = next(in_service, None)
         """A store of `docker.database`. The names of that service lead each container to its own relay."""
@@ -170,27 +171,31 @@ class DockerWorld(RealWorld):
         return replace(addresses, llm_url=self._llm_url, address=agents)
 
     def trust(self, launch: Launch) -> dict[str, str]:
-        own = own_variables(self._compose.models[launch.service]) if launch.service else []
-        return launch.trust(self.contract, dict.fromkeys(TRUST_VARIABLES, CA_PATH), own)
+        own = own_variables(self._compose.models[self._compose.service_of(launch)]) if launch.service else []
+        return launch.trust(dict.fromkeys(TRUST_VARIABLES, CA_PATH), own)
 
     def start(self, launch: Launch) -> None:
         if not launch.service:
             return super().start(launch)
+        service, before = self._compose.service_of(launch), self.launches.get(launch.name)
         with uninterrupted():
             self.proxy(launch)
             self.launches[launch.name] = launch
+            if before and before.contract is not launch.contract:
+                self._instances.pop(launch.name).leave_network()
             if launch.name not in self._instances:
-                self.programs[launch.name] = self._instances[launch.name] = self._make_instance(launch, launch.service)
+                self.programs[launch.name] = self._instances[launch.name] = self._make_instance(launch, service)
             self._instances[launch.name].start(self._compose.pool, self.outputs.begin(launch.name))
         self._just_started.append(launch.name)
 
     def _make_instance(self, launch: Launch, service: str) -> ContainerInstance:
         compose, network = self._compose, self._compose.network
+        usual = str(self.contract.agents[launch.agent].service)  # others call both versions by that name
         config = clone_config(
             compose.models[service],
-            self.trust(launch) | launch.variables(self.contract, self.addresses_of(launch.name)),
+            self.trust(launch) | launch.variables(self.addresses_of(launch.name)),
             self._storage,
-            aliases=aliases(self.contract, self._resources.case, launch, names_of(compose.project.services, service)),
+            aliases=aliases(self.contract, self._resources.case, launch, names_of(compose.project.services, usual)),
             links=dict.fromkeys(
                 [*compose.broker_names, *compose.redis_names, *(compose.database_names if self._on_service else ())],
                 network.relay.name,

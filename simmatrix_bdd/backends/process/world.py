@@ -1,7 +1,7 @@
 """Runs one case on this machine, with fresh stores and a process for each instance."""
 
 import tempfile
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 
@@ -12,7 +12,6 @@ from ...network.authority import Authority
 from ...network.closable_port import ClosablePort
 from ...network.relay_thread import RelayThread
 from ...predict.flow import flow_of
-from ...stores import copy_templates, make_template, make_templates
 from ...stores.locations import tcp_address
 from ..base import Addresses, CaseSetup, Launch, fixed_broker_hosts
 from ..case_files import restore_case, save_case
@@ -20,6 +19,7 @@ from ..cleanup import RunFolder, remove_folder
 from ..real.backend import RealBackend
 from ..real.children import Child
 from ..real.world import RealWorld
+from ..releases import Releases
 from .fixed_addresses import OwnNetworks, Ways, on_loopback
 from .server import LocalBroker, find_server
 
@@ -31,10 +31,10 @@ class ProcessBackend(RealBackend):
         super().__init__(contract)
         self.server = find_server()
         with ExitStack() as made:
-            self.templates = make_templates(contract, partial(make_template, contract), made)
-            self.run = RunFolder()
-            self.run.undo.push(made.pop_all())
+            self.run = made.enter_context(closing(RunFolder()))
+            self.releases = Releases(contract, "process", self.run)
             self.run.undo.callback(self.remove_idle_clusters)
+            made.pop_all()
         # Workers share warm interpreters, in which a library may have read the authority already.
         self.authority = Authority(self.shared_warm_folder or self.run.folder, fixed_broker_hosts(contract))
 
@@ -63,7 +63,7 @@ class ProcessWorld(RealWorld):
 
     def build(self) -> None:
         self._networks = OwnNetworks(self.relay_thread, self.logs, self.undo)
-        databases = copy_templates(self._backend.templates, self.case_dir, self.undo)
+        databases = self._backend.releases.templates.copy(self.setup.stage, self.case_dir, self.undo)
         if self.setup.restore:
             restore_case(self.setup.restore, self.case_dir)
         self.cluster.grow(self.setup.hosts)

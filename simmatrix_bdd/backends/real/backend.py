@@ -15,6 +15,7 @@ from ...network.authority import Authority
 from ...network.relay_thread import RelayThread
 from ..cleanup import RunFolder
 from ..redis_servers import RedisServer, RedisServers
+from ..releases import Releases
 from .warm.starts import is_switched_on, make_warm_folder
 
 _MOST_KEPT_BROKERS = 8
@@ -27,6 +28,7 @@ class RealBackend(ABC):
     """Set in the workers of `simmatrix run`."""
     run: RunFolder
     authority: Authority
+    releases: Releases
 
     def __init__(self, contract: Contract) -> None:
         self.contract = contract

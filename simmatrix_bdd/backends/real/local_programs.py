@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from ...contract import Contract
 from ...errors import CannotTell
 from ...history.output.capture import Output
 from ..base import no_proxy, private_home
@@ -39,6 +38,7 @@ class Invocation:
     command: Sequence[str]
     folder: Path
     variables: Mapping[str, str]
+    python_folders: Sequence[Path]
     wrapper: Sequence[str] = ()
     """A command that takes the real one as its last arguments, and becomes it."""
     warm_as: str | None = None
@@ -61,14 +61,14 @@ class ChildErrand:
 
 
 class LocalPrograms:
-    def __init__(self, contract: Contract, folder: Path, case_dir: Path, logs: Path, warm: Path | None) -> None:
-        self._contract, self._folder, self._case_dir, self._logs = contract, folder, case_dir, logs
+    def __init__(self, folder: Path, case_dir: Path, logs: Path, warm: Path | None) -> None:
+        self._folder, self._case_dir, self._logs = folder, case_dir, logs
         self._children: dict[str, Child] = {}
         self._warm = WarmStarts(warm, logs) if warm else None
         self.forked: set[str] = set()
 
     def start(self, name: str, invocation: Invocation, output: Output, stdin: IO[bytes] | None = None) -> Child:
-        search = filter(None, [*map(str, self._contract.python_folders), os.environ.get("PYTHONPATH")])
+        search = filter(None, [*map(str, invocation.python_folders), os.environ.get("PYTHONPATH")])
         # Packages installed with `pip --user` are found through HOME, which is about to change.
         python = {"PYTHONPATH": os.pathsep.join(search), "PYTHONUNBUFFERED": "1", "PYTHONUSERBASE": site.getuserbase()}
         home = private_home(self._case_dir)

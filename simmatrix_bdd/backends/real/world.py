@@ -81,7 +81,7 @@ class RealWorld(ABC):
                 setup.stubs.open(self.recorder, setup.chain, self._offer_tls)
             self.build()
             backend.versions[f"nats-server ({backend.name})"] = self.cluster.version
-            self._local = LocalPrograms(contract, self.folder, self.case_dir, self.logs, backend.warm_folder)
+            self._local = LocalPrograms(self.folder, self.case_dir, self.logs, backend.warm_folder)
             self.undo.callback(self._local.close)
         except BaseException:
             self.close()
@@ -151,7 +151,7 @@ class RealWorld(ABC):
     def proxy(self, launch: Launch) -> Proxy:
         broker = self.cluster.brokers[launch.host]
         if launch.name not in self.proxies or self.proxies[launch.name].broker is not broker:
-            chain, is_meant = self.setup.chain, launch.is_given_ca_file(self.contract)
+            chain, is_meant = self.setup.chain, launch.is_given_ca_file()
             offer = self._offer_tls(launch.name, "its broker")
             tls = TlsTerms(offer, is_announced=is_meant or bool(self.trust(launch)), may_come_first=is_meant)
             self.proxies[launch.name] = Proxy(
@@ -160,10 +160,10 @@ class RealWorld(ABC):
         return self.proxies[launch.name]
 
     def trust(self, launch: Launch) -> dict[str, str]:
-        return launch.trust(self.contract, self._authority.variables)
+        return launch.trust(self._authority.variables)
 
     def _local_variables(self, launch: Launch, addresses: Addresses) -> dict[str, str]:
-        return launch.trust(self.contract, self._authority.variables) | launch.variables(self.contract, addresses)
+        return launch.trust(self._authority.variables) | launch.variables(addresses)
 
     def hang_up(self, instance: str) -> None:
         self.relay_thread.call(self.proxies[instance].hang_up())
@@ -184,11 +184,12 @@ class RealWorld(ABC):
         self.proxy(launch)
         self.launches[launch.name] = launch
         contract, addresses = self.contract, self.addresses_beside(launch.name)
-        command = launch.arguments(contract, addresses) or function_command(str(launch.python))
-        folder, variables = launch.workdir(contract, addresses), self._local_variables(launch, addresses)
-        warm_as = launch.agent if contract.agents[launch.agent].warm else None
-        wrapper, varying = self.wrapper(launch, folder), launch.varying_variables(contract)
-        invocation = Invocation(command, folder, variables, wrapper, warm_as, varying)
+        command = launch.arguments(addresses) or function_command(str(launch.python))
+        folder, variables = launch.workdir(addresses), self._local_variables(launch, addresses)
+        version = "" if launch.contract is contract else " as it was"
+        warm_as = launch.agent + version if contract.agents[launch.agent].warm else None
+        wrapper, varying = self.wrapper(launch, folder), launch.varying_variables()
+        invocation = Invocation(command, folder, variables, launch.contract.python_folders, wrapper, warm_as, varying)
         self.programs[launch.name] = self._local.start(launch.name, invocation, self.outputs.begin(launch.name))
 
     def started_warm(self) -> Collection[str]:
@@ -225,7 +226,7 @@ class RealWorld(ABC):
     def run_beside(self, instance: str, command: Sequence[str], stdin: bytes) -> OneShotProgram:
         launch, folder = self.launches[instance], self.contract.folder
         variables = self._local_variables(launch, self.addresses_beside(instance))
-        invocation = Invocation(command, folder, variables, self.wrapper(launch, folder))
+        invocation = Invocation(command, folder, variables, self.contract.python_folders, self.wrapper(launch, folder))
         return self._local.run_once("the signal's command", invocation, stdin)
 
     def terminate(self, instance: str) -> None:

@@ -21,7 +21,7 @@ from ...history.entries import HARNESS, Exchange, Message, SeenMessage
 from ...history.output.capture import Output, Outputs
 from ...network.authority import Authority
 from ...network.http_server import Server
-from ...stores import Stores, Template, copy_templates
+from ...stores import Stores, Templates
 from ...stores.locations import members_of, tcp_address
 from ...stores.redis.database import VirtualClock
 from ...stores.relayed import server_stores
@@ -56,7 +56,7 @@ class SharedByCases:
 
     contract: Contract
     folder: Path
-    templates: dict[str, Template]
+    templates: Templates
     modules: OwnModules
     varying: set[str]
     authority: Authority
@@ -93,7 +93,7 @@ class InProcessWorld:
 
     def _open(self, run: SharedByCases, setup: CaseSetup, undo: ExitStack) -> None:
         contract = self._contract
-        stores = copy_templates(run.templates, self._folder, undo)
+        stores = run.templates.copy(setup.stage, self._folder, undo)
         if setup.restore:
             restore_case(setup.restore, self._folder)
         open_jetstream(self.brokers, contract.bus, setup.hosts, self._case.refusals)
@@ -201,8 +201,8 @@ class InProcessWorld:
     def start(self, launch: Launch) -> None:
         self._network.hosts[launch.name] = launch.host
         addresses = self.addresses_of(launch.name)
-        usual = self._home | launch.trust(self._contract, self._network.authority.variables)
-        program, invocation = prepare(launch, self._contract, addresses, usual, self._modules)
+        usual = self._home | launch.trust(self._network.authority.variables)
+        program, invocation = prepare(launch, addresses, usual, self._modules)
         run = partial(run_program, program=program, modules=self._modules)
         self._instances[launch.name] = self._spawn(launch.name, invocation, self._outputs.begin(launch.name), run)
 

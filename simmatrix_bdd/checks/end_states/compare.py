@@ -1,7 +1,7 @@
 """Finds the differences between two end states."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Literal
@@ -50,19 +50,22 @@ class Comparison:
     """Each part is as in some right outcome, but not all as in the same."""
 
 
+CompareTwo = Callable[[EndState, EndState, Rules], list[Difference]]
+
+
 def changes_something(state: EndState, rules: Rules) -> bool:
     return any(map(tally, LineReader(state, rules).all().values()))
 
 
-def compare(found: EndState, outcomes: Sequence[EndState], rules: Rules) -> Comparison:
+def compare(found: EndState, outcomes: Sequence[EndState], rules: Rules, two: CompareTwo | None = None) -> Comparison:
     """One of the right outcomes has to explain all of the end state."""
-    each = [(wanted, compare_two(found, wanted, rules)) for wanted in outcomes]
+    each = [(wanted, (two or compare_two)(found, wanted, rules)) for wanted in outcomes]
     each = [(wanted, [one for one in own if one.kind != "links"] or own) for wanted, own in each]
     closest, differences = min(each, key=lambda pair: len(pair[1]))
     in_all = set.intersection(*({difference.part for difference in own} for _, own in each))
     mixes_outcomes = bool(differences) and not in_all
     if mixes_outcomes and rules.in_any_order and not rules.only_order_differs:
-        return compare(found, outcomes, replace(rules, only_order_differs=True))
+        return compare(found, outcomes, replace(rules, only_order_differs=True), two)
     return Comparison(closest, differences, mixes_outcomes)
 
 

@@ -35,6 +35,8 @@ class Rules:
     """The kinds of row that come and go, each as a field and what they have there."""
     blurred: frozenset[tuple[Field, int]] = frozenset()
     """Words of a text that are not compared, by their place."""
+    left_behind: frozenset[tuple[Field, str]] = frozenset()
+    """What a default or a migration puts where only the new version writes, in rows of the previous one."""
     counted: frozenset[int] = frozenset()
     """Numbers that counters gave out, where it is not known which counter a field means."""
     struck: frozenset[int] = frozenset()

@@ -7,13 +7,15 @@ from typing import Any
 
 from ...bus.nats.protocol import subjects
 from .. import placeholders
+from ..keys.agent import Agent
 from ..keys.bus import check_bus
 from ..keys.claims import HISTORY_TABLES
-from ..keys.fleet import Agent, Contract
+from ..keys.fleet import Contract
 from ..problems import Problem, Where, did_you_mean
 from .edges import check_members, check_signals, check_surroundings, signal_places
 from .handlers import check_exceptions, check_handlers, check_known, check_whole_flow
 from .journeys import check_earlier, check_journeys
+from .previous import check_previous
 from .stores import check_store_placeholder, check_stores, store_templates
 
 _TAGS = ("ci", "matrix", "pending", "chaos", "wip", "process", "in-process", "docker", "backend-copy")
@@ -36,6 +38,7 @@ def check_meaning(contract: Contract, declared: Collection[str]) -> Iterator[Pro
     yield from check_signals(contract, declared)
     yield from check_journeys(contract)
     yield from check_surroundings(contract)
+    yield from check_previous(contract, declared)
     yield from _files(contract)
     yield from _placeholders(contract)
 
@@ -120,6 +123,8 @@ def _files(contract: Contract) -> Iterator[Problem]:
 
 def _placeholders(contract: Contract) -> Iterator[Problem]:
     uses: list[tuple[Where, Any, tuple[str, ...]]] = [(("env",), contract.env, placeholders.AGENT)]
+    uses.append((("previous", "env"), contract.previous.env, placeholders.AGENT))
+    uses.append((("previous", "git"), contract.previous.git, ("env",)))
     for store in contract.stores.values():
         uses += store_templates(store)
     for where, signal, _ in signal_places(contract):
@@ -133,6 +138,8 @@ def _placeholders(contract: Contract) -> Iterator[Problem]:
         uses.append((("agents", name), {"env": agent.env, "command": agent.command}, placeholders.AGENT))
         uses.append((("agents", name, "workdir"), agent.workdir, placeholders.AGENT))
         uses.append((("agents", name, "probe"), agent.probe, ("python", "contract_dir", "env", "agent")))
+        if agent.previous:
+            uses.append((("agents", name, "previous"), agent.previous.model_dump(), placeholders.AGENT))
         if agent.stand_in:
             uses.append((("agents", name, "stand_in"), agent.stand_in.model_dump(), placeholders.STAND_IN))
     for where, value, known in uses:

@@ -3,7 +3,8 @@
 from collections.abc import Collection, Iterable, Iterator
 
 from ...plurals import first_few
-from ..keys.fleet import Agent, Contract
+from ..keys.agent import Agent
+from ..keys.fleet import Contract
 from ..keys.handlers import HandlerKeys
 from ..problems import Problem, Where, did_you_mean
 

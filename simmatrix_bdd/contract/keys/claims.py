@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field
 from .section import Section
 from .values import Many
 
-Claim = Literal["duplicates", "reordering", "concurrency", "restarts", "crashes", "outages", "errors"]
+Claim = Literal["duplicates", "reordering", "concurrency", "restarts", "crashes", "outages", "errors", "upgrades"]
 CLAIMS: tuple[Claim, ...] = get_args(Claim)
 HISTORY_TABLES = {
     "signals": ("n", "name", "payload", "accepted", "status", "answer", "at"),

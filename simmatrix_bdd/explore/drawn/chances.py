@@ -2,25 +2,28 @@
 
 from collections import Counter
 from dataclasses import asdict, dataclass, replace
-from itertools import combinations
+from itertools import combinations, takewhile
 from typing import Literal, NamedTuple
 
 from ...contract.keys.claims import Claim
 from ...faults.troubles.crash import Crash
 from ...faults.troubles.fail import Fail
+from ...faults.troubles.idle import Idle
 from ...faults.troubles.outage import BrokerOutage
 from ...faults.troubles.repeat import Repeat
 from ...faults.troubles.restart import RestartAfter, RestartDuring
 from ...faults.troubles.swap import Swap
+from ...faults.troubles.upgrade import RollBack, RollBackBefore, Upgrade, UpgradeBefore
 from ...fleet.simfleet import SimFleet
 from ...history.traffic import Kind
 from ...rule_chain import EffectKind, Input, Rule
 from ...scenario.asks import Ask, Way
 from ...scenario.case import agent_of
-from ...scenario.events import Start, Stop
+from ...scenario.events import Event, SendSignal, Start, Stop
 from ..errors.points import may_fail
 from ..points import outage_of
 from ..references import Setup, inputs_in
+from ..upgrades.orders import whole_orders
 from .draw import Draw, Trouble
 
 _MOST_ALIKE = 4
@@ -41,7 +44,7 @@ class Chance(NamedTuple):
         """The same for troubles that differ only in a subject, since that may be made of drawn values."""
         event = self.trouble[0]
         texts = ("subject", "other", "target" if getattr(event, "ask", "") == "publish" else "")
-        return event.kind, *(value for key, value in asdict(event).items() if key not in texts)
+        return event.kind, len(self.trouble), *(value for key, value in asdict(event).items() if key not in texts)
 
 
 @dataclass
@@ -62,6 +65,7 @@ class Chances(Rule):
         self._move = self._strikes = 0
         self._counts: Counter[tuple[str, ...]] = Counter()
         self._in_hand: dict[str, _InHand] = {}
+        self._rollouts = _beginnings_of_rollouts(setup) if not any(map(_is_disturbing, fleet.case.timeline)) else []
         fleet.deployment.chain.add(self)
 
     def begin_move(self, key: int) -> None:
@@ -70,10 +74,13 @@ class Chances(Rule):
         for agent in () if is_first else self._contract.agents:
             self._add("restarts", agent, (Stop(agent), Start(agent)))
             self._add("outages", agent, (BrokerOutage(agent, outage_of(self._setup)),))
+        for rollout in () if is_first else self._rollouts:
+            self._add("upgrades", rollout[0].agent, rollout)
 
     def _add(self, claim: Claim, agent: str, trouble: Trouble) -> None:
         is_played = agent in self._fleet.deployment.stand_ins
-        if self._move and claim in self._contract.claims_of(agent) and not is_played:
+        has_versions = self._fleet.case.previous is not None  # the previous version has made no claim
+        if self._move and claim in self._contract.claims_of(agent) and not is_played and not has_versions:
             self.found.append(
                 Chance(self._move, claim, agent, trouble, len(self._fleet.history.strikes) > self._strikes)
             )
@@ -94,6 +101,9 @@ class Chances(Rule):
         if "restarts" in self._contract.claims_of(agent):
             self._add("duplicates", agent, (Repeat(agent, n, coming.subject, "after a restart"),))
         self._add("restarts", agent, (RestartDuring(agent, n, coming.subject),))
+        for whole, at_input in ((Upgrade, UpgradeBefore), (RollBack, RollBackBefore)):
+            if (whole(agent),) in self._rollouts:
+                self._add("upgrades", agent, (at_input(agent, n, coming.subject),))
 
     def allows(self, instance: str, kind: EffectKind, subject: str) -> bool:
         is_ignored = kind == "publish" and self._fleet.history.traffic.kind(subject) is Kind.IGNORED
@@ -137,6 +147,21 @@ class Chances(Rule):
                 continue
             self._move = move.key
             self._add("reordering", first.agent, (Swap(first.agent, first.n, first.subject, k, second.subject),))
+
+
+def _is_disturbing(event: Event) -> bool:
+    return not isinstance(event, SendSignal | Idle)
+
+
+def _beginnings_of_rollouts(setup: Setup) -> list[tuple[Upgrade, ...]]:
+    """And of rollbacks. Each goes as far as the agents claim to survive it."""
+    contract, found = setup.contract, []
+    claiming = [name for name in contract.agents if "upgrades" in contract.claims_of(name)]
+    for order in whole_orders(setup.releases.changed, contract.previous.order) if claiming else ():
+        for switch, names in ((Upgrade, order), (RollBack, order[::-1])):
+            switches = tuple(map(switch, takewhile(claiming.__contains__, names)))
+            found += [switches[:length] for length in range(1, len(switches) + 1)]
+    return list(dict.fromkeys(found))
 
 
 def _fits_a_step(text: str) -> bool:

@@ -9,6 +9,7 @@ from ...contract.keys.signal import USUAL
 from ...faults.troubles.at_once import AtOnce
 from ...faults.troubles.idle import Idle
 from ...faults.troubles.preemption import Preemption
+from ...faults.troubles.upgrade import Upgrade, UpgradeBefore
 from ...predict.flow import flow_of
 from ...scenario.case import CaseBuilder
 from ...scenario.events import Event
@@ -16,7 +17,7 @@ from ...scenario.journey import JourneySignal, journey_signal, write_values
 
 MOST_SIGNALS, MOST_TROUBLES, MOST_AT_ONCE = 6, 3, 3
 Trouble = tuple[Event, ...]
-"""One event, or a stop and a start."""
+"""One event, a stop and a start, or the beginning of a rollout or a rollback."""
 
 
 @dataclass(frozen=True)
@@ -148,6 +149,8 @@ class Draw:
                 arranged.run(name, 1)
         for group in self.groups():
             arranged.then(*self.events_of(contract, group))
+        if any(isinstance(event, Upgrade | UpgradeBefore) and not event.is_back for event in arranged.timeline):
+            arranged.at_previous(contract.agents)
         return arranged
 
     def events_of(self, contract: Contract, group: list[Move]) -> Iterator[Event]:

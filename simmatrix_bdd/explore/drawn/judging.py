@@ -24,10 +24,11 @@ from ...fleet.simfleet import SimFleet
 from ...scenario import phrases
 from ...scenario.case import Case
 from ...scenario.events import Event, Targeted
-from ..claims import promises_due
+from ..attempt import promises_due
 from ..errors.account import add_account
 from ..references import FailsUndisturbed, Setup, forget_starved_runs, load_may_have_changed_a_run
 from ..trial import EndStateDiffers, Leniency, NothingChanged, Trial
+from ..upgrades.promises import keep_promise
 from .chances import Chance, Chances
 from .draw import MOST_TROUBLES, Draw
 from .traits import Traits, traits_of
@@ -191,12 +192,18 @@ def _checks(fleet: SimFleet, is_hasty: bool) -> Iterator[tuple[str, Callable[[],
         yield phrases.NO_SERVER_ERROR.write({}), partial(_no_server_error, fleet)
     due = promises_due(fleet)
     for sentence in due if not troubles else contract.promises.always:
-        yield phrases.PROMISE.write({"text": sentence}), partial(promise_kept, fleet.snapshot, sentence)
+        yield (
+            phrases.PROMISE.write({"text": sentence}),
+            partial(keep_promise, fleet, sentence, Leniency(), spares_the_previous=True),
+        )
     if (troubles or overlaps) and not _may_give_up(troubles) and (not overlaps or _claims_concurrency(fleet)):
         yield phrases.ENDS_UNDISTURBED.write({}), partial(_compare, fleet, is_hasty)
     for sentence in due if troubles else ():
         if sentence not in contract.promises.always:
-            yield phrases.PROMISE.write({"text": sentence}), partial(promise_kept, fleet.snapshot, sentence)
+            yield (
+                phrases.PROMISE.write({"text": sentence}),
+                partial(keep_promise, fleet, sentence, Leniency(), spares_the_previous=True),
+            )
 
 
 def _no_server_error(fleet: SimFleet) -> None:

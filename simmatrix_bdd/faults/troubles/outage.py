@@ -8,7 +8,6 @@ from typing import Any, Self
 from ...deployment import Deployment
 from ...deployment.changes import carry_out
 from ...deployment.deployment import Condition, never
-from ...deployment.readiness import unready
 from ...errors import CannotTell
 from ...scenario.events import Start, Stored
 from ...scenario.phrase import Phrase, Sentence
@@ -70,7 +69,7 @@ def _undergo(fleet: Deployment, seconds: float, instances: list[str], *, are_run
         world.set_broker_away(instance, False)
 
     def unready_ones() -> list[str]:
-        return [i for i in instances if world.exit_status(i) is not None or unready(contract, fleet.history, world, i)]
+        return [i for i in instances if world.exit_status(i) is not None or fleet.awaited(i)]
 
     # A client that doubles its pauses may by now pause for as long as the outage was.
     patience = contract.bus.timeout + 2 * seconds

@@ -6,7 +6,7 @@ from typing import Any
 
 from ...checks.promises import BrokenPromise
 from ...errors import FleetFailure
-from ...explore.claims import arranging_steps
+from ...explore.attempt import arranging_steps
 from ...explore.drawn.draw import Draw
 from ...explore.drawn.judging import Run
 from ...explore.references import Setup

@@ -17,7 +17,7 @@ from typing import Any
 from ...backends.simulator.processes.coverage import COVERAGE
 from ...contract.keys.signal import USUAL
 from ...errors import CannotTell, FleetFailure
-from ...explore.claims import arranging_steps
+from ...explore.attempt import arranging_steps
 from ...explore.drawn.draw import Draw
 from ...explore.drawn.judging import Run, run_case, run_draw
 from ...explore.drawn.picker import Picker
@@ -162,6 +162,8 @@ class Exploration:
         if self._setup.backend != "in-process":
             self.explored.notes.add(f"on {self._setup.backend}, which code of the agents never ran is not seen")
         for index, block in enumerate(COVERAGE.blocks):
+            if self._setup.releases.is_previous(block.file):
+                continue
             name = f"{os.path.relpath(block.file, self._setup.contract.folder)}:{block.line} {block.name}"
             self.explored.blocks[name] = index in COVERAGE.reached or self.explored.blocks.get(name, False)
 

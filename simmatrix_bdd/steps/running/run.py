@@ -143,6 +143,8 @@ class BehaveRun:
         close_backends()
         if self._unchecked and (lines := list(self._unchecked.lines())):
             print("simmatrix:", "\n".join(lines))
+        for advice in self._unchecked.values.rollout_advice() if self._unchecked else ():
+            print("simmatrix:", advice)
         if self._validators:
             print(
                 "simmatrix: validators:", ", ".join(f"{n} {outcome}" for outcome, n in sorted(self._validators.items()))

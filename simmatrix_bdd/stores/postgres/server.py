@@ -7,7 +7,7 @@ name, so a database with such a name and comment, and no such connection, was le
 import itertools
 import secrets
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -22,7 +22,8 @@ from ...errors import CannotTell
 from ...history.tables import MissingTable, Table
 from ...masking import hide
 from ..base import schema_sql
-from ..commands import run_setup
+from ..commands import run_setups
+from ..locations import Location
 from .psql_script import ScriptError
 from .route import route_of
 from .statements import Catalog
@@ -85,7 +86,9 @@ def _driver(connection: Connection) -> Any:
 
 
 class PostgresTemplate:
-    def __init__(self, contract: Contract, store: Store, server_url: str, *, source: str = "") -> None:
+    def __init__(
+        self, contract: Contract, store: Store, server_url: str, later: Sequence[Contract] = (), *, source: str = ""
+    ) -> None:
         """`source` is the plain name of a database that nobody is connected to. The template begins as a copy of it."""
         self.server = _parse(server_url, store.key("server"))
         for password in filter(None, (self.server.password, self.server.query.get("password"))):
@@ -101,14 +104,14 @@ class PostgresTemplate:
                     self._drop(name)
             self.route = route_of(_driver(self._admin))
             self.name = self._create(source)
-            self._fill(contract, store, self.server.set(database=self.name))
+            self._fill(contract, store, self.server.set(database=self.name), later)
             self.catalog = self._read_catalog()
             self._execute(f"ALTER DATABASE {self.name} ALLOW_CONNECTIONS false")
         except BaseException:
             self.close()
             raise
 
-    def _fill(self, contract: Contract, store: Store, url: URL) -> None:
+    def _fill(self, contract: Contract, store: Store, url: URL, later: Sequence[Contract]) -> None:
         from .schema import apply_script  # it needs psycopg, whose absence `_connect` explains
 
         if sql := schema_sql(contract, store):
@@ -119,7 +122,7 @@ class PostgresTemplate:
                 except ScriptError as error:
                     raise CannotTell(f"{what}: {str(error).strip()}") from None
         with tempfile.TemporaryDirectory(prefix="simmatrix-template-") as folder:
-            run_setup(contract, store, Path(folder), "", _text(url))
+            run_setups([contract, *later], store.name, Path(folder), Location(url=_text(url)))
 
     def _read_catalog(self) -> Catalog:
         url = self.server.set(database=self.name)

@@ -77,6 +77,23 @@ def run_compose(compose: list[str], name: str, files: list[Path], folder: Path, 
     return out
 
 
+def read_model(compose: list[str], contract: Contract) -> Json:
+    """What its compose files say, with every path and variable resolved."""
+    files = [contract.folder / file for file in contract.docker.compose] if contract.docker else []
+    arguments = "--profile=*", "config", "--format=json"
+    model: Json = json.loads(
+        run_compose(compose, "simmatrix", files, contract.folder, "read the compose files", *arguments)
+    )
+    return model
+
+
+def builder_of(services: Mapping[str, Json], service: str) -> str | None:
+    """The service that builds its image. Often one builds it and the others name it."""
+    image = services[service].get("image")
+    sharing = [name for name, keys in services.items() if image and keys.get("image") == image]
+    return next((name for name in (service, *sharing) if "build" in services[name]), None)
+
+
 def names_of(services: Mapping[str, Json], service: str) -> list[str]:
     """Every name by which other containers may call it."""
     keys = services[service]
@@ -96,14 +113,15 @@ class Project:
     """Reads the files, and checks that they have the services that the contract names."""
 
     def __init__(self, contract: Contract) -> None:
+        self._run = ""
         if not (docker := contract.docker):
             raise CannotTell("the docker backend needs a docker section in the contract")
-        self._command = find_compose()[0]
+        self.command = find_compose()[0]
         self._folder = contract.folder
         self._files = [contract.folder / file for file in docker.compose]
         # The same from run to run, so that the images of one run are the build cache of the next.
         self._name = self._image_prefix = "simmatrix-" + hashlib.sha256(bytes(self._files[0])).hexdigest()[:10]
-        self.model: Json = json.loads(self._compose("read the compose files", "config", "--format", "json"))
+        self.model = read_model(self.command, contract)
         self.services: dict[str, Json] = self.model.get("services", {})
         self.broker, self.database = docker.broker, docker.database
         self.support = list(dict.fromkeys(filter(None, [docker.database, *docker.support])))
@@ -141,32 +159,43 @@ class Project:
             if "file" not in self.model[kind][used["source"]]
         ]
 
-    def _builder_of(self, service: str) -> str | None:
-        """The service that builds its image. Often one builds it and the others name it."""
-        image = self.services[service].get("image")
-        sharing = [name for name, keys in self.services.items() if image and keys.get("image") == image]
-        return next((name for name in (service, *sharing) if "build" in self.services[name]), None)
-
     def create(self, run: str, folder: Path) -> None:
         """Build the images, and create a container of every service in use. None is started."""
-        used = self._used
-        builders = {service: builder for service in used if (builder := self._builder_of(service))}
+        self._run = run
+        self._create(self._used, folder / "override.yml")
+
+    def add(self, services: list[str], further: Json, folder: Path) -> None:
+        """Likewise for more services, later on. `further` is a compose file with those that the user's lack."""
+        file = folder / "further.json"
+        file.write_text(json.dumps(further), "utf-8")
+        self._files.append(file)
+        for section, entries in further.items():
+            self.model.setdefault(section, {}).update(entries)
+        used = [each for each in (*services, *lenders_of(self.services, services)) if each not in self._used]
+        for service in used:
+            self.services[service]["volumes"] = all_volumes(self.services, service)
+        self._create(list(dict.fromkeys(used)), folder / "further-override.yml")
+
+    def _create(self, used: list[str], override: Path) -> None:
+        run, self._name = self._run, self._image_prefix
+        builders = {service: builder for service in used if (builder := builder_of(self.services, service))}
         images = {
             service: f"{self._image_prefix}-{builder.lower()}"
             for user, builder in builders.items()
             for service in (user, builder)
         }
-        override = folder / "override.yml"
         aliases = {service: names_of(self.services, service) if service in self.support else [] for service in used}
         override.write_text(override_text(self.model, run, aliases, images, self.seeding, self.database), "utf-8")
         self._files.append(override)
-        if builders:
-            self._compose("build the images", "build", *sorted(set(builders.values())))
-        self._name = run
+        try:
+            if builders:
+                self._compose("build the images", "build", *sorted(set(builders.values())))
+        finally:
+            self._name = run
         self._compose("create the containers", "up", "--no-start", "--no-build", "--no-deps", *used)
 
     def start_support(self) -> None:
         self._compose("start docker.support", "up", "--detach", "--no-build", "--no-deps", *self.support)
 
     def _compose(self, what: str, *arguments: str) -> str:
-        return run_compose(self._command, self._name, self._files, self._folder, what, "--profile=*", *arguments)
+        return run_compose(self.command, self._name, self._files, self._folder, what, "--profile=*", *arguments)

@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
 
 from ....bus.nats.real.cluster import Cluster
@@ -14,11 +14,11 @@ from ....contract.keys.stores import Store
 from ....network.authority import Authority
 from ....network.closable_port import ClosablePort
 from ....network.relay_thread import RelayThread
-from ....stores import Template, make_templates
 from ...background import submit
-from ...base import fixed_broker_hosts
+from ...base import Launch, fixed_broker_hosts
 from ...cleanup import ENGINE_FILE, RunFolder
 from ...real.backend import RealBackend
+from ...releases import Releases
 from ..broker import CLIENT_PORT, MONITOR_PORT, ContainerBroker
 from ..engine.background_jobs import BackgroundJobs
 from ..engine.client import LABEL, Json, connect, find_engine, trying
@@ -32,15 +32,19 @@ from ..postgres import PostgresService
 from ..redis import REDIS_PORT, ContainerRedis, service_for
 from ..stores import template_for
 from .override import NETWORK, POSTGRES_PORT
+from .previous import PreviousServices
 from .project import Project, is_job, names_of
 from .service_ports import service_ports
 from .support import await_support, has_ended_well, is_up
 from .trust import CA_FOLDER
 from .volumes_from import spell_out
 
+_SERVICE_LABEL = "com.docker.compose.service"
+
 
 class ComposeRun(RealBackend):
     name = "docker"
+    models: dict[str, Json]
 
     def __init__(self, contract: Contract) -> None:
         super().__init__(contract)
@@ -64,13 +68,7 @@ class ComposeRun(RealBackend):
         self.versions["Docker Engine"] = api.version()["Version"]
         project.create(run.id, run.folder)
         self.labels = {LABEL: run.id}
-        created = [
-            api.inspect_container(each) for each in api.containers(all=True, filters={"label": f"{LABEL}={run.id}"})
-        ]
-        self.models: dict[str, Json] = {
-            each["Config"]["Labels"]["com.docker.compose.service"]: each for each in created
-        }
-        self.lent = spell_out(self.models, project.services)
+        self._find_models()
         self.service_ports = service_ports(self.contract, project.services, self.models)
         self.network = RunNetwork(api, f"{run.id}_{NETWORK}", self.labels, run.undo)
         self.broker_names = names_of(project.services, project.broker)
@@ -102,7 +100,7 @@ class ComposeRun(RealBackend):
             project.start_support()
         self.await_support()
         self.seed = self._seed() if any(project.seeding.values()) else None
-        self.templates = self._templates()
+        self.releases = self._releases()
 
     def await_support(self) -> None:
         """Also before each case: one that has died since must not pass for a fault of the fleet."""
@@ -148,11 +146,36 @@ class ComposeRun(RealBackend):
         }
         return Container(self.api, name, config, print)
 
-    def _templates(self) -> dict[str, Template]:
+    def _releases(self) -> Releases:
         service = self.project.database
         server = PostgresService(self.api, service, self.models[service]["Id"]) if service else None
         variables = [value for name in self.project.agents for value in self.models[name]["Config"]["Env"] or []]
-        return make_templates(self.contract, partial(template_for, self.contract, server, variables), self.run.undo)
+        make, in_volume = partial(template_for, server, variables), self.contract.stores_in_volume
+        return Releases(
+            self.contract, "docker", self.run, make, in_volume, lambda name: self._previous.is_the_same(name)
+        )
+
+    @cached_property
+    def _previous(self) -> PreviousServices:
+        return PreviousServices(self.contract, self.project, self.releases.previous)
+
+    def service_of(self, launch: Launch) -> str:
+        """Those of the previous version are built when a case first needs one."""
+        if launch.contract is self.contract:
+            return str(launch.service)
+        service = self._previous.names[launch.agent]
+        if service not in self.models:
+            with trying("set up the previous version"):
+                self._previous.create(self.run.folder)
+                self._find_models()
+        return service
+
+    def _find_models(self) -> None:
+        """The containers that Compose has created, by service. Their copies do not have its labels."""
+        labels = [f"{LABEL}={self.run.id}", _SERVICE_LABEL]
+        created = self.api.containers(all=True, filters={"label": labels})
+        self.models = {each["Labels"][_SERVICE_LABEL]: self.api.inspect_container(each) for each in created}
+        self.lent = spell_out(self.models, self.project.services)
 
     def start_redis(self, store: Store) -> ContainerRedis | None:
         if not (service := self._redis_services[store.name]):

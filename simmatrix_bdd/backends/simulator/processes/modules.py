@@ -33,8 +33,8 @@ class _CompiledOnce(SourceFileLoader):
 class OwnModules(MetaPathFinder):
     def __init__(self, contract: Contract) -> None:
         self.on_import: Callable[[str], None] = lambda name: None
-        self.loaded: set[str] = set()
-        """The entry points that could be imported earlier in the run."""
+        self.loaded: set[tuple[str, str]] = set()
+        """The entry points that could be imported earlier in the run, each with the first folder of its version."""
         self._folders: list[str] = []
         self._roots: set[str] = set()
         self._specs: dict[tuple[str, ...], ModuleSpec | None] = {}

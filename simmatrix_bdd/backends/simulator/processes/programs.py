@@ -10,7 +10,6 @@ from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
-from ....contract import Contract
 from ....contract.python_commands import PythonProgram, commanded_program, named_program
 from ...base import Addresses, Launch
 from ..native.variables import Overrides
@@ -21,16 +20,19 @@ from .virtual_process import ProcessState, VirtualProcess
 
 
 def prepare(
-    launch: Launch, contract: Contract, addresses: Addresses, usual: dict[str, str], modules: OwnModules
+    launch: Launch, addresses: Addresses, usual: dict[str, str], modules: OwnModules
 ) -> tuple[PythonProgram, ProcessState]:
     """A command finds modules where Python would look first: beside its script, or in its working directory."""
-    folder, search = launch.workdir(contract, addresses), list(contract.python_folders)
-    program = commanded_program(launch.arguments(contract, addresses)) or named_program(str(launch.python))
+    folder, search = launch.workdir(addresses), list(launch.contract.python_folders)
+    program = commanded_program(launch.arguments(addresses)) or named_program(str(launch.python))
+    for each in search:
+        modules.add_folder(each)
     if launch.command:
         search.insert(0, (folder / program.script).resolve().parent if program.script else folder)
         modules.add_folder(search[0])
+    if not launch.stand_in:
         modules.add_program(program)
-    variables = usual | launch.variables(contract, addresses)
+    variables = usual | launch.variables(addresses)
     native: Overrides = {os.fsencode(key): os.fsencode(value) for key, value in variables.items()}
     argv = [program.script or "agent", *program.arguments]
     return program, ProcessState(environ_with(variables), str(folder), argv, [*map(str, search), *sys.path], native)
@@ -66,17 +68,17 @@ async def _awaiting(result: Any) -> None:
 
 
 def _load(process: VirtualProcess, program: PythonProgram, modules: OwnModules) -> Any:
-    entry_point = f"{program.module}:{program.function}"
+    entry_point, first_folder = f"{program.module}:{program.function}", sys.path[0]
     try:
         function = pkgutil.resolve_name(entry_point)
     except Exception as error:
         _blame_the_contract(process, program.module, error)
         if isinstance(error, AttributeError) and getattr(error.obj, "__name__", None) == program.module:
             process.give_up(f"{process.name}: {error}; check `python`")
-        if entry_point in modules.loaded:
+        if (entry_point, first_folder) in modules.loaded:
             process.refuse(f"could be imported once but not again ({error!r}): a library may keep it in global state")
         raise
-    modules.loaded.add(entry_point)
+    modules.loaded.add((entry_point, first_folder))
     if not callable(function):
         process.give_up(f"{process.name}: {entry_point} is not a function; check `python`")
     if _needs_arguments(function):
