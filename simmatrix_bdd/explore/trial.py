@@ -287,10 +287,8 @@ class Trial:
         if words := self._after_errors.get(self._latest.wanted):
             parts = first_few([part.title for part in self._parts_set_apart(self._latest.wanted)]) or "nothing"
             notes.add(f"after an error, the fleet was allowed to end like the run {words}. That changes: {parts}")
-        if apart := parts_apart(self._latest.wanted, self._rules):
-            notes.add(
-                f"the two versions differ in {first_few([part.title for part in apart])}, so each row could be of either"
-            )
+        if apart := [part.title for part in parts_apart(self._latest.wanted, self._rules)]:
+            notes.add(f"the two versions differ in {first_few(apart)}, so each row there could be of either")
         if self._given.struck and ANSWERS in self._runs[0].changes:
             notes.add("an answer was not compared where the trouble struck while its signal was waiting for it")
         for entry in map(entry_for, self._unsettled_answers):
@@ -305,9 +303,9 @@ class Trial:
 
     def _rule_out_the_harness(self) -> None:
         fleet = self._fleet
-        if (previous := self._runs[0].previous) and fleet.deployment.versions.old:
-            if previous.unfinished & signals_of(fleet.deployment, unacknowledged(fleet.deployment)):
-                raise PointMissed("the previous version leaves a message waiting, and no upgrade came to take it")
+        previous = self._runs[0].previous if fleet.deployment.versions.old else None
+        if previous and previous.unfinished & signals_of(fleet.deployment, unacknowledged(fleet.deployment)):
+            raise PointMissed("the previous version leaves a message waiting, and no upgrade came to take it")
         played = fleet.deployment.stand_ins
         had, usual = (
             Counter(i.agent for i in inputs if i.agent in played) for inputs in (inputs_in(fleet), self._usual.inputs)

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
-from ...checks.end_states.compare import compare_two
+from ...checks.end_states.compare import changes_something, compare_two
 from ...checks.end_states.rules import Rules
 from ...errors import CannotTell, FleetFailure, PointMissed, Skip
 from ...fleet.observe import observations_of_both_versions
+from ...history.end_state import ANSWERS
 from ...plurals import first_few
 from ..attempt import ClaimResult, OnTrial
 from ..references import FailsUndisturbed, Setup
@@ -48,24 +49,28 @@ def try_upgrades(setup: Setup, result: ClaimResult, on_trial: OnTrial) -> None:
 
 def _require_a_working_previous(setup: Setup, agent: str) -> None:
     """One that does nothing would make it right to do nothing."""
-    finder, exception = UpgradePoints(setup, agent), ""
+    finder, rules, exceptions = UpgradePoints(setup, agent), Rules.of(setup.contract), []
     for signal in finder.all_signals:
         new = finder.reference_for((signal,))
         old = new.of_the_previous()
-        does_less = any(each.lacks_rows for each in compare_two(old.state(), new.state(), Rules.of(setup.contract)))
+        does_less = any(each.lacks_rows for each in compare_two(old.state(), new.state(), rules))
         if does_less and old.exception and not new.exception:
-            exception = exception or old.exception
-        elif old.state().effects or (any(old.state().changes.values()) and not old.exception):
+            exceptions.append(old.exception)
+        elif changes_something(old.state(), rules.hiding((ANSWERS, ""))):
             return
-    if exception:
-        raise CannotTell("There is no verdict: the previous version fails on every signal, even by itself.", exception)
+    if exceptions:
+        raise CannotTell(
+            "There is no verdict: the previous version fails on every signal, even by itself.", exceptions[0]
+        )
 
 
 def _try_switches(setup: Setup, result: ClaimResult, on_trial: OnTrial, *, migrates: bool) -> None:
     changed = setup.releases.changed
     switches = switches_of(result.agent, changed, setup.contract.previous.order) if result.agent in changed else []
-    for task in (*([MIGRATION] if migrates else []), *switches, *(switch.undone() for switch in switches)):
-        try_task(setup, task, result, on_trial)
+    if migrates:
+        try_task(setup, MIGRATION, result, on_trial)
+    for switch in [*switches, *(each.undone() for each in switches)]:
+        try_task(setup, switch, result, on_trial)
 
 
 def _try_whole_rollouts(setup: Setup, result: ClaimResult, on_trial: OnTrial) -> None:

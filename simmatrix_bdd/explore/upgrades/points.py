@@ -149,9 +149,12 @@ class UpgradePoints(Points):
         return reference(self._setup, undisturbed(self._setup, self._at_versions([self._agent], ()).build(), plain))
 
     def _inputs_in(self, old: Collection[str], events: Events) -> list[Received]:
+        """Without redeliveries. A switch does not wait for those."""
+        firsts: dict[object, Received] = {}
         with suppress(FailsUndisturbed):  # the points before have shown that
-            return self._some_of(reference(self._setup, self._at_versions(old, events).build()).inputs)
-        return []
+            for each in reference(self._setup, self._at_versions(old, events).build()).inputs:
+                firsts.setdefault((each.agent, each.causes), each)
+        return self._some_of(list(firsts.values()))
 
 
 def _while_others(ahead: Collection[str], behind: Collection[str]) -> str:

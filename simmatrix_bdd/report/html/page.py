@@ -49,6 +49,7 @@ def write_page(findings: Findings) -> None:
         grid=_grid(findings),
         losses=list(_losses(findings)),
         claims=CLAIMS,
+        rollout_advice=values.rollout_advice(),
         survival=survival,
         promises=promises,
         unchecked=[*_not_run(findings, survival, promises), *findings.unchecked.items(room=4)],
