@@ -13,7 +13,11 @@ from tests.support.rig import need_backend
 pytestmark = pytest.mark.slow
 QUICKLY = (CONTRACT, "bus: {", "bus: {watch: 1s, quiet: 200ms, timeout: 10s, ")
 NO_JOURNEY = (CONTRACT, "journeys:\n  A parcel is recalled: [signal, recall]\n", "")
-NO_RECALL = (CONTRACT, 'signals:\n  recall: {subject: desk.recall, payload: {id: "{{ earlier.signal.payload.id }}"}}\n', "")
+NO_RECALL = (
+    CONTRACT,
+    'signals:\n  recall: {subject: desk.recall, payload: {id: "{{ earlier.signal.payload.id }}"}}\n',
+    "",
+)
 NO_SORTER = (CONTRACT, '  sorter: {python: "sorter:main"}\n', "")
 SMALL = (QUICKLY, NO_JOURNEY, NO_RECALL, NO_SORTER)
 
@@ -131,6 +135,7 @@ def test_a_flow_describes_the_new_version_only(tmp_path):
     flow = [
         NO_JOURNEY,
         NO_RECALL,
+        (CONTRACT, "bus: {", "bus: {ignore: desk.recall, "),
         (CONTRACT, "schema: post.sql", queries),
         (CONTRACT, '"desk:main"', '"desk:main", serves: desk.send, produces: parcels.taken'),
         (CONTRACT, '"mailer:main"', '"mailer:main", consumes: parcels.taken, durable: true, queue: true'),

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from simmatrix_bdd.contract.keys import fleet
+from simmatrix_bdd.contract.keys import agent, fleet
 from simmatrix_bdd.contract.keys.section import Section
 from tests.support.projects import ROOT, Project
 
@@ -15,7 +15,8 @@ def test_the_step_reference_is_up_to_date():
 
 
 def test_every_key_of_the_contract_is_documented():
-    sections = [kind for kind in vars(fleet).values() if isinstance(kind, type) and issubclass(kind, Section)]
+    kinds = [*vars(fleet).values(), *vars(agent).values()]
+    sections = [kind for kind in kinds if isinstance(kind, type) and issubclass(kind, Section)]
     keys = {field.alias or name for section in sections for name, field in section.model_fields.items()}
     prose = re.sub(r"```.*?```", "", (ROOT / "docs/contract.md").read_text(), flags=re.DOTALL)
     assert keys - set(re.findall(r"\w+", " ".join(re.findall(r"`[^`]+`", prose)))) == set()

@@ -26,6 +26,16 @@ def test_the_desk_passes_its_journeys_and_exploring_finds_what_the_readme_shows(
     assert "\n1 scenario passed" in project.feature(by_hand).behave("features/own.feature").out
 
 
+def test_the_page_on_upgrades_and_its_scenario(tmp_path, monkeypatch):
+    for role in ("AUTHOR", "COMMITTER"):
+        monkeypatch.setenv(f"GIT_{role}_NAME", "Hotel")
+        monkeypatch.setenv(f"GIT_{role}_EMAIL", "hotel@example.org")
+    page, project = (ROOT / "docs/upgrades.md").read_text(), Project(tmp_path)
+    assert follow(page, project, Path(sys.executable).parent) == 4
+    by_hand = next(block["text"] for block in blocks(page) if block["kind"] == "gherkin")
+    assert "\n1 scenario passed" in project.feature(by_hand).behave("features/own.feature").out
+
+
 def test_the_trouble_that_is_written_by_hand_holds(tmp_path):
     examples = [b["text"] for b in blocks((ROOT / "docs/survives.md").read_text()) if b["kind"] == "gherkin"]
     (scenario,) = [text for text in examples if text.startswith("Scenario:")]
