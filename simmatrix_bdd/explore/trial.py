@@ -303,8 +303,8 @@ class Trial:
 
     def _rule_out_the_harness(self) -> None:
         fleet = self._fleet
-        previous = self._runs[0].previous if fleet.deployment.versions.old else None
-        if previous and previous.unfinished & signals_of(fleet.deployment, unacknowledged(fleet.deployment)):
+        left = self._runs[0].left_to_the_successor if fleet.deployment.versions.old else None
+        if left and left & signals_of(fleet.deployment, unacknowledged(fleet.deployment)):
             raise PointMissed("the previous version leaves a message waiting, and no upgrade came to take it")
         played = fleet.deployment.stand_ins
         had, usual = (

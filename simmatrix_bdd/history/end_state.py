@@ -98,5 +98,10 @@ class EndState:
     """Of a run that the new version made alone: the same run of the previous version."""
 
     @property
+    def left_to_the_successor(self) -> frozenset[int]:
+        """The signals that only the new version sees through."""
+        return self.previous.unfinished - self.unfinished if self.previous else frozenset()
+
+    @property
     def seconds(self) -> float:
         return self.ended.agents - self.began.agents

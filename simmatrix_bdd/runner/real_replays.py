@@ -50,7 +50,7 @@ def _playable(contract: Contract, findings: Findings) -> Iterator[tuple[int, tup
             continue
         point = result.get("values", {}).get("claim", {}).get("arranged")
         case = arranged_as(contract, point).build() if point else case_of(result)
-        if case and is_the_same_on_real_brokers(contract, case):
+        if case and case.previous is None and is_the_same_on_real_brokers(contract, case):
             yield result["position"], (result, case)
 
 

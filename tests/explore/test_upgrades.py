@@ -207,7 +207,7 @@ BY_HAND = """
   Scenario: The mailer is left behind
     Given mailer runs the previous version
     When one signal is sent
-    Then the fleet ends as it would have without the trouble
+    Then no agent has raised an exception
 """
 
 

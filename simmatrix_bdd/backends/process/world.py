@@ -32,7 +32,7 @@ class ProcessBackend(RealBackend):
         self.server = find_server()
         with ExitStack() as made:
             self.run = made.enter_context(closing(RunFolder()))
-            self.releases = Releases(contract, "process", self.run)
+            self.releases = Releases(contract, "process", self.run.folder, self.run.undo)
             self.run.undo.callback(self.remove_idle_clusters)
             made.pop_all()
         # Workers share warm interpreters, in which a library may have read the authority already.

@@ -133,7 +133,8 @@ class RealWorld(ABC):
         for broker in self.cluster.brokers.values():
             broker.check_alive()
         self.other_stores.check_alive()
-        self.store_relays.look_for_bypasses(self.setup.chain)
+        if self.setup.stage != "to be migrated":  # a migration rightly goes past the relays
+            self.store_relays.look_for_bypasses(self.setup.chain)
 
     def expects_work(self, until: float) -> bool:
         """An agent's timers cannot be seen from outside. What JetStream will deliver again can."""

@@ -1,13 +1,13 @@
 """The two versions of a fleet, for one run: their code, their stores, and what differs between them."""
 
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 
 from ...contract import BackendName, Contract
 from ...contract.keys.stores import Store
 from ...stores.templates import Maker, Templates, make_template
-from ..cleanup import RunFolder
 from .previous import PreviousVersion, previous_version
 from .sameness import has_the_same_code, is_started_alike
 
@@ -19,14 +19,15 @@ class Releases:
         self,
         contract: Contract,
         backend: BackendName,
-        run: RunFolder,
+        run_folder: Path,
+        undo: ExitStack,
         make: Maker = make_template,
         out_of_reach: Sequence[Store] = (),
         has_the_same_service: Callable[[str], bool] = lambda agent: True,
     ) -> None:
-        self._contract, self._backend, self._folder = contract, backend, run.folder / "previous"
+        self._contract, self._backend, self._folder = contract, backend, run_folder / "previous"
         self._has_the_same_service = has_the_same_service
-        self.templates = Templates(contract, lambda: self.previous.contract, run.undo, make, out_of_reach)
+        self.templates = Templates(contract, lambda: self.previous.contract, undo, make, out_of_reach)
 
     @cached_property
     def previous(self) -> PreviousVersion:

@@ -4,9 +4,10 @@ import ast
 import json
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from importlib.machinery import PathFinder
+from functools import cache
+from importlib.machinery import ModuleSpec, PathFinder
 from importlib.metadata import distributions
 from importlib.util import find_spec
 from pathlib import Path
@@ -80,19 +81,24 @@ class OwnCode:
             self.add_module(module)
 
 
-def installed_from(project: Path) -> Iterator[Path]:
+@cache
+def installed_from(project: Path) -> list[Path]:
     """The folders from which `pip install -e` has made packages of that project importable."""
+    searched = [Path(entry).resolve() for entry in sys.path]
+    found = []
     for distribution in distributions():
         origin = json.loads(distribution.read_text("direct_url.json") or "{}")
         source = Path(unquote(urlsplit(origin.get("url", "")).path)).resolve()
-        if not origin.get("dir_info", {}).get("editable") or not source.is_relative_to(project):
-            continue
-        yield from (
-            Path(entry).resolve() for entry in sys.path if entry and Path(entry).resolve() in (source, source / "src")
-        )
-        for name in (distribution.read_text("top_level.txt") or "").split():
-            if (spec := find_spec(name)) and spec.origin:
-                yield Path(spec.origin).resolve().parents[1 if spec.submodule_search_locations else 0]
+        if origin.get("dir_info", {}).get("editable") and source.is_relative_to(project):
+            found += [each for each in searched if each.is_relative_to(source) and not each.is_relative_to(sys.prefix)]
+            specs = filter(None, map(find_spec, (distribution.read_text("top_level.txt") or "").split()))
+            found += [_folder_above(spec) for spec in specs if spec.origin]
+    return found
+
+
+def _folder_above(spec: ModuleSpec) -> Path:
+    file = Path(str(spec.origin)).resolve()
+    return file.parent.parent if spec.submodule_search_locations else file.parent
 
 
 def require_own_code(contract: Contract, tree: Tree) -> None:

@@ -99,7 +99,10 @@ def tree_with_folders(contract: Contract, root: Path) -> Tree:
     earlier = [(contract.folder / entry).resolve() for entry in contract.previous.pythonpath]
     top = Path(os.path.commonpath([contract.folder, *contract.python_folders]))
     for folder in dict.fromkeys([contract.folder, *contract.python_folders]):
-        _copy(folder, root / folder.relative_to(top), earlier)
+        target = root / folder.relative_to(top)
+        if _is_installed(folder) or not target.resolve().is_relative_to(root):  # the copy would lead to the original
+            raise CannotTell(f"previous.pythonpath: {folder} holds installed libraries, which both versions share")
+        _copy(folder, target, earlier)
     replaced = []
     for old, present in zip(earlier, contract.python_folders, strict=True):
         for entry in old.iterdir():

@@ -25,7 +25,7 @@ class InProcessBackend:
         self.versions: dict[str, str] = {}
         with ExitStack() as made:
             self.run = made.enter_context(closing(RunFolder()))  # first, so that SIGTERM undoes all that follows
-            self.releases = Releases(contract, "in-process", self.run)
+            self.releases = Releases(contract, "in-process", self.run.folder, self.run.undo)
             modules = OwnModules(contract)
             authority = Authority(
                 self.run.folder, [*map(broker_name, range(1, HOSTS + 1)), *fixed_broker_hosts(contract)]

@@ -32,7 +32,7 @@ def compare_with_either(found: EndState, new: EndState, rules: Rules) -> list[Di
 def _matching(part: Part, found: EndState, old: EndState, new: EndState, rules: Rules) -> Matching:
     ours, of_old, of_new = (LineReader(state, rules).of(part) for state in (found, old, new))
     left_behind = {(path, value) for (own, path), value in rules.left_behind if own == part}
-    return Matching(part, ours, of_old, of_new, left_behind, owed=old.unfinished - new.unfinished)
+    return Matching(part, ours, of_old, of_new, left_behind, owed=new.left_to_the_successor)
 
 
 def parts_apart(new: EndState, rules: Rules) -> list[Part]:

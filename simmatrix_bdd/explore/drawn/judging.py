@@ -26,7 +26,14 @@ from ...scenario.case import Case
 from ...scenario.events import Event, Targeted
 from ..attempt import promises_due
 from ..errors.account import add_account
-from ..references import FailsUndisturbed, Setup, forget_starved_runs, load_may_have_changed_a_run
+from ..references import (
+    FailsUndisturbed,
+    Setup,
+    forget_starved_runs,
+    load_may_have_changed_a_run,
+    reference,
+    undisturbed,
+)
 from ..trial import EndStateDiffers, Leniency, NothingChanged, Trial
 from ..upgrades.promises import keep_promise
 from .chances import Chance, Chances
@@ -127,6 +134,8 @@ def _run(setup: Setup, case: Case, play: Callable[[SimFleet, Run], None], is_has
     run, fleet = Run(), setup.fleet(case)
     fleet.deployment.chain.expects_asks |= any("errors" in setup.contract.claims_of(name) for name in case.instances)
     try:
+        if case.involves_the_previous:
+            _require_a_working_previous(setup, case)
         with fleet:
             try:
                 with fleet.deployment.weighing():
@@ -155,6 +164,13 @@ def _run(setup: Setup, case: Case, play: Callable[[SimFleet, Run], None], is_has
     finally:
         forget_starved_runs()
     return run
+
+
+def _require_a_working_previous(setup: Setup, case: Case) -> None:
+    """The change may be the very mend for these values."""
+    plain = [event for event in case.timeline if not event.changes_versions]
+    if reference(setup, undisturbed(setup, case, plain)).state().left_to_the_successor:
+        raise PointMissed("the previous version does not take these signals")
 
 
 def _settles_later(fleet: SimFleet) -> bool:

@@ -1,6 +1,7 @@
 """Tries `upgrades` on one agent. What concerns the whole fleet is tried once, with the first agent that has changed."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 from ...checks.end_states.compare import changes_something, compare_two
 from ...checks.end_states.rules import Rules
@@ -32,15 +33,16 @@ def try_upgrades(setup: Setup, result: ClaimResult, on_trial: OnTrial) -> None:
     try:
         _require_a_working_previous(setup, agent)
         _try_switches(setup, result, on_trial, migrates=migrates)
-        if agent == leader:
+        if agent == leader and set(changed) <= set(result.among):
             _try_whole_rollouts(setup, result, on_trial)
     except FailsUndisturbed:
         raise
     except PointMissed as reason:
         raise CannotTell(f"There is no verdict: {reason}") from None
     except FleetFailure as failure:
-        result.advice = result.advice or advice_for(setup)
-        failure.context.insert(1, result.advice)
+        with suppress(CannotTell):  # the failure stands without
+            result.advice = result.advice or advice_for(setup)
+        failure.context[1:1] = filter(None, [result.advice])
         raise
     if not result.tried:
         raise Skip(f"upgrades could not be tried on {agent}: {result.notes[-1] if result.notes else 'it has no point'}")

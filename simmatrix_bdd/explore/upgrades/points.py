@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import product
 from typing import NamedTuple
 
-from ...errors import Skip
+from ...errors import PointMissed, Skip
 from ...faults.troubles.idle import require_time_for
 from ...faults.troubles.upgrade import InTurn, Migrate, RollBack, RollBackBefore, Upgrade, UpgradeBefore
 from ...fleet.observe import observations_of_both_versions
@@ -72,21 +72,21 @@ class UpgradePoints(Points):
             yield from self._side_by_side(switch.ahead, behind)
         for before, after, along in self._divided(signals):
             events = *opening, *before, whole(self._agent), *after
-            yield self._point(old, events, f"{noun} between two signals{others}{along}")
+            yield from self._point(old, events, f"{noun} between two signals{others}{along}")
         for story, along in self._whole(signals):
             for each in self._inputs_in(old, (*opening, *story)):
                 events = *opening, at_input(self._agent, each.n, each.subject), *story
-                yield self._point(old, events, f"{noun} while {input_name(each)} waits{others}{along}")
+                yield from self._point(old, events, f"{noun} while {input_name(each)} waits{others}{along}")
         if not switch.is_back and self._shares_a_queue:
             yield from self._sharing(old, others)
 
     def _side_by_side(self, ahead: Collection[str], behind: Collection[str]) -> Iterator[Point]:
         for story, along in self._whole(self._signals):
             if behind:
-                yield self._point(behind, story, f"an upgrade before {first_few(sorted(behind))}{along}")
+                yield from self._point(behind, story, f"an upgrade before {first_few(sorted(behind))}{along}")
             if ahead:
                 words = f"an upgrade after {first_few(sorted(ahead))}{along}"
-                yield self._point([*behind, self._agent], story, words)
+                yield from self._point([*behind, self._agent], story, words)
 
     @cached_property
     def _shares_a_queue(self) -> bool:
@@ -101,19 +101,21 @@ class UpgradePoints(Points):
         for story, along in [*(Story((signal, signal)) for signal in self._signals), *self._journeys]:
             for instance in (f"{self._agent}-1", f"{self._agent}-2"):
                 words = f"an old and a new instance that share its queue{others}{along}"
-                point = self._point(old, (Upgrade(instance), InTurn(self._agent), *story), words)
-                point.arranged.counts[self._agent] = 2, 1
-                yield point
+                for point in self._point(old, (Upgrade(instance), InTurn(self._agent), *story), words):
+                    point.arranged.counts[self._agent] = 2, 1
+                    yield point
 
     def of_migration(self) -> Iterator[Point]:
         """Also with the new version, whose tables may not be those that a fresh store gets."""
         everybody, templates = self._contract.agents, self._setup.releases.templates
         for story, along in self._whole(self.all_signals):
-            yield self._point(everybody, (Migrate(), *story), f"the previous version on the migrated stores{along}")
-            yield self._point((), (Migrate(), *story), f"the new version on the migrated stores{along}")
+            yield from self._point(
+                everybody, (Migrate(), *story), f"the previous version on the migrated stores{along}"
+            )
+            yield from self._point((), (Migrate(), *story), f"the new version on the migrated stores{along}")
         for before, after, along in self._halves() if templates.migrated_in_a_case else ():
             words = f"the migration of stores that are in use{along}"
-            yield self._point(everybody, (*before, Migrate(), *after), words, is_migrated=False)
+            yield from self._point(everybody, (*before, Migrate(), *after), words, is_migrated=False)
 
     def of_rollout(self, order: Sequence[str], *, is_back: bool) -> Iterator[Point]:
         """One agent may have to read what another wrote while that was at the other version."""
@@ -121,22 +123,27 @@ class UpgradePoints(Points):
             upgrades = tuple(map(Upgrade, order))
             if is_back:
                 events = *upgrades, *before, *map(RollBack, reversed(order)), *after
-                yield self._point(order, events, f"a rollback of the whole fleet between two signals{along}")
+                yield from self._point(order, events, f"a rollback of the whole fleet between two signals{along}")
             else:
                 words = f"an upgrade of the whole fleet between two signals{along}"
-                yield self._point(self._contract.agents, (*before, *upgrades, *after), words, is_migrated=False)
+                yield from self._point(self._contract.agents, (*before, *upgrades, *after), words, is_migrated=False)
 
     def _halves(self) -> Iterator[tuple[Events, Events, str]]:
         """Fewer, since each may run the migration."""
         yield from (((signal,), (signal,), "") for signal in self.all_signals)
         yield from self._divided(())
 
-    def _point(self, old: Collection[str], events: Events, words: str, *, is_migrated: bool = True) -> Point:
-        """Where the previous version leaves a message for its successor, the rollout goes on to its end."""
+    def _point(self, old: Collection[str], events: Events, words: str, *, is_migrated: bool = True) -> Iterator[Point]:
+        """There is none where the previous version fails by itself."""
+        try:
+            usual = self.reference_for(events).state()
+        except PointMissed as reason:
+            self.left_out.add(f"some points of upgrades were left out: {reason.summary}")
+            return
         arranged = self._at_versions(old, events, is_migrated=is_migrated)
-        if (usual := self.reference_for(events).state()).previous and usual.previous.unfinished - usual.unfinished:
+        if usual.left_to_the_successor:
             arranged.then(*(Upgrade(name) for name in _old_at_the_end(old, events) if name in self._changed))
-        return Point(arranged, words)
+        yield Point(arranged, words)
 
     def _at_versions(self, old: Collection[str], events: Events, *, is_migrated: bool = True) -> CaseBuilder:
         names = [name for name in self._contract.agents if name in old]

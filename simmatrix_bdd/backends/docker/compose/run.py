@@ -152,7 +152,13 @@ class ComposeRun(RealBackend):
         variables = [value for name in self.project.agents for value in self.models[name]["Config"]["Env"] or []]
         make, in_volume = partial(template_for, server, variables), self.contract.stores_in_volume
         return Releases(
-            self.contract, "docker", self.run, make, in_volume, lambda name: self._previous.is_the_same(name)
+            self.contract,
+            "docker",
+            self.run.folder,
+            self.run.undo,
+            make,
+            in_volume,
+            lambda name: self._previous.is_the_same(name),
         )
 
     @cached_property
