@@ -3,8 +3,8 @@
 import pytest
 from ruamel.yaml import YAML
 
-from simmatrix_bdd.contract.keys.claims import CLAIMS
 from simmatrix_bdd.discover.discovery import discover_contract
+from tests.fleets.value_fleets import ONE_VERSION
 from tests.support.projects import Project
 
 pytestmark = pytest.mark.usefixtures("fresh_backends")
@@ -61,8 +61,10 @@ def test_what_held_is_claimed_and_passes_and_the_rest_is_a_comment(tmp_path):
     assert '#   careless, duplicates: a second copy of its input on "entered", at once\n#     Differs: visits' in text
     assert '#   careless, errors: an error: its statement to "main: INSERT visits" finds the store locked' in text
     contract = project.write("simmatrix.yaml", text).contract
-    assert contract.claims_of("careful") == CLAIMS
-    assert contract.claims_of("careless") == tuple(claim for claim in CLAIMS if claim not in ("duplicates", "errors"))
+    assert contract.claims_of("careful") == ONE_VERSION
+    assert contract.claims_of("careless") == tuple(
+        claim for claim in ONE_VERSION if claim not in ("duplicates", "errors")
+    )
     done = project.generate().behave("--tags=@survives-duplicates or @survives-restarts")
     assert done.code == 0, done.out
     assert "\n3 scenarios passed" in done.out

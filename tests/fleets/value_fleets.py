@@ -11,7 +11,8 @@ from simmatrix_bdd.explore.claims import try_claim
 from simmatrix_bdd.explore.references import Setup
 
 AGENTS = Path(__file__).with_name("values")
-WITHOUT_ERRORS = tuple(claim for claim in CLAIMS if claim != "errors")
+ONE_VERSION = tuple(claim for claim in CLAIMS if claim != "upgrades")
+WITHOUT_ERRORS = tuple(claim for claim in ONE_VERSION if claim != "errors")
 """On core NATS, a handler that raises loses its input."""
 BOXES = """
     CREATE TABLE inbox (key PRIMARY KEY);
@@ -177,7 +178,7 @@ FLEETS = {
             "signals": {"bob": {"payload": {"id": "{{ id }}", "buyer": "Bob"}}},
         },
         scratch=(),
-        claims=CLAIMS,
+        claims=ONE_VERSION,
     ),
     "projections": Fleet(
         {
@@ -193,7 +194,7 @@ FLEETS = {
             "signal": {"subject": "go", "payload": TEA | {"cups": 1}},
             "signals": {"pot": {"payload": TEA | {"cups": 2, "cents": 900}}},
         },
-        claims=CLAIMS,
+        claims=ONE_VERSION,
     ),
     "by chance": Fleet(
         {

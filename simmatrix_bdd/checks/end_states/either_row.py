@@ -1,8 +1,8 @@
 """Matches the rows of a table in which two versions differ. None may be lost or doubled, and each is of one version."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from ...history.end_state import Part
@@ -18,12 +18,20 @@ def filled(line: Line) -> Counter[Leaf]:
 
 
 @dataclass(eq=False)
+class _Group:
+    """Rows that may stand for each other: they came, or went, for the same signals. The counts are of rows."""
+
+    old: int = 0
+    new: int = 0
+    found: int = 0
+
+
+@dataclass(eq=False)
 class _Wanted:
     line: Line
     version: Literal["old", "new", "both"]
     leaves: Counter[Leaf]
-    group: tuple[int, frozenset[int]] = (0, frozenset())
-    """Rows that may stand for each other: they came, or went, for the same signals."""
+    group: _Group = field(default_factory=lambda: _Group(1, 1))
     found: Line | None = None
 
 
@@ -42,43 +50,38 @@ class Matching:
         self.wanted = _wanted_rows(_one_by_one(old), _one_by_one(new), self.found)
         self._allowed = {*left_behind, *(leaf for each in self.wanted for leaf in each.leaves)}
         self._written_by_both = _paths(old) & _paths(new)
+        self._by_core: dict[object, list[_Wanted]] = defaultdict(list)
+        for each in self.wanted:
+            self._by_core[self._core(each.line, each.leaves)].append(each)
         rest = [line for line in self.found if not self._take(line, is_exact=True)]
         self.strays = [line for line in rest if not self._take(line, is_exact=False)]
 
+    def _core(self, line: Line, leaves: Counter[Leaf]) -> object:
+        """What has to be as in the row of one version."""
+        return line.times, frozenset(pair for pair in leaves.items() if pair[0][0] in self._written_by_both)
+
     def _take(self, line: Line, *, is_exact: bool) -> bool:
+        """One version may write a row, and the other, or the migration, add what only it knows of."""
         leaves = filled(line)
-        for each in self.wanted:
-            fits = leaves == each.leaves if is_exact else self._extends(leaves, each)
-            if fits and not each.found and each.line.times == line.times and self._has_room(each):
+        for each in self._by_core[self._core(line, leaves)]:
+            group = each.group
+            has_room = not each.found and group.found < max(group.old, group.new)
+            allowed = set() if is_exact else self._allowed
+            if has_room and each.leaves <= leaves and allowed.issuperset(leaves - each.leaves):
                 each.found = line
+                group.found += 1
                 return True
         return False
 
-    def _extends(self, leaves: Counter[Leaf], wanted: _Wanted) -> bool:
-        """One version may write a row, and the other, or the migration, add what only it knows of."""
-        further = leaves - wanted.leaves
-        is_known = all(leaf in self._allowed and leaf[0] not in self._written_by_both for leaf in further)
-        return wanted.leaves <= leaves and is_known
-
-    def _group_of(self, wanted: _Wanted) -> list[_Wanted]:
-        return [each for each in self.wanted if each.version != "both" and each.group == wanted.group]
-
-    def _has_room(self, wanted: _Wanted) -> bool:
-        """For no more rows than the version with the most has."""
-        group = self._group_of(wanted)
-        return wanted.version == "both" or sum(bool(each.found) for each in group) < max(_sizes(group))
-
-    def missing(self) -> list[_Wanted]:
+    def missing(self) -> Iterator[_Wanted]:
         """As many as the version with the fewest has beyond those found."""
-        lacking: list[_Wanted] = []
-        for wanted in self.wanted:
-            group = self._group_of(wanted)
-            old, new = _sizes(group)
-            least = new if wanted.line.signals & self._owed else min(old, new)
-            is_short = sum(bool(each.found) or each in lacking for each in group) < least
-            if not wanted.found and (wanted.version == "both" or (wanted.version == "new" and is_short)):
-                lacking.append(wanted)
-        return lacking
+        listed: Counter[_Group] = Counter()
+        for each in self.wanted:
+            group = each.group
+            least = group.new if each.line.signals & self._owed else min(group.old, group.new)
+            if not each.found and each.version != "old" and group.found + listed[group] < least:
+                listed[group] += 1
+                yield each
 
     def difference(self, missing: list[_Wanted]) -> Difference:
         lines = [each.line for each in missing]
@@ -90,55 +93,51 @@ class Matching:
 def of_neither(matchings: Sequence[Matching]) -> Iterator[Difference]:
     moved = _lost_in_moving([each for matching in matchings for each in matching.wanted])
     for matching in matchings:
-        missing = matching.missing()
-        missing += [each for each in matching.wanted if each in moved and each not in missing]
+        missing = list(dict.fromkeys([*matching.missing(), *(each for each in matching.wanted if each in moved)]))
         if missing or matching.strays:
             yield matching.difference(missing)
 
 
-def _lost_in_moving(wanted: list[_Wanted]) -> list[_Wanted]:
+def _lost_in_moving(wanted: list[_Wanted]) -> set[_Wanted]:
     """What one version puts here and the other there has to be somewhere."""
-    lost = []
-    for number in {number for each in wanted for number in each.line.signals}:
-        own = [each for each in wanted if each.version != "both" and number in each.line.signals]
-        if min(_sizes(own)) and not any(each.found for each in own):
-            lost += [each for each in own if each.version == "new"]
-    return lost
+    by_signals: dict[frozenset[int], list[_Wanted]] = defaultdict(list)
+    for each in wanted:
+        if not each.group.old or not each.group.new:
+            by_signals[each.line.signals].append(each)
+    moved = [rows for rows in by_signals.values() if len({each.version for each in rows}) == 2]
+    return {each for rows in moved if not any(one.found for one in rows) for each in rows if each.version == "new"}
 
 
 def _wanted_rows(old: list[Line], new: list[Line], found: list[Line]) -> list[_Wanted]:
     """Those of both first. A column that the store no longer has, or not yet, is left out."""
     columns = {column for line in found for column, _ in line.cells}
-    gone = {column for line in (*old, *new) for column, _ in line.cells} - columns if found else set()
 
-    def leaves(line: Line) -> Counter[Leaf]:
-        return Counter({leaf: n for leaf, n in filled(line).items() if leaf[0].partition(".")[0] not in gone})
+    def wanted(line: Line, version: Literal["old", "new"]) -> _Wanted:
+        gone = {column for column, _ in line.cells} - columns if found else set()
+        kept = {leaf: n for leaf, n in filled(line).items() if leaf[0].partition(".")[0] not in gone}
+        return _Wanted(line, version, Counter(kept))
 
-    wanted = [_Wanted(line, "new", leaves(line)) for line in new]
-    for line in old:
-        own = _Wanted(line, "old", leaves(line))
-        alike = (
-            each
-            for each in wanted
-            if each.version == "new" and (each.leaves, each.line.times) == (own.leaves, line.times)
-        )
-        if twin := next(alike, None):
-            twin.version = "both"
+    rows = [wanted(line, "new") for line in new]
+    twins = defaultdict(list)
+    for each in rows:
+        twins[each.line.times, frozenset(each.leaves.items())].append(each)
+    for each in (wanted(line, "old") for line in old):
+        if alike := twins[each.line.times, frozenset(each.leaves.items())]:
+            alike.pop().version = "both"
         else:
-            wanted.append(own)
-    apart = [each for each in wanted if each.version != "both"]
-    naming = {
-        version: any(each.line.signals for each in apart if each.version == version)
-        for version in {each.version for each in apart}
-    }
-    for each in apart:
-        each.group = each.line.times, each.line.signals if all(naming.values()) else frozenset()
-    return sorted(wanted, key=lambda each: each.version != "both")
+            rows.append(each)
+    _form_groups([each for each in rows if each.version != "both"])
+    return sorted(rows, key=lambda each: each.version != "both")
 
 
-def _sizes(group: list[_Wanted]) -> tuple[int, int]:
-    counts = Counter(each.version for each in group)
-    return counts["old"], counts["new"]
+def _form_groups(rows: list[_Wanted]) -> None:
+    """By signal, unless only one version's rows name theirs."""
+    goes_by_signal = {each.version for each in rows} == {each.version for each in rows if each.line.signals}
+    groups: dict[object, _Group] = defaultdict(_Group)
+    for each in rows:
+        each.group = groups[each.line.times, goes_by_signal and each.line.signals]
+        each.group.old += each.version == "old"
+        each.group.new += each.version == "new"
 
 
 def _paths(lines: Iterable[Line]) -> set[str]:
