@@ -8,6 +8,7 @@ import pytest
 from simmatrix_bdd.checks.end_states.rules import Rules
 from simmatrix_bdd.checks.end_states.versions import compare_with_either
 from simmatrix_bdd.history.end_state import EndState, Moment, Part
+from simmatrix_bdd.history.ids import spelled_alike
 
 IDS = {"A": "0b9f6c1e-52a7-4d0e-9a53-6f1d2c3b4a51", "B": "7c2e8d90-13b4-4f6a-8c27-9e5d4a3b2c10"}
 RULES = Rules(frozenset(), frozenset(), frozenset(), frozenset())
@@ -22,7 +23,7 @@ def state(text):
             *((name, None if cell == "." else cell) for name, cell in (("x", x), ("y", y))),
         )
         changes.setdefault(Part("table", table), Counter())[cells] += 1
-    numbers, now = {identity: number for number, identity in enumerate(IDS.values())}, Moment(0, 0)
+    numbers, now = {spelled_alike(identity): number for number, identity in enumerate(IDS.values())}, Moment(0, 0)
     return EndState(changes, {}, {}, {}, frozenset(), numbers, {}, now, now, {}, {}, {}, (), {}, frozenset())
 
 
