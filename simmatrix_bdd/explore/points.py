@@ -266,7 +266,7 @@ class Points:
             yield Point(self._arranged(during, *story), f"a graceful stop during {input_name(each)}", len(each.causes))
             for effect in self._ends(effects, _MOST_EFFECTS, "effects of one input"):
                 trouble = RestartAfter(self._agent, each.n, each.subject, effect.kind, effect.k)
-                words = f"a graceful stop {_gap(effects, effect, 'after')}, for {input_name(each)}"
+                words = f"a graceful stop {gap_in_words(effects, effect, 'after')}, for {input_name(each)}"
                 yield Point(self._arranged(trouble, *story), words, len(each.causes))
 
     def _crashes(self) -> Iterator[Point]:
@@ -277,19 +277,21 @@ class Points:
             for effect, side in product(self._ends(effects, _MOST_EFFECTS, "effects of one input"), sides):
                 if (side, effect.kind) != ("before", "commit"):
                     trouble = Crash(self._agent, each.n, each.subject, side, effect.kind, effect.k)
-                    words = f"a crash {_gap(effects, effect, side)}, for {input_name(each)}"
+                    words = f"a crash {gap_in_words(effects, effect, side)}, for {input_name(each)}"
                     yield Point(self._arranged(trouble, *story), words, len(each.causes))
 
     def _effects(self) -> Iterator[tuple[Events, Received, list[InputEffect]]]:
         """Each input of each signal, with what the agent does for it."""
         for story in self._stories():
-            by_input = self._effects_by_input(story)
+            by_input = self._effects_by_input(self._arranged, story)
             for each in self._inputs(self._arranged(*story)):
                 yield story, each, by_input.get((each.subject, each.n), [])
 
-    def _effects_by_input(self, story: Events) -> dict[tuple[str, int], list[InputEffect]]:
+    def _effects_by_input(
+        self, arrange: Callable[..., CaseBuilder], story: Events
+    ) -> dict[tuple[str, int], list[InputEffect]]:
         one_by_one = OneByOne(self._agent)
-        with self._setup.fleet(self._arranged(one_by_one, *story).build()) as fleet:
+        with self._setup.fleet(arrange(one_by_one, *story).build()) as fleet:
             try:
                 for event in fleet.case.timeline:
                     fleet.apply(event)
@@ -325,7 +327,7 @@ def _without_acks(effects: list[InputEffect]) -> list[InputEffect]:
     return [effect for effect in effects if effect.kind != "ack"]
 
 
-def _gap(effects: list[InputEffect], effect: InputEffect, side: str) -> str:
+def gap_in_words(effects: list[InputEffect], effect: InputEffect, side: str) -> str:
     index = effects.index(effect)
     if side == "before":
         return f"just before its {_effect_name(effect, effects)}"

@@ -64,7 +64,7 @@ def test_the_earlier_contract_says_how_an_agent_was_started(tmp_path):
     project.edit(CONTRACT, '"mailer:main"', '"mailer:main", env: {LOUD: 1}')
     project.edit(CONTRACT, '"desk:main"', '"desk:main", env: {FILES: "{{ case_dir }}"}')
     with releases_of(commit(project, (CONTRACT, "  sorter:", "  packer:"))) as releases:
-        assert (releases.changed, releases.previous.absent, releases.previous.removed) == (("mailer",), set(), ())
+        assert (releases.changed, releases.previous.absent) == (("mailer",), set())
 
 
 def test_a_contract_in_a_subfolder_that_the_revision_lacks_with_code_in_a_submodule(tmp_path):
@@ -121,6 +121,17 @@ def has_no_verdict(project, cause):
 def test_an_unknown_revision_blames_no_agent(tmp_path, revision):
     project = commit(post(tmp_path), (CONTRACT, "HEAD~1", f'"{revision}"'))
     assert has_no_verdict(project, f'has no revision "{revision}"')
+
+
+def test_an_agent_that_is_gone_has_to_have_been_a_bystander(tmp_path):
+    project = commit(post(tmp_path))
+    sorter = '  sorter: {python: "sorter:main"}\n'
+    assert has_no_verdict(
+        commit(project, (CONTRACT, sorter, "")), "the previous version has sorter, and the contract no longer"
+    )
+    idle = sorter.replace("}", ", bystander: true}")
+    commit(commit(project, (CONTRACT, "agents:\n", f"agents:\n{idle}")), (CONTRACT, idle, ""))
+    assert changed_in(project) == set()
 
 
 def test_a_shallow_clone_says_what_to_fetch(tmp_path):

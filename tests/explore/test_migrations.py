@@ -8,11 +8,11 @@ pytestmark = pytest.mark.slow
 USES_ADDRESS = ("mailer.py", "(parcel, email,", "(parcel, address,")
 WRITES_BOTH = ("mailer.py", "(parcel, email, euros) VALUES (:id,", "(parcel, address, email, euros) VALUES (:id, :to,")
 ADD = "op.add_column('letters', sa.Column('address', sa.Text))"
-OLD_FAILS = "No order is safe: the previous version on the migrated stores fails."
+OLD_FAILS = "No order is safe: the fleet does not survive a start of the previous version on the migrated stores."
 MIGRATIONS = {
     "renames a column": (OLD_FAILS, ["op.alter_column('letters', 'email', new_column_name='address')"], USES_ADDRESS),
     "drops a column": (OLD_FAILS, [ADD, "op.drop_column('letters', 'email')"], USES_ADDRESS),
-    "empties a table": ("the migration of stores that are in use fails", ["op.execute('DELETE FROM sacks')"]),
+    "empties a table": ("does not survive a migration between two signals", ["op.execute('DELETE FROM sacks')"]),
     "expands first": (
         SAFE,
         [

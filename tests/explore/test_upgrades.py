@@ -48,7 +48,7 @@ def test_the_compatible_form_is_green(tmp_path, name):
     done = upgrades(changed(tmp_path, CORRECT[name]))
     assert "\n3 scenarios passed, 0 failed" in done.out, done.out
     assert [CORRECT[name].advice in advice for advice in advice_in(done)] == [True]
-    assert "left out" not in done.out
+    assert "a point of upgrades" not in done.out
 
 
 def test_an_unchanged_agent_costs_no_points_and_the_summary_has_the_advice(tmp_path):
@@ -114,6 +114,20 @@ RECALLS = """\
 
     await (await connect()).subscribe("desk.recall", cb=recall)
 """
+
+
+def test_an_answer_that_a_later_signal_lacks_is_red_and_not_left_out(tmp_path):
+    again = '  again: {subject: desk.recall, payload: {id: "{{ earlier.recall.answer.id }}"}}\njourneys:'
+    answers = (
+        '**asked)\n        await message.respond(b"{}")',
+        '**asked)\n            return await message.respond(message.data)\n        await message.respond(b"{}")',
+    )
+    project = commit(
+        post(tmp_path), (CONTRACT, "journeys:", again), (CONTRACT, "recall]", "recall, again]"), ("desk.py", *answers)
+    )
+    project.edit(*posts.NEW_STATUS).edit("desk.py", "= 'taken'", "= 'accepted'")
+    done = upgrades(commit(project))
+    assert "desk does not survive an upgrade between two signals" in done.out, done.out
 
 
 def test_a_promise_holds_throughout_unless_the_previous_version_never_made_it(tmp_path):
@@ -227,7 +241,7 @@ def test_every_kind_of_point_on_real_brokers_with_a_program_of_its_own(tmp_path,
         project.edit(CONTRACT, ", service: old-mailer", "")
     project.write("old_mailer.py", project.read("mailer.py")).edit(*posts.READS_BOTH)
     done = upgrades(project)
-    assert (advice_in(done), "left out" in done.out) == ([SAFE], False), done.out
+    assert (advice_in(done), "a point of upgrades" in done.out) == ([SAFE], False), done.out
     if backend == "process":
         assert advice_in(upgrades(project.edit(*posts.NEW_DURABLE)))[0].startswith(NO_ORDER)
 

@@ -38,7 +38,32 @@ def _hands_back(how):
 
 KNOWS_FORMAT_2 = ("mailer.py", '"format"] > 1', '"format"] > 2')
 
+OUTBOX = (
+    ("post.sql", "CREATE TABLE sacks", "CREATE TABLE outbox (subject TEXT, body TEXT);\nCREATE TABLE sacks"),
+    (
+        "desk.py",
+        'await bus.jetstream().publish("parcels.taken", json.dumps(news).encode())',
+        """sql("INSERT INTO outbox VALUES ('parcels.taken', :body)", body=json.dumps(news))""",
+    ),
+    (
+        "desk.py",
+        "    await asyncio.Event().wait()\n",
+        """\
+    while not await asyncio.sleep(5):
+        for subject, body in sql("SELECT * FROM outbox"):
+            await bus.jetstream().publish(subject, body.encode())
+            sql("DELETE FROM outbox WHERE body = :body", body=body)
+""",
+    ),
+)
+SHORT_SUBJECTS = ("desk.py", "VALUES ('parcels.taken'", "VALUES ('taken'")
+
 DEFECTS = {
+    "changes the rows of its outbox": Change(
+        "desk does not survive its own upgrade",
+        [SHORT_SUBJECTS, ("desk.py", "publish(subject,", 'publish("parcels." + subject,')],
+        OUTBOX,
+    ),
     "renames a field": Change(NO_ORDER, [NEW_NAME, READS_NEW]),
     "changes a unit": Change(NO_ORDER, [IN_CENTS, ("mailer.py", 'news["price"]', 'news["price"] // 100')]),
     "reads both, in any order": Change(MAILER_FIRST, [NEW_NAME, READS_BOTH]),
@@ -48,7 +73,7 @@ DEFECTS = {
         "mailer does not survive its own upgrade",
         [NEW_DURABLE, ONCE, ("mailer.py", "max_deliver=5", 'deliver_policy="new", max_deliver=5')],
     ),
-    "renames its queue group": Change("sorter does not survive its own upgrade", [("sorter.py", "sorters", "sacks")]),
+    "renames its queue group": Change("instance of sorter cannot share its queue", [("sorter.py", "sorters", "sacks")]),
     "stores what the old one cannot read": Change(
         "desk cannot be rolled back once it has published", [NEW_STATUS, KNOWS_BOTH]
     ),
@@ -62,6 +87,11 @@ DEFECTS = {
     ),
 }
 CORRECT = {
+    "changes the rows of an outbox that reads both": Change(
+        SAFE,
+        [SHORT_SUBJECTS],
+        (*OUTBOX, ("desk.py", "publish(subject,", 'publish("parcels." + subject.removeprefix("parcels."),')),
+    ),
     "adds an optional field": Change(
         SAFE,
         [

@@ -3,7 +3,7 @@
 import os
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -28,8 +28,6 @@ class PreviousVersion:
     """`None` if it runs from the present files."""
     absent: frozenset[str] = frozenset()
     """The agents that it did not have."""
-    removed: tuple[str, ...] = ()
-    """Those that only it had. They are not run."""
 
 
 def previous_version(contract: Contract, folder: Path) -> PreviousVersion:
@@ -38,6 +36,7 @@ def previous_version(contract: Contract, folder: Path) -> PreviousVersion:
     file = tree.earlier(contract.file) if tree else contract.file
     written = (_read(file) if contract.previous.git else None) or contract
     namesakes = {name: _namesake(contract, written, name) for name in contract.agents}
+    _require_all_its_agents(written, list(namesakes.values()))
     keys = {name: getattr(contract, name) for name in Contract.model_fields}
     keys["env"] = _variables(contract.env, written.env) | contract.previous.env
     keys["agents"] = {name: _agent(contract, name, written, namesake) for name, namesake in namesakes.items()}
@@ -53,8 +52,17 @@ def previous_version(contract: Contract, folder: Path) -> PreviousVersion:
     absent = [name for name, namesake in namesakes.items() if not namesake and not contract.agents[name].previous]
     if tree:
         require_own_code(contract, tree)
-    removed = tuple(name for name in written.agents if name not in namesakes.values())
-    return PreviousVersion(previous, tree, frozenset(absent), removed)
+    return PreviousVersion(previous, tree, frozenset(absent))
+
+
+def _require_all_its_agents(written: Contract, kept: Collection[str | None]) -> None:
+    """Without one of them it would not be the previous fleet, and what that one did would seem optional."""
+    for name, agent in written.agents.items():
+        if name not in kept and not agent.bystander and any(_program(agent)):
+            raise CannotTell(
+                f"There is no verdict: the previous version has {name}, and the contract no longer does. Keep it for "
+                "one release, with bystander: true and a program that does nothing, and remove it in the next"
+            )
 
 
 def _tree(contract: Contract, folder: Path) -> Tree | None:

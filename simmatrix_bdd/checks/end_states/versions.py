@@ -21,12 +21,17 @@ def compare_with_either(found: EndState, new: EndState, rules: Rules) -> list[Di
     if not new.previous:
         return compare_two(found, new, rules)
     (old, new, found), rules = _on_one_footing([new.previous, new, found], rules)
-    apart = diagnose(partial(compare_two, old, new), rules)
+    apart = _apart(old, new, rules)
     differences = compare_two(found, new, rules.hiding(*(field for each in apart for field in each.fields)))
     parts = dict.fromkeys(each.part for each in apart)
     matchings = [_matching(part, found, old, new, rules) for part in parts]
     of_rows = list(of_neither(matchings))
     return of_rows + [each for each in differences if each.part not in {one.part for one in of_rows}]
+
+
+def _apart(old: EndState, new: EndState, rules: Rules) -> list[Difference]:
+    """A value that differs must not make all the ids around it seem to."""
+    return diagnose(partial(compare_two, old, new, by_values=False), rules)
 
 
 def _matching(part: Part, found: EndState, old: EndState, new: EndState, rules: Rules) -> Matching:
@@ -40,7 +45,7 @@ def parts_apart(new: EndState, rules: Rules) -> list[Part]:
     if not new.previous:
         return []
     (old, new), rules = _on_one_footing([new.previous, new], rules)
-    return list(dict.fromkeys(each.part for each in diagnose(partial(compare_two, old, new), rules)))
+    return list(dict.fromkeys(each.part for each in _apart(old, new, rules)))
 
 
 def values_left_behind(run: EndState, new: EndState, rules: Rules) -> Iterator[tuple[Field, str]]:

@@ -9,7 +9,7 @@ from ...contract.keys.signal import USUAL
 from ...faults.troubles.at_once import AtOnce
 from ...faults.troubles.idle import Idle
 from ...faults.troubles.preemption import Preemption
-from ...faults.troubles.upgrade import Upgrade, UpgradeBefore
+from ...faults.troubles.upgrade import SWITCHES
 from ...predict.flow import flow_of
 from ...scenario.case import CaseBuilder
 from ...scenario.events import Event
@@ -149,7 +149,7 @@ class Draw:
                 arranged.run(name, 1)
         for group in self.groups():
             arranged.then(*self.events_of(contract, group))
-        if any(isinstance(event, Upgrade | UpgradeBefore) and not event.is_back for event in arranged.timeline):
+        if any(isinstance(event, SWITCHES) and not event.is_back for event in arranged.timeline):
             arranged.at_previous(contract.agents)
         return arranged
 

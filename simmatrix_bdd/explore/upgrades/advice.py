@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 
-from ...faults.troubles.upgrade import RollBackBefore
+from ...faults.troubles.upgrade import InTurn, RollBackBefore
 from ...plurals import first_few
 from ..points import Point
 from ..references import Setup
@@ -12,7 +12,7 @@ from .trials import MIGRATION, failing_point
 
 IsSafe = Callable[[Switch], bool]
 _MOST_DEAD_ENDS = 16
-_IN_STEPS = "Make the change in steps, so that each release works beside the one before."
+_IN_STEPS = "Make the change in steps: release what reads a new form before what writes it, and drop the old one last."
 
 
 def advice_for(setup: Setup) -> str:
@@ -27,17 +27,29 @@ def advice_for(setup: Setup) -> str:
 
     if setup.releases.templates.changed and (point := failing_point(setup, MIGRATION)):
         advice = "Let a migration only add what both versions can work with, and take away in a later release."
-        return f"No order is safe: {point.words} fails. {advice}"
+        return f"No order is safe: the fleet does not survive {point.words}. {advice}"
     for is_safe in (goes_both_ways, goes_forward):
         if _suffices(declared, changed, is_safe):
             return " ".join(_rollbacks(setup, _switches(declared, changed)))
         if order := _safe_order(changed, declared, is_safe):
             order = _shortened(order, changed, is_safe)
             return " ".join([_in_words(order, declared), *_rollbacks(setup, _switches(order, changed))])
-    stuck = [name for name in changed if not any(map(goes_forward, switches_of(name, changed, ())))]
+    return f"No order is safe: {_why_none_is(setup)} {_IN_STEPS}"
+
+
+def _why_none_is(setup: Setup) -> str:
+    changed = setup.releases.changed
+    ways = {name: switches_of(name, changed, ()) for name in changed}
+    stuck = [name for name in changed if all(failing_point(setup, each) for each in ways[name])]
+    for name in stuck:
+        for switch in ways[name]:
+            if (point := failing_point(setup, switch)) and InTurn(name) in point.arranged.timeline:
+                return " ".join(
+                    [f"an old and a new instance of {name} cannot share its queue.", *_rollbacks(setup, [switch])]
+                )
     if len(changed) == 1:
-        return f"No order is safe: {changed[0]} does not survive its own upgrade. {_IN_STEPS}"
-    return f"No order is safe: {first_few(stuck or changed)} can be upgraded neither first nor last. {_IN_STEPS}"
+        return f"{changed[0]} does not survive its own upgrade."
+    return f"{first_few(stuck or changed)} can be upgraded neither first nor last."
 
 
 def _switches(order: Sequence[str], changed: Sequence[str]) -> list[Switch]:

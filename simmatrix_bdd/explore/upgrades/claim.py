@@ -112,7 +112,5 @@ def _limits(setup: Setup) -> Iterator[str]:
     templates = releases.templates
     if releases.previous.absent:
         yield f"the previous version has no {first_few(sorted(releases.previous.absent))}: an upgrade starts it"
-    if releases.previous.removed:
-        yield f"only the previous version has {first_few(releases.previous.removed)}, which was not run"
     for name in templates.changed.keys() - set(templates.migrated_in_a_case):
         yield f"the store {name} was not migrated with rows in it: that takes a setup that can reach it, and one schema"

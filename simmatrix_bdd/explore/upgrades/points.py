@@ -6,9 +6,19 @@ from functools import cached_property
 from itertools import product
 from typing import NamedTuple
 
-from ...errors import PointMissed, Skip
+from ...errors import FleetFailure, PointMissed, Skip
 from ...faults.troubles.idle import require_time_for
-from ...faults.troubles.upgrade import InTurn, Migrate, RollBack, RollBackBefore, Upgrade, UpgradeBefore
+from ...faults.troubles.upgrade import (
+    SWITCHES,
+    InTurn,
+    Migrate,
+    RollBack,
+    RollBackAfter,
+    RollBackBefore,
+    Upgrade,
+    UpgradeAfter,
+    UpgradeBefore,
+)
 from ...fleet.observe import observations_of_both_versions
 from ...history.observed_flow import ObservedFlow
 from ...plurals import first_few
@@ -16,9 +26,11 @@ from ...predict.flow import flow_of
 from ...scenario.case import CaseBuilder
 from ...scenario.events import SIGNAL, Event, SendSignal
 from ..journeys.events import Events, journey_events
-from ..points import Point, Points, input_name
+from ..points import Point, Points, gap_in_words, input_name
 from ..references import FailsUndisturbed, Received, Reference, Setup, reference, undisturbed
 from .orders import Switch
+
+_MOST_COMMITS = 4
 
 
 class Story(NamedTuple):
@@ -67,18 +79,34 @@ class UpgradePoints(Points):
         noun = "a rollback" if switch.is_back else "an upgrade"
         others = _while_others(switch.ahead, behind)
         opening: Events = (Upgrade(self._agent),) if switch.is_back else ()
-        whole, at_input = (RollBack, RollBackBefore) if switch.is_back else (Upgrade, UpgradeBefore)
+        whole = RollBack if switch.is_back else Upgrade
         if not switch.is_back:
             yield from self._side_by_side(switch.ahead, behind)
         for before, after, along in self._divided(signals):
             events = *opening, *before, whole(self._agent), *after
             yield from self._point(old, events, f"{noun} between two signals{others}{along}")
         for story, along in self._whole(signals):
-            for each in self._inputs_in(old, (*opening, *story)):
-                events = *opening, at_input(self._agent, each.n, each.subject), *story
-                yield from self._point(old, events, f"{noun} while {input_name(each)} waits{others}{along}")
+            for trouble, moment in self._at_inputs(old, opening, story, is_back=switch.is_back):
+                yield from self._point(old, (*opening, trouble, *story), f"{noun} {moment}{others}{along}")
         if not switch.is_back and self._shares_a_queue:
             yield from self._sharing(old, others)
+
+    def _at_inputs(
+        self, old: Collection[str], opening: Events, story: Events, *, is_back: bool
+    ) -> Iterator[tuple[Event, str]]:
+        """Before each, and after each commit that leaves something to be done for it."""
+        before, after = (RollBackBefore, RollBackAfter) if is_back else (UpgradeBefore, UpgradeAfter)
+        inputs, by_input = self._inputs_in(old, (*opening, *story)), {}
+        for each in inputs:
+            yield before(self._agent, each.n, each.subject), f"while {input_name(each)} waits"
+        if inputs and self._can_hold_up:
+            with suppress(FleetFailure, PointMissed):
+                by_input = self._effects_by_input(lambda *events: self._at_versions(old, (*opening, *events)), story)
+        for each in inputs:
+            effects = by_input.get((each.subject, each.n), [])
+            for commit in self._ends([one for one in effects[:-1] if one.kind == "commit"], _MOST_COMMITS, "commits"):
+                moment = f"{gap_in_words(effects, commit, 'after')}, for {input_name(each)}"
+                yield after(self._agent, each.n, each.subject, "commit", commit.k), moment
 
     def _side_by_side(self, ahead: Collection[str], behind: Collection[str]) -> Iterator[Point]:
         for story, along in self._whole(self._signals):
@@ -110,11 +138,11 @@ class UpgradePoints(Points):
         everybody, templates = self._contract.agents, self._setup.releases.templates
         for story, along in self._whole(self.all_signals):
             yield from self._point(
-                everybody, (Migrate(), *story), f"the previous version on the migrated stores{along}"
+                everybody, (Migrate(), *story), f"a start of the previous version on the migrated stores{along}"
             )
-            yield from self._point((), (Migrate(), *story), f"the new version on the migrated stores{along}")
+            yield from self._point((), (Migrate(), *story), f"a start of the new version on the migrated stores{along}")
         for before, after, along in self._halves() if templates.migrated_in_a_case else ():
-            words = f"the migration of stores that are in use{along}"
+            words = f"a migration between two signals{along}"
             yield from self._point(everybody, (*before, Migrate(), *after), words, is_migrated=False)
 
     def of_rollout(self, order: Sequence[str], *, is_back: bool) -> Iterator[Point]:
@@ -176,6 +204,6 @@ def _while_others(ahead: Collection[str], behind: Collection[str]) -> str:
 def _old_at_the_end(old: Collection[str], events: Sequence[Event]) -> list[str]:
     is_old = dict.fromkeys(sorted(old), True)
     for event in events:
-        if isinstance(event, Upgrade | UpgradeBefore):
+        if isinstance(event, SWITCHES):
             is_old[event.agent] = event.is_back
     return [name for name in is_old if is_old[name]]

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from copy import copy
 from dataclasses import replace
 
+from ...deployment.earlier import EarlierMissing
 from ...errors import FleetFailure, PointMissed
-from ...faults.troubles.upgrade import InTurn, Migrate
+from ...faults.troubles.upgrade import InTurn, Migrate, UpgradeAfter
+from ...scenario.events import SendSignal
 from ..attempt import ClaimResult, OnTrial, try_point
 from ..points import Point
 from ..references import FailsUndisturbed, Setup
@@ -28,26 +29,42 @@ def try_points(setup: Setup, points: Iterable[Point], result: ClaimResult, on_tr
             result.tried += 1
         except (PointMissed, NothingChanged) as reason:
             result.notes.append(f"a point of upgrades for {result.agent} was left out: {reason.summary}")
+            if isinstance(reason, EarlierMissing):  # the answer that a later signal lacks may be the very harm
+                try_points(setup, _without_its_last_signal(point), result, on_trial)
         except FleetFailure:
-            if not _fails_with_one_version(setup, point, result.agent):
+            if not (trouble := _harmful_at_one_version(setup, point, result.agent)):
                 raise
             result.point = result.failure = None
-            result.notes.append(f"two instances of {result.agent} fail at one version too, so two were not mixed")
+            result.notes.append(
+                f"{result.agent} does not survive {trouble} at one version either, so those points were left out"
+            )
 
 
-def _fails_with_one_version(setup: Setup, point: Point, agent: str) -> bool:
-    """Of an agent that does not claim to run twice."""
-    if InTurn(agent) not in point.arranged.timeline or max(setup.contract.agents[agent].instances) > 1:
-        return False
-    arranged = copy(point.arranged)
-    arranged.previous = []
-    arranged.timeline = [Migrate(), *(event for event in arranged.timeline if not event.changes_versions)]
-    try:
-        with suppress(PointMissed, NothingChanged):
-            try_point(setup, replace(point, arranged=arranged), ClaimResult(agent, "upgrades"))
-    except FleetFailure:
-        return True
-    return False
+def _without_its_last_signal(point: Point) -> list[Point]:
+    timeline = point.arranged.timeline
+    *earlier, last = (index for index, event in enumerate(timeline) if isinstance(event, SendSignal))
+    return [replace(point, arranged=replace(point.arranged, timeline=timeline[:last]))] if earlier else []
+
+
+def _harmful_at_one_version(setup: Setup, point: Point, agent: str) -> str:
+    """What the point asks beyond an upgrade, if that alone fails. Other claims are there for it."""
+    timeline = point.arranged.timeline
+    kept = [each for each in timeline if isinstance(each, UpgradeAfter) or not each.changes_versions]
+    plain = [each.as_a_restart() if isinstance(each, UpgradeAfter) else each for each in kept]
+    if plain != kept:
+        trouble = "a stop in the middle of an input"
+    elif InTurn(agent) in timeline and max(setup.contract.agents[agent].instances) == 1:
+        trouble = "two instances"
+    else:
+        return ""
+    for previous in ([], list(setup.contract.agents)):
+        arranged = replace(point.arranged, previous=previous, timeline=[Migrate(), *plain])
+        try:
+            with suppress(PointMissed, NothingChanged):
+                try_point(setup, replace(point, arranged=arranged), ClaimResult(agent, "upgrades"))
+        except FleetFailure:
+            return trouble
+    return ""
 
 
 def try_task(setup: Setup, task: Task, result: ClaimResult, on_trial: OnTrial) -> None:

@@ -50,6 +50,9 @@ class RestartDuring(Interruption):
             f"connection's drain(). If {self.agent} need not, take restarts out of its survives."
         )
         stopping.close()
+        self.start_again(gate, instance)
+
+    def start_again(self, gate: Gate, instance: str) -> None:
         gate.start_again([instance])
 
     def hand_over(self, gate: Gate, point: Input) -> "_Stopping":

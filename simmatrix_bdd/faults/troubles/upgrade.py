@@ -1,6 +1,7 @@
 """Switches between the previous version and the new one, and what goes with them."""
 
 from collections import deque
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import cycle
@@ -16,6 +17,7 @@ from ...scenario.phrase import Phrase
 from ..at_input import AtInput
 from ..base import Trouble
 from ..gate import Gate
+from .restart import RestartAfter
 
 
 @dataclass(frozen=True)
@@ -60,11 +62,7 @@ class UpgradeBefore(AtInput):
     def strike_at(self, gate: Gate, point: Input) -> None:
         gate.rest()
         gate.note_strike()
-        waiting = list(gate.held)
-        _switch(gate.fleet, self.agent, is_back=self.is_back)
-        for each in waiting:
-            with suppress(PointMissed):  # it came by a subject or a consumer that this version does not have
-                gate.release(each)
+        _switch_at(gate, is_back=self.is_back)
 
 
 class RollBackBefore(UpgradeBefore):
@@ -75,7 +73,48 @@ class RollBackBefore(UpgradeBefore):
     is_back = True
 
 
-def _switch(fleet: Deployment, target: str, *, is_back: bool) -> None:
+class UpgradeAfter(RestartAfter):
+    """SIGTERM right after that effect, so that the new version finds work half done, such as a row in an outbox."""
+
+    kind = "upgrade-after"
+    phrase = Phrase(
+        '{agent:Name} is upgraded after {effect:Effect} {k:Count} for its input {n:Count} on "{subject:Quoted}"'
+    )
+    changes_versions = True
+    is_back: ClassVar[bool] = False
+
+    def start_again(self, gate: Gate, instance: str) -> None:
+        gate.advice = ""
+        _switch_at(gate, is_back=self.is_back, stopped=[instance])
+
+    def as_a_restart(self) -> RestartAfter:
+        return RestartAfter(self.agent, self.n, self.subject, self.effect, self.k)
+
+
+class RollBackAfter(UpgradeAfter):
+    """The same, to the previous version."""
+
+    kind = "rollback-after"
+    phrase = Phrase(
+        '{agent:Name} is rolled back after {effect:Effect} {k:Count} for its input {n:Count} on "{subject:Quoted}"'
+    )
+    is_back = True
+
+
+SWITCHES = Upgrade, UpgradeBefore, UpgradeAfter
+"""With their subclasses."""
+
+
+def _switch_at(gate: Gate, *, is_back: bool, stopped: Collection[str] = ()) -> None:
+    waiting = list(gate.held)
+    _switch(gate.fleet, gate.agent, is_back=is_back, stopped=stopped)
+    for each in waiting:
+        with suppress(PointMissed):  # it came by a subject or a consumer that this version does not have
+            gate.release(each)
+
+
+def _switch(fleet: Deployment, target: str, *, is_back: bool, stopped: Collection[str] = ()) -> None:
+    """The instances that were `stopped` for it have had their SIGTERM."""
     state, versions = fleet.state, fleet.versions
     if fleet.case.previous is None:
         raise CannotTell("this case began without versions; say which agents run the previous one")
@@ -85,10 +124,10 @@ def _switch(fleet: Deployment, target: str, *, is_back: bool) -> None:
         raise CannotTell(f"{target} runs the {'previous' if is_back else 'new'} version already{advice}")
     versions.migrate(fleet.world.stores)
     running = [each for each in instances if each in state.running]
-    meant_to_run = [each for each in instances if each in running or versions.is_absent(each)]
+    meant_to_run = [each for each in instances if each in (*running, *stopped) or versions.is_absent(each)]
     state.running -= set(running)
     fleet.stop(running)
-    fleet.kill(running)
+    fleet.kill([*running, *stopped])
     versions.old ^= set(instances)
     starting = [each for each in meant_to_run if not versions.is_absent(each)]
     state.running |= set(starting)
