@@ -79,7 +79,8 @@ class Deployment:
         self.versions = Versions(contract, case, backend, self.state)
         self.observed = observed
         """Where the contract has no flow."""
-        self.history = History(ObservedFlow(contract, observed.habits) if observed else flow_of(contract))
+        flow = ObservedFlow(contract, observed.habits, self.versions.retired) if observed else flow_of(contract)
+        self.history = History(flow)
         self.stand_ins = frozenset(name for name in contract.agents if contract.program(name, backend) == "stand_in")
         self.model = ScriptedModel(contract.llm, contract.bus.timeout) if contract.llm else None
         self.stubs = Stubs(contract, self.state.stubs) if contract.stubs else None

@@ -19,6 +19,8 @@ class Versions:
         self._contract, self._backend = contract, backend
         self.old = {instance for name in case.previous or () for instance in state.instances[name]}
         self.stage = _first_stage(contract, case)
+        agents = self.releases.previous.contract.agents if case.previous is not None else {}
+        self.retired = [name for name in agents if contract.agents[name].bystander and not agents[name].bystander]
 
     @cached_property
     def releases(self) -> Releases:

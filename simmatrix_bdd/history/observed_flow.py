@@ -86,8 +86,10 @@ class Habits:
 class ObservedFlow(Flow):
     has_handlers = False
 
-    def __init__(self, contract: Contract, habits: Habits) -> None:
+    def __init__(self, contract: Contract, habits: Habits, retired: Collection[str] = ()) -> None:
+        """The agents that are `retired` are bystanders now, and had work in the previous version."""
         super().__init__(contract)
+        self.bystanders = self.bystanders.difference(retired)
         self.contract, self.habits = contract, habits
         self.agents = {
             name: agent.model_copy(update={"queue": agent.queue or any(each.queue for each in self._heard_by(name))})

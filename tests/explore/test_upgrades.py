@@ -96,6 +96,24 @@ def test_a_new_agent_is_started_by_its_upgrade(tmp_path):
     assert (advice_in(done), "the previous version has no sorter" in done.out) == ([SAFE], True), done.out
 
 
+def test_an_agent_that_is_retired_still_counts_at_the_previous_version(tmp_path):
+    """The desk takes over what the sorter has published until now."""
+    tells = (
+        "sorter.py",
+        "        sql(",
+        '        await (await connect()).publish("sorted", message.data)\n        # sql(',
+    )
+    project = commit(post(tmp_path), tells).write("idle.py", "import threading\n\nthreading.Event().wait()\n")
+    retired = (CONTRACT, '"sorter:main"', "idle, bystander: true")
+    takes_over = (
+        "desk.py",
+        "        await bus.jetstream()",
+        '        await bus.publish("sorted", b"by the desk")\n        await bus.jetstream()',
+    )
+    done = upgrades(commit(project, retired, takes_over))
+    assert advice_in(done)[0].startswith(NO_ORDER), done.out
+
+
 def test_what_the_old_version_of_one_wrote_reaches_the_new_version_of_another(tmp_path):
     moved = [
         ("desk.py", '    await bus.subscribe("desk.recall", cb=recall)\n', ""),

@@ -17,7 +17,7 @@ from ...errors import CannotTell
 from .own_code import installed_from, require_own_code
 from .trees import Tree, tree_at_revision, tree_with_folders
 
-_STARTS_AN_AGENT = ("python", "command", "service", "workdir", "ready_log")
+_STARTS_AN_AGENT = ("python", "command", "service", "workdir", "ready_log", "bystander")
 _MAKES_A_STORE = ("schema_file", "setup", "env")
 
 

@@ -7,7 +7,6 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 
 from ...history.end_state import Cells, EndState, Part, rows_of
 from .compare import Difference, compare_two
@@ -30,8 +29,13 @@ def compare_with_either(found: EndState, new: EndState, rules: Rules) -> list[Di
 
 
 def _apart(old: EndState, new: EndState, rules: Rules) -> list[Difference]:
-    """A value that differs must not make all the ids around it seem to."""
-    return diagnose(partial(compare_two, old, new, by_values=False), rules)
+    """A row that differs makes all the ids around it seem to, so those count last."""
+
+    def differences(under: Rules) -> list[Difference]:
+        found = compare_two(old, new, under)
+        return [each for each in found if each.kind != "links"] or found
+
+    return diagnose(differences, rules)
 
 
 def _matching(part: Part, found: EndState, old: EndState, new: EndState, rules: Rules) -> Matching:
