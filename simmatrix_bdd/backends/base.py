@@ -104,7 +104,7 @@ class Launch:
     def trust(self, variables: Mapping[str, str], others: Collection[str] = ()) -> dict[str, str]:
         """The variables that have it trust the run's authority, or none if it says for itself whom it trusts.
 
-        `others` are the names of the variables that it has from elsewhere than the self.contract.
+        `others` are the names of the variables that it has from elsewhere than the contract.
         """
         templates = dict.fromkeys(others, "") | self._templates
         has_own = any("ca_file" not in names_in(text) for name, text in templates.items() if name in variables)

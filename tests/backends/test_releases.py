@@ -11,8 +11,12 @@ import pytest
 
 from simmatrix_bdd import CannotTell, ContractError
 from simmatrix_bdd.backends import make_backend
+from simmatrix_bdd.backends.docker.compose.previous import PreviousServices
+from simmatrix_bdd.backends.docker.compose.project import Project as ComposeProject
+from simmatrix_bdd.backends.releases.previous import previous_version
 from tests.fleets.posts import CONTRACT, READS_BOTH, commit, git, post, upgrades
 from tests.support.projects import Project
+from tests.support.rig import need_backend
 
 
 @contextmanager
@@ -77,6 +81,26 @@ def test_a_contract_in_a_subfolder_that_the_revision_lacks_with_code_in_a_submod
     commit(commit(top), ("fleet/desk.py", 'b"{}"', 'b"{ }"'))
     assert changed_in(project.write(CONTRACT, contract)) == {"desk"}
     assert changed_in(project.write("../library/helper.py", "RATE = 2\n")) == {"desk", "sorter"}
+
+
+def test_a_service_has_changed_with_its_keys_its_build_context_or_what_it_mounts(tmp_path):
+    need_backend("docker")
+    services = "services: {bus: {image: nats}, desk: {build: desk}, mailer: {image: 'mail:1', volumes: ['./texts:/t']}, sorter: {image: 'sort:1'}}"
+    project = post(tmp_path / "post").write("compose.yml", services).write("desk/Dockerfile", "A").write("texts/a", "A")
+    project.edit(CONTRACT, "agents:", "docker: {compose: compose.yml, broker: bus}\nagents:")
+    for name in ("desk", "mailer", "sorter"):
+        project.edit(CONTRACT, f'"{name}:main"', f'"{name}:main", service: {name}')
+    commit(project)
+
+    def changed_by(*edits):
+        contract = commit(project, *edits).contract
+        previous = PreviousServices(contract, ComposeProject(contract), previous_version(contract, tmp_path / "old"))
+        return [name for name in contract.agents if not previous.is_the_same(name)]
+
+    edits = ("desk/Dockerfile", "A", "B"), ("texts/a", "A", "B"), ("compose.yml", "sort:1", "sort"), READS_BOTH
+    assert [changed_by(edit) for edit in edits[:3]] == [["desk"], ["mailer"], ["sorter"]]
+    with pytest.raises(CannotTell, match='both versions of sorter would run the image "sort"'):
+        changed_by(edits[3])
 
 
 def test_code_that_the_interpreter_finds_by_itself_is_taken_from_the_revision_too(tmp_path):

@@ -9,7 +9,8 @@ from ...contract.python_commands import commanded_program, is_python_command, na
 from .own_code import OwnCode, installed_from
 from .trees import Tree
 
-FOR_READERS = (".md", ".rst", ".feature")
+_FOR_READERS = ("README", "CHANGELOG", "LICENSE")
+_OUR_RESULTS = ("run.json", "results.jsonl", "repeats.jsonl", "junit.xml", "report.html")
 
 
 def is_started_alike(new: Contract, old: Contract, name: str, backend: BackendName) -> bool:
@@ -21,10 +22,10 @@ def is_started_alike(new: Contract, old: Contract, name: str, backend: BackendNa
 
 
 def differing_files(contract: Contract, tree: Tree) -> Iterator[Path]:
-    """Without the contract and behave's folder, which no agent reads."""
+    """Without those that no agent reads."""
     for file in tree.differing:
-        is_ours = file == contract.file or (file.is_relative_to(contract.features_folder) and file.suffix == ".feature")
-        if not is_ours and not (file.parent / "results.jsonl").exists():
+        is_a_result = file.name in _OUR_RESULTS and (file.parent / "results.jsonl").exists()
+        if file != contract.file and file.suffix != ".feature" and file.stem not in _FOR_READERS and not is_a_result:
             yield file
 
 
@@ -33,7 +34,7 @@ def has_the_same_code(new: Contract, old: Contract, name: str, backend: BackendN
     differing = list(differing_files(new, tree))
     now, before = _code_of(new, name, backend, tree), _code_of(old, name, backend, tree)
     if not now or not before:
-        return all(file.suffix in FOR_READERS for file in differing)
+        return not differing
     if {tree.earlier(file) for file in now.files} != before.files or now.files.intersection(differing):
         return False
     return not any(_may_use(now, file.relative_to(tree.present)) for file in differing)
@@ -66,7 +67,5 @@ def _may_use(code: OwnCode, file: Path) -> bool:
     if file.suffix == ".py":
         return code.is_open_ended or any(file.name in text for text in code.texts)
     ending = file.suffix or file.name
-    return (
-        any(ending in text or set(file.parts[:-1]) & set(text.split("/")) for text in code.texts)
-        or file.suffix == ".so"
-    )
+    folders = set(file.parts[:-1])
+    return ending == ".so" or any(ending in text or folders.intersection(text.split("/")) for text in code.texts)

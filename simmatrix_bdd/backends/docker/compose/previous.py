@@ -1,16 +1,19 @@
 """The agents' services at the previous version, as further services of the run's Compose project."""
 
 import json
+import re
 from pathlib import Path
 
 from ....contract import Contract, did_you_mean
 from ....errors import CannotTell
 from ...releases.previous import PreviousVersion
-from ...releases.sameness import FOR_READERS, differing_files
+from ...releases.sameness import differing_files
 from ..engine.client import Json
 from .project import Project, builder_of, read_model
 
 _SUFFIX = "-simmatrix-previous"
+_NUMBERED = re.compile(r":[^/]*\d[^/]*$")
+"""A tag that would change with the code."""
 _TIES = ("depends_on", "links", "networks", "network_mode", "container_name", "profiles")
 """To services of the earlier files. The run ties its containers together itself."""
 
@@ -60,7 +63,12 @@ class PreviousServices:
         sources = [mount["source"] for mount in now.get("volumes", []) if mount["type"] == "bind"]
         sources += [build["context"], Path(build["context"], build.get("dockerfile", ""))] if build else []
         sources += build.get("additional_contexts", {}).values()
-        files = (file for file in differing_files(self._contract, tree) if file.suffix not in FOR_READERS)
+        if not sources and not _NUMBERED.search(now["image"]) and "upgrades" in self._contract.claims_of(agent):
+            raise CannotTell(
+                f'There is no verdict: both versions of {agent} would run the image "{now["image"]}". '
+                f"Give its service a build, or give {agent} a previous.service with the earlier image"
+            )
+        files = differing_files(self._contract, tree)
         return not any(file.is_relative_to(source) for file in files for source in sources)
 
 
