@@ -85,7 +85,13 @@ def test_a_contract_in_a_subfolder_that_the_revision_lacks_with_code_in_a_submod
 
 def test_a_service_has_changed_with_its_keys_its_build_context_or_what_it_mounts(tmp_path):
     need_backend("docker")
-    services = "services: {bus: {image: nats}, desk: {build: desk}, mailer: {image: 'mail:1', volumes: ['./texts:/t']}, sorter: {image: 'sort:1'}}"
+    services = """
+        services:
+          bus: {image: nats}
+          desk: {build: desk}
+          mailer: {image: "mail:1", volumes: ["./texts:/texts"]}
+          sorter: {image: "sort:1"}
+        """
     project = post(tmp_path / "post").write("compose.yml", services).write("desk/Dockerfile", "A").write("texts/a", "A")
     project.edit(CONTRACT, "agents:", "docker: {compose: compose.yml, broker: bus}\nagents:")
     for name in ("desk", "mailer", "sorter"):
