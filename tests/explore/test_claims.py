@@ -33,9 +33,9 @@ def test_a_correct_fleet_holds_every_claim(tmp_path):
     assert [line["outcome"] for line in results(project).values()] == ["passed"] * 7
     assert all(
         re.fullmatch(r"held at \d+ points?(, and in \d+ other orders? of events; .+)?", cell)
-        for cell in table_row(project, "biller")[:-1]
+        for cell in table_row(project, "biller")[:-2]
     )
-    assert table_row(project, "gate")[1:] == ["not claimed"] * 6
+    assert table_row(project, "gate")[1:] == ["not claimed"] * 7
 
 
 @pytest.mark.parametrize("claim", POINTS)

@@ -77,6 +77,7 @@ RACE = (
 STALL = 'When turnstile is held up before commit 1 for its input 1 on "go"', "And one signal is sent"
 
 
+@pytest.mark.calm
 @pytest.mark.parametrize(
     ("steps", "style", "words"),
     [
