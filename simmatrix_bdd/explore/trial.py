@@ -164,7 +164,8 @@ class Trial:
             lines.append("Each part is as after some order of the signals, but no one order explains them all.")
         if apart := [each.title for each in parts_apart(wanted, self._rules) if each in {d.part for d in differences}]:
             lines.append(f"The two versions differ in {first_few(apart)}, but what was found there is of neither.")
-            lines.append("If two harmless changes only meet there, release them one at a time.")
+            if not any(each.lacks_rows for each in differences):
+                lines.append("If two harmless changes only meet there, release them one at a time.")
         lines += wording.describe(differences, found, wanted, self._given)
         parts = list(dict.fromkeys(difference.part.title for difference in differences))
         ignore = wording.accepting_state(differences, self._given)["ignore"]
