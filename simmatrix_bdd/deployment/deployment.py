@@ -351,9 +351,8 @@ class Deployment:
         for instance in instances[:3]:
             lines.append(f"{instance} was not ready within {limit}. Awaited: {self.awaited(instance)}.")
             lines.append(last_output(self.output(instance)))
-            if (
-                not self.is_open and instance not in self.versions.old
-            ):  # later, it has had those subscriptions and lost them
+            # Later, it has had those subscriptions and lost them.
+            if not self.is_open and instance not in self.versions.old:
                 shown = self.world.subscriptions(instance)
                 lines += advice_on_missing_inputs(self.history.flow, agent_of(instance), shown)
         return OutOfTime(

@@ -10,11 +10,12 @@ from ..bus.nats.protocol.words import is_inbox
 from ..checks.end_states.compare import changes_something
 from ..checks.end_states.rules import Rules
 from ..contract.keys.claims import Claim
-from ..errors import FleetFailure
+from ..errors import FleetFailure, Skip
 from ..faults.effects import InputEffect
 from ..faults.store_access import sees_queries
 from ..faults.troubles.at_once import AtOnce, Gather
 from ..faults.troubles.crash import Crash
+from ..faults.troubles.idle import require_time_for
 from ..faults.troubles.meet import Meet
 from ..faults.troubles.outage import BrokerOutage, StartInOutage
 from ..faults.troubles.preemption import Preemption
@@ -29,7 +30,7 @@ from ..scenario.case import Case, CaseBuilder
 from ..scenario.events import SIGNAL, Event, SendSignal, SendSignals, Start, Stop
 from ..scenario.phrase import COPIES, Copy
 from .input_effects import OneByOne
-from .journeys.events import Events, Pair, follows
+from .journeys.events import Events, Pair, follows, journey_events
 from .references import Received, Setup, reference, undisturbed
 
 T = TypeVar("T")
@@ -92,6 +93,16 @@ class Points:
                 if changes_something(state, rules):
                     found.append(signal)
         return found
+
+    def _journey(self, title: str) -> Events:
+        """Empty if this backend has no time for its waits."""
+        events = journey_events(self._contract, title)
+        try:
+            require_time_for(self._contract, self._setup.backend, events)
+        except Skip as reason:
+            self.left_out.add(f'no claim was tried along "{title}": {reason}')
+            return ()
+        return events
 
     def _stories(self) -> list[Events]:
         """What happens in the runs in which one input is troubled."""

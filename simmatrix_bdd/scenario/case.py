@@ -88,6 +88,11 @@ def known_stub(contract: Contract, name: str) -> str:
     return name
 
 
+def require_previous(contract: Contract) -> None:
+    if not contract.has_previous:
+        raise CannotTell("the contract names no previous version; add previous: {git: origin/main}, for one")
+
+
 @dataclass
 class CaseBuilder:
     """Collects what Given steps say, in any order, and refuses what contradicts itself."""
@@ -167,8 +172,8 @@ class CaseBuilder:
             placement[name] = [host for host in hosts for _ in range(each or agents[name].instances[0])]
         number = {host: i for i, host in enumerate(sorted({h for hosts in placement.values() for h in hosts}), 1)}
         has_versions = self.previous or any(event.changes_versions for event in self.timeline)
-        if has_versions and not self.contract.has_previous:
-            raise CannotTell("the contract names no previous version; add previous: {git: origin/main}, for one")
+        if has_versions:
+            require_previous(self.contract)
         return Case(
             tuple(name for name in agents if name in self.down),
             tuple((name, tuple(number[host] for host in hosts)) for name, hosts in placement.items()),

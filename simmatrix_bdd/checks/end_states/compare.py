@@ -59,14 +59,18 @@ def changes_something(state: EndState, rules: Rules) -> bool:
 
 def compare(found: EndState, outcomes: Sequence[EndState], rules: Rules, two: CompareTwo | None = None) -> Comparison:
     """One of the right outcomes has to explain all of the end state."""
-    each = [(wanted, (two or compare_two)(found, wanted, rules)) for wanted in outcomes]
-    each = [(wanted, [one for one in own if one.kind != "links"] or own) for wanted, own in each]
+    each = [(wanted, links_last((two or compare_two)(found, wanted, rules))) for wanted in outcomes]
     closest, differences = min(each, key=lambda pair: len(pair[1]))
     in_all = set.intersection(*({difference.part for difference in own} for _, own in each))
     mixes_outcomes = bool(differences) and not in_all
     if mixes_outcomes and rules.in_any_order and not rules.only_order_differs:
         return compare(found, outcomes, replace(rules, only_order_differs=True), two)
     return Comparison(closest, differences, mixes_outcomes)
+
+
+def links_last(differences: list[Difference]) -> list[Difference]:
+    """A row that differs makes all the ids around it seem to, so those count only if nothing else differs."""
+    return [each for each in differences if each.kind != "links"] or differences
 
 
 def compare_two(found: EndState, wanted: EndState, rules: Rules, *, by_values: bool = True) -> list[Difference]:

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ...history.end_state import Cells, EndState, Part, rows_of
-from .compare import Difference, compare_two
+from .compare import Difference, compare_two, links_last
 from .diagnosis import diagnose
 from .either_row import Matching, filled, of_neither
 from .lines import Line, LineReader, tally
@@ -29,13 +29,7 @@ def compare_with_either(found: EndState, new: EndState, rules: Rules) -> list[Di
 
 
 def _apart(old: EndState, new: EndState, rules: Rules) -> list[Difference]:
-    """A row that differs makes all the ids around it seem to, so those count last."""
-
-    def differences(under: Rules) -> list[Difference]:
-        found = compare_two(old, new, under)
-        return [each for each in found if each.kind != "links"] or found
-
-    return diagnose(differences, rules)
+    return diagnose(lambda under: links_last(compare_two(old, new, under)), rules)
 
 
 def _matching(part: Part, found: EndState, old: EndState, new: EndState, rules: Rules) -> Matching:

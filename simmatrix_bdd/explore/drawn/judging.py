@@ -208,18 +208,17 @@ def _checks(fleet: SimFleet, is_hasty: bool) -> Iterator[tuple[str, Callable[[],
         yield phrases.NO_SERVER_ERROR.write({}), partial(_no_server_error, fleet)
     due = promises_due(fleet)
     for sentence in due if not troubles else contract.promises.always:
-        yield (
-            phrases.PROMISE.write({"text": sentence}),
-            partial(keep_promise, fleet, sentence, Leniency(), spares_the_previous=True),
-        )
+        yield _promise_check(fleet, sentence)
     if (troubles or overlaps) and not _may_give_up(troubles) and (not overlaps or _claims_concurrency(fleet)):
         yield phrases.ENDS_UNDISTURBED.write({}), partial(_compare, fleet, is_hasty)
     for sentence in due if troubles else ():
         if sentence not in contract.promises.always:
-            yield (
-                phrases.PROMISE.write({"text": sentence}),
-                partial(keep_promise, fleet, sentence, Leniency(), spares_the_previous=True),
-            )
+            yield _promise_check(fleet, sentence)
+
+
+def _promise_check(fleet: SimFleet, sentence: str) -> tuple[str, Callable[[], None]]:
+    check = partial(keep_promise, fleet, sentence, Leniency(), spares_the_previous=True)
+    return phrases.PROMISE.write({"text": sentence}), check
 
 
 def _no_server_error(fleet: SimFleet) -> None:

@@ -4,25 +4,18 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ...contract.keys.claims import Claim
-from ...errors import Skip
-from ...faults.troubles.idle import require_time_for
 from ...faults.troubles.outage import BrokerOutage
 from ...fleet.observe import observations_of
 from ..errors.points import ErrorPoints
 from ..points import Point, Points, outage_of
 from ..references import Setup
-from .events import Events, Pair, journey_events, pairs_in
+from .events import Events, Pair, pairs_in
 
 
 class JourneyPoints(Points):
     def __init__(self, setup: Setup, agent: str, title: str) -> None:
         super().__init__(setup, agent)
-        self._title, self._events = title, journey_events(setup.contract, title)
-        try:
-            require_time_for(setup.contract, setup.backend, self._events)
-        except Skip as reason:
-            self.left_out.add(f'no claim was tried along "{title}": {reason}')
-            self._events = ()
+        self._title, self._events = title, self._journey(title)
 
     def gives_it_work(self) -> bool:
         """Or may, if it cannot be run. The agent has to get an input, and to be seen at work."""

@@ -9,6 +9,7 @@ from ...errors import CannotTell, FleetFailure, PointMissed, Skip
 from ...fleet.observe import observations_of_both_versions
 from ...history.end_state import ANSWERS
 from ...plurals import first_few
+from ...scenario.case import require_previous
 from ..attempt import ClaimResult, OnTrial
 from ..references import FailsUndisturbed, Setup
 from .advice import advice_for
@@ -19,8 +20,7 @@ from .trials import MIGRATION, claiming, try_points, try_task
 
 def try_upgrades(setup: Setup, result: ClaimResult, on_trial: OnTrial) -> None:
     agent, contract = result.agent, setup.contract
-    if not contract.has_previous:
-        raise CannotTell("the contract names no previous version; add previous: {git: origin/main}, for one")
+    require_previous(contract)
     changed, result.among = setup.releases.changed, claiming(setup)
     leader = next((name for name in (*changed, *result.among) if name in result.among), agent)
     migrates = bool(setup.releases.templates.changed) and agent in (leader, *set(contract.agents) - set(result.among))

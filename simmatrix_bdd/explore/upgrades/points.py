@@ -6,8 +6,7 @@ from functools import cached_property
 from itertools import product
 from typing import NamedTuple
 
-from ...errors import FleetFailure, PointMissed, Skip
-from ...faults.troubles.idle import require_time_for
+from ...errors import FleetFailure, PointMissed
 from ...faults.troubles.upgrade import (
     SWITCHES,
     InTurn,
@@ -25,7 +24,7 @@ from ...plurals import first_few
 from ...predict.flow import flow_of
 from ...scenario.case import CaseBuilder
 from ...scenario.events import SIGNAL, Event, SendSignal
-from ..journeys.events import Events, journey_events
+from ..journeys.events import Events
 from ..points import Point, Points, gap_in_words, input_name
 from ..references import FailsUndisturbed, Received, Reference, Setup, reference, undisturbed
 from .orders import Switch
@@ -55,15 +54,8 @@ class UpgradePoints(Points):
 
     @cached_property
     def _journeys(self) -> list[Story]:
-        found = []
-        for title in self._contract.journeys:
-            events = journey_events(self._contract, title)
-            try:
-                require_time_for(self._contract, self._setup.backend, events)
-                found.append(Story(events, f', along "{title}"'))
-            except Skip as reason:
-                self.left_out.add(f'no claim was tried along "{title}": {reason}')
-        return found
+        stories = (Story(self._journey(title), f', along "{title}"') for title in self._contract.journeys)
+        return [story for story in stories if story.events]
 
     def _whole(self, signals: Sequence[SendSignal]) -> list[Story]:
         return [*(Story((signal,)) for signal in signals), *self._journeys]

@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import cached_property
 from pathlib import Path
 
 from ....contract import Contract, did_you_mean
@@ -49,13 +50,19 @@ class PreviousServices:
             further[section] = {name: keys for name, keys in self._model.get(section, {}).items() if name not in known}
         self._project.add(list(self.names.values()), further, folder)
 
+    @cached_property
+    def _present(self) -> Json:
+        """The services as written. The project has since spelled out their volumes."""
+        services: Json = read_model(self._project.command, self._contract)["services"]
+        return services
+
     def is_the_same(self, agent: str) -> bool:
         """Its keys are, and all files that it is built from or that it mounts."""
         tree, service = self._tree, str(self._contract.agents[agent].service)
         assert tree
         if not (before := self._further.get(self.names[agent])):
             return True
-        now = _standing_alone(read_model(self._project.command, self._contract)["services"], service)
+        now = _standing_alone(self._present, service)
         root, present = (json.dumps(str(each)).strip('"') for each in (tree.root, tree.present))
         if json.dumps(before).replace(root, present) != json.dumps(now):
             return False
