@@ -117,6 +117,12 @@ def test_code_that_the_interpreter_finds_by_itself_is_taken_from_the_revision_to
     assert "sorter does not survive an old and a new instance" in done.out, done.out
 
 
+def test_the_copy_for_a_folder_keeps_a_package_that_is_named_like_a_cache(tmp_path):
+    project = post(tmp_path).write("price_cache/__init__.py", "A = 1").edit(*uses("import price_cache"))
+    project.write("old/mailer.py", "A = 1").edit(CONTRACT, "git: HEAD~1", "pythonpath: old")
+    assert changed_in(project) == {"mailer"}
+
+
 def test_code_from_outside_the_project_is_refused(tmp_path):
     project = commit(commit(post(tmp_path), (CONTRACT, "sorter:main", "http.server:test")))
     with pytest.raises(CannotTell, match='"http", which sorter runs, is in no folder of pythonpath'):

@@ -139,7 +139,7 @@ def _is_installed(path: Path) -> bool:
 
 
 def _is_generated(path: Path) -> bool:
-    return path.name in (".git", "__pycache__") or path.name.endswith("_cache")
+    return path.name in (".git", "__pycache__") or path.match(".*_cache")
 
 
 def _link(source: Path, target: Path) -> None:
