@@ -1,5 +1,6 @@
 """Promises: SQL over tables, named queries and the history, which returns the rows that break a sentence."""
 
+import hashlib
 import re
 from collections.abc import Collection, Iterator
 from contextlib import closing
@@ -24,6 +25,9 @@ _MOST_ROWS, _ROWS_SHOWN, _LONGEST_CELL = 1000, 8, 120
 _NOT_ABOUT_COLUMNS = re.compile(
     "no such table|syntax error|incomplete input|unrecognized token|only read|SELECT|one statement"
 )
+_MOST_REMEMBERED = 4096
+_gave_no_rows: dict[bytes, tuple[Table, frozenset[str]]] = {}
+"""By a digest of the SQL and of all that it can read. Most points of a claim end with the same rows."""
 
 
 class BrokenPromise(FleetFailure):
@@ -69,6 +73,9 @@ def _select(snapshot: Snapshot, sentence: str, sql: str) -> tuple[Table, frozens
             raise CannotTell(f'the promise "{sentence}" cannot be checked: {table}')
         else:
             return nothing, frozenset([name])
+    question = hashlib.sha256(repr((sql, tables)).encode()).digest()
+    if question in _gave_no_rows:
+        return _gave_no_rows[question]
     with closing(Scratch(without_namesakes(tables, sql), snapshot.time)) as scratch:
         try:
             found = scratch.broken_rows(sql, _SECONDS, _MOST_ROWS)
@@ -77,7 +84,12 @@ def _select(snapshot: Snapshot, sentence: str, sql: str) -> tuple[Table, frozens
                 return nothing, frozenset([name])
             cause = _explained(str(error), [*_table_names(contract), *own], tables.values())
             raise CannotTell(f'the promise "{sentence}" cannot be checked: {cause}') from None
-    return found, frozenset(name for name in scratch.read if not tables[name].rows)
+    answer = found, frozenset(name for name in scratch.read if not tables[name].rows)
+    if len(_gave_no_rows) >= _MOST_REMEMBERED:
+        _gave_no_rows.clear()
+    if not found.rows and not scratch.has_read_the_clock:
+        _gave_no_rows[question] = answer
+    return answer
 
 
 def check_promise_sql(contract: Contract) -> None:
@@ -137,6 +149,7 @@ def _table_names(contract: Contract) -> list[str]:
     return list(dict.fromkeys([*queries, *HISTORY_TABLES]))
 
 
+@lru_cache(maxsize=4096)
 def _mentions(sql: str, name: str) -> bool:
     return bool(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", sql, re.IGNORECASE))
 

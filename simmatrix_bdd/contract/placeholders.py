@@ -57,7 +57,12 @@ def used_in(texts: Iterable[str]) -> dict[str, set[str]]:
 def paths_in(texts: Iterable[str]) -> set[tuple[str, ...]]:
     """Each placeholder with its chain of members, such as `("db", "orders", "url")`, unless a member is computed."""
     valid = (text for text in texts if "{" in text and _uses(text))
-    return {path for text in valid for path in _paths(JINJA.parse(text), ())}
+    return {path for text in valid for path in _paths_of(text)}
+
+
+@lru_cache(maxsize=4096)
+def _paths_of(text: str) -> list[tuple[str, ...]]:
+    return list(_paths(JINJA.parse(text), ()))
 
 
 def _paths(node: nodes.Node, after: tuple[str, ...] | None) -> Iterator[tuple[str, ...]]:

@@ -10,7 +10,7 @@ from ..bus.nats.protocol.words import is_inbox
 from ..checks.end_states.compare import changes_something
 from ..checks.end_states.rules import Rules
 from ..contract.keys.claims import Claim
-from ..errors import FleetFailure, Skip
+from ..errors import Skip
 from ..faults.effects import InputEffect
 from ..faults.store_access import sees_queries
 from ..faults.troubles.at_once import AtOnce, Gather
@@ -29,7 +29,7 @@ from ..predict.oracle import is_left_to_chance
 from ..scenario.case import Case, CaseBuilder
 from ..scenario.events import SIGNAL, Event, SendSignal, SendSignals, Start, Stop
 from ..scenario.phrase import COPIES, Copy
-from .input_effects import OneByOne
+from .input_effects import OneByOne, effects_by_input
 from .journeys.events import Events, Pair, follows, journey_events
 from .references import Received, Setup, reference, undisturbed
 
@@ -301,15 +301,7 @@ class Points:
     def _effects_by_input(
         self, arrange: Callable[..., CaseBuilder], story: Events
     ) -> dict[tuple[str, int], list[InputEffect]]:
-        one_by_one = OneByOne(self._agent)
-        with self._setup.fleet(arrange(one_by_one, *story).build()) as fleet:
-            try:
-                for event in fleet.case.timeline:
-                    fleet.apply(event)
-            except FleetFailure as failure:
-                fleet.explain(failure)
-                raise FleetFailure(f"With one input at a time: {failure}") from None
-        return one_by_one.effects
+        return effects_by_input(self._setup, arrange(OneByOne(self._agent), *story).build())
 
     def _outages(self) -> Iterator[Point]:
         length = outage_of(self._setup)

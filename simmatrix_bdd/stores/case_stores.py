@@ -1,8 +1,9 @@
 """All the stores of one case, read as one set of named queries."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
+from functools import lru_cache
+from operator import is_not
 
 from ..contract import Contract, did_you_mean
 from ..contract.keys.stores import MAIN, Store
@@ -18,6 +19,8 @@ class Stores:
         self.databases = {name: databases[name] for name in contract.stores}
         self.may_be_older = False
         """The previous version has made tables, so a query of the contract may name a column that they lack."""
+        self._latest: tuple[list[Tables], Tables] = [], {}
+        """What each store returned, and all of that joined."""
 
     @property
     def usual(self) -> CaseDatabase:
@@ -31,12 +34,21 @@ class Stores:
 
     def read(self) -> Tables:
         """Each store is one consistent view. They are read one after another."""
+        found = list(map(self._read_queries_of, self._stores.values()))
+        if not self._latest[0] or any(map(is_not, found, self._latest[0])):  # SQLite returns the same until it changes
+            self._latest = found, self._joined(found)
+        return self._latest[1]
+
+    def _read_queries_of(self, store: Store) -> Tables:
+        try:
+            return self._read(store.name, {query + part: sql for query, part, sql in _selects(store)})
+        except CannotTell as error:
+            raise CannotTell(_named(store, error)) from None
+
+    def _joined(self, found: list[Tables]) -> Tables:
         parts: dict[str, dict[str, Table | MissingTable]] = defaultdict(dict)
-        for name, store in self._stores.items():
-            selects = list(_selects(store))
-            with _naming(store):
-                tables = self._read(name, {query + part: sql for query, part, sql in selects})
-            for query, part, _ in selects:
+        for store, tables in zip(self._stores.values(), found, strict=True):
+            for query, part, _ in _selects(store):
                 table = with_plain_names({query: tables[query + part]})[query]
                 explained = _explained(store, table) if isinstance(table, MissingTable) else table
                 parts[query][store.key() + part] = explained
@@ -69,24 +81,19 @@ class Stores:
         ]
 
 
-def _selects(store: Store) -> Iterator[tuple[str, str, str]]:
+@lru_cache(maxsize=256)
+def _selects(store: Store) -> list[tuple[str, str, str]]:
     """Each with its query, and with what tells it from the others in a list."""
+    selects = []
     for query in store.query_names:
         listed = store.keys.queries.get(query, ("",))
         for number, sql in enumerate(listed, 1):
-            yield query, f", part {number}" if len(listed) > 1 else "", sql
+            selects.append((query, f", part {number}" if len(listed) > 1 else "", sql))
+    return selects
 
 
 def _named(store: Store, text: object) -> str:
     return f"{store.key()}: {text}" if store.is_named and not str(text).startswith(store.key()) else str(text)
-
-
-@contextmanager
-def _naming(store: Store) -> Iterator[None]:
-    try:
-        yield
-    except CannotTell as error:
-        raise CannotTell(_named(store, error)) from None
 
 
 def _explained(store: Store, table: MissingTable) -> MissingTable:

@@ -1,6 +1,7 @@
 """Every table of every store, whatever the contract's queries are, and the keys that the stores count up."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from ..contract import Contract
@@ -110,6 +111,21 @@ def _catalogue(database: CaseDatabase) -> _Catalogue:
 
 
 def _rows(database: CaseDatabase, sql: str) -> list[tuple[str, ...]]:
+    """Of a query of the catalogue. All that SQLite says follows from the schema's text, which cases share."""
+    if _catalogue(database) is _POSTGRES:
+        return _ask(database, sql)
+    known = _known_of(tuple(_ask(database, "SELECT sql FROM sqlite_master")))
+    if sql not in known:
+        known[sql] = _ask(database, sql)
+    return known[sql]
+
+
+@lru_cache(maxsize=64)
+def _known_of(schema: tuple[object, ...]) -> dict[str, list[tuple[str, ...]]]:
+    return {}
+
+
+def _ask(database: CaseDatabase, sql: str) -> list[tuple[str, ...]]:
     found = database.read({"tables": sql})["tables"]
     return found.rows if isinstance(found, Table) else []
 

@@ -28,7 +28,8 @@ class Scratch:
         """`now` is the Unix time that SQL reads."""
         self._connection = sqlite3.connect(":memory:", cached_statements=0)
         self._connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _MOST_BYTES)
-        set_clock(self._connection, lambda: now)
+        self.has_read_the_clock = False
+        set_clock(self._connection, partial(self._read_clock, now))
         self._names = {name.lower(): name for name in tables}
         self.read: set[str] = set()
         """The tables that the latest query reads."""
@@ -39,6 +40,10 @@ class Scratch:
         for name in self._names.values():
             self._fill(name, tables[name])
         self._connection.set_authorizer(self._authorize)
+
+    def _read_clock(self, now: float) -> float:
+        self.has_read_the_clock = True
+        return now
 
     def _fill(self, name: str, table: Table) -> None:
         columns: dict[str, str] = {}

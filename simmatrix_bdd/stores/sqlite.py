@@ -1,5 +1,6 @@
 """SQLite: a template file, copied for each case."""
 
+import os
 import sqlite3
 import tempfile
 import time
@@ -21,6 +22,8 @@ READING = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, 
 _WRITING = {sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE}
 _FIGURES = {"data_version", "page_size", "page_count", "schema_version", "user_version"}
 _DESCRIPTIONS = {"table_info", "table_xinfo", "table_list", "index_list", "index_info", "foreign_key_list"}
+_only_reading: set[str] = set()
+"""The queries that have passed the authorizer, which takes longer than most of them do."""
 
 
 class SqliteTemplate:
@@ -65,20 +68,19 @@ class SqliteDatabase:
         self._file = file
         self._connection: sqlite3.Connection | None = None
         self._inode = 0
-        self._guarded = self._goes_by_the_clock = False
+        self._goes_by_the_clock = False
         self._deadline = 0.0
         self._version: object = None
         self._known: dict[object, dict[str, Table | MissingTable]] = {}
         """What each set of queries has returned at that version of the data."""
 
     def _connect(self) -> sqlite3.Connection:
-        inode = self._file.stat().st_ino
+        inode = os.stat(self.path).st_ino  # noqa: PTH116
         if self._connection is None or inode != self._inode:  # an agent may have replaced the file
             self.close()
             self._inode = inode
             uri = f"{self._file.as_uri()}?mode=ro"
             self._connection = sqlite3.connect(uri, uri=True, timeout=self.timeout, isolation_level=None)
-            self._connection.set_authorizer(self._authorize)
             if self.clock:
                 set_clock(self._connection, partial(self._read_clock, self.clock))
             self._connection.set_progress_handler(lambda: time.monotonic() > self._deadline, 100_000)
@@ -88,15 +90,6 @@ class SqliteDatabase:
     def _read_clock(self, clock: Callable[[], float]) -> float:
         self._goes_by_the_clock = True
         return clock()
-
-    def _authorize(self, action: int, name: str | None, argument: str | None, schema: str | None, _: object) -> int:
-        if action == sqlite3.SQLITE_PRAGMA:
-            pragma = str(name).lower()
-            harmless = pragma in _DESCRIPTIONS or (pragma in _FIGURES and argument is None)
-        else:
-            # A virtual table prepares its writes when it is first read. The file is read-only, so none can run.
-            harmless = action in READING or (action in _WRITING and schema == "main")
-        return sqlite3.SQLITE_OK if harmless or not self._guarded else sqlite3.SQLITE_DENY
 
     def read(self, queries: Mapping[str, str]) -> dict[str, Table | MissingTable]:
         if not queries:
@@ -117,17 +110,19 @@ class SqliteDatabase:
         return self._known[asked]
 
     def _query(self, connection: sqlite3.Connection, name: str, sql: str) -> Table | MissingTable:
-        self._guarded = True
+        connection.set_authorizer(None if sql in _only_reading else _authorize)
         try:
             cursor = connection.execute(sql)
-            return Table(tuple(column[0] for column in cursor.description or ()), cursor.fetchall())
+            table = Table(tuple(column[0] for column in cursor.description or ()), cursor.fetchall())
         except sqlite3.Error as error:
             if str(error).startswith("no such table"):
                 return MissingTable(f'the query "{name}" failed: {error}')
             refused = "authoriz" in str(error) or "readonly" in str(error)
             raise CannotTell(f'the query "{name}" failed: {"queries can only read" if refused else error}') from None
         finally:
-            self._guarded = False
+            connection.set_authorizer(None)
+        _only_reading.add(sql)
+        return table
 
     def damage(self) -> list[str]:
         try:
@@ -142,3 +137,13 @@ class SqliteDatabase:
         if self._connection:
             self._connection.close()
         self._connection = self._version = None
+
+
+def _authorize(action: int, name: str | None, argument: str | None, schema: str | None, _: object) -> int:
+    if action == sqlite3.SQLITE_PRAGMA:
+        pragma = str(name).lower()
+        harmless = pragma in _DESCRIPTIONS or (pragma in _FIGURES and argument is None)
+    else:
+        # A virtual table prepares its writes when it is first read. The file is read-only, so none can run.
+        harmless = action in READING or (action in _WRITING and schema == "main")
+    return sqlite3.SQLITE_OK if harmless else sqlite3.SQLITE_DENY

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from ...history.end_state import ANSWERS, Cells, EndState, Part
@@ -19,6 +19,7 @@ _SIGNAL = re.compile("[<\ue000]signal (\\d+)[>\ue001]")
 _ID_ENDING = re.compile(r"(?:^|_)(?:ids?|no|nr|num|number|ref|seq)$")
 _COUNTED, _BLURRED = "<number>", "<word>"
 _FARTHEST_DAYS = 36_525
+_SHORTEST_ID = 16
 
 
 @dataclass(frozen=True)
@@ -63,9 +64,17 @@ def differing_paths(one: Iterable[Line], other: Iterable[Line]) -> list[str]:
     return [path for path in {**ours, **theirs} if ours.get(path, {}) != theirs.get(path, {})]
 
 
+@lru_cache(maxsize=32)
+def _already_read(state: EndState, rules: Rules) -> dict[Part, list[Line]]:
+    """One comparison reads a state several times, and an undisturbed one serves many comparisons."""
+    return {}
+
+
 class LineReader:
     def __init__(self, state: EndState, rules: Rules) -> None:
         self._state, self._rules = state, rules
+        self._read = _already_read(state, rules)
+        self._keys: dict[Part, set[Any]] = {}
         names = "|".join(map(re.escape, state.instances))
         self._instances = re.compile(rf"(?<![\w-])(?:{names})(?!\w)") if names else None
         self._leaves: list[tuple[str, str]] = []
@@ -77,9 +86,11 @@ class LineReader:
         return {part: self.of(part) for part in self._state.changes if not self._rules.leaves_out(part)}
 
     def of(self, part: Part) -> list[Line]:
-        rows = self._state.changes.get(part, {}).items()
-        lines = [self._line(part, cells, times) for cells, times in rows if not self._is_excused(part, cells)]
-        return _without_repeats(part, lines) if part.kind in ("messages", "deliveries") else lines
+        if part not in self._read:
+            rows = self._state.changes.get(part, {}).items()
+            lines = [self._line(part, cells, times) for cells, times in rows if not self._is_excused(part, cells)]
+            self._read[part] = _without_repeats(part, lines) if part.kind in ("messages", "deliveries") else lines
+        return list(self._read[part])
 
     def _is_excused(self, part: Part, cells: Cells) -> bool:
         if part == ANSWERS and self._state.signal_ids[dict(cells)["id"]] in self._rules.struck:
@@ -105,7 +116,9 @@ class LineReader:
         if _COUNTED in leaf and _BLURRED not in leaf:
             leaf += _marked(f"counted in {part.title} {path}", hash(_numbers_in(value, self._rules.counted)))
         self._leaves.append((path, leaf))
-        self._ids += [(path + indexes, identity) for identity in MARKED.findall(leaf)]
+        if not (ids := MARKED.findall(leaf)):
+            return leaf
+        self._ids += [(path + indexes, identity) for identity in ids]
         return blanked(leaf)
 
     def _items(self, part: Part, path: str, items: list[Any], indexes: str) -> list[str]:
@@ -139,6 +152,8 @@ class LineReader:
         return _spelled(number)
 
     def _text(self, field: Field, text: str) -> str:
+        if text.isalpha() and len(text) < _SHORTEST_ID:
+            return text
         if self._instances:
             text = self._instances.sub(lambda found: self._state.instances[found[0]], text)
         return Normaliser(self._id, partial(self._written_time, field), partial(self._number, field))(text)
@@ -200,8 +215,10 @@ class LineReader:
 
     def _keys_of(self, table: Part) -> set[Any]:
         """Those of the rows that came."""
-        column, rows = self._state.counters[table].column, self._state.changes.get(table, Counter())
-        return {dict(cells).get(column) for cells, times in rows.items() if times > 0}
+        if table not in self._keys:
+            column, rows = self._state.counters[table].column, self._state.changes.get(table, Counter())
+            self._keys[table] = {dict(cells).get(column) for cells, times in rows.items() if times > 0}
+        return self._keys[table]
 
     def _may_be_counted(self, field: Field) -> bool:
         name = words_of(field[1].rpartition(".")[2])

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 from ...contract import Contract
@@ -57,6 +58,7 @@ class Rules:
     """One renaming has to fit all tables."""
 
     @classmethod
+    @lru_cache(maxsize=32)
     def of(cls, contract: Contract) -> "Rules":
         payloads = [signal.payload for signal in contract.all_signals.values()]
         return cls(
@@ -87,12 +89,14 @@ def entry_for(field: Field) -> str:
     return ".".join(filter(None, (part.name, path)))
 
 
+@lru_cache(maxsize=4096)
 def spellings(field: Field) -> tuple[str, str]:
     """A table may be named with its store."""
     entry = entry_for(field).lower()
     return entry, f"{field[0].store.lower()}.{entry}"
 
 
+@lru_cache(maxsize=4096)
 def words_of(name: str) -> str:
     """invoiceId and invoice_id are one name."""
     return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", name).lower()

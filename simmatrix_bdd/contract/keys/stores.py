@@ -1,6 +1,7 @@
 """The `database` and `databases` sections."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -68,7 +69,7 @@ class Store:
         asked["start" if keys.start else "read"] = keys.start or keys.read
         return [kind for kind, given in asked.items() if given]
 
-    @property
+    @cached_property
     def kind(self) -> Kind:
         return self.kinds[-1] if self.kinds else "file"
 

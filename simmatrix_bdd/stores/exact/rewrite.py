@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 from .tokens import SqlToken, split_at_commas, tokens_of, written
 
@@ -18,6 +19,7 @@ _FUNCTIONS = ("abs", "round", "mod", "ceil", "ceiling", "floor", "trunc")
 _ORDERINGS = ("<", "<=", ">", ">=")
 
 
+@lru_cache(maxsize=256)
 def exact_sql(sql: str, *, by_keys: bool) -> str:
     """With `by_keys`, whatever is ordered is ordered by `exact_key`, as wide numbers need."""
     return Rewriter(tokens_of(sql), by_keys).rest()

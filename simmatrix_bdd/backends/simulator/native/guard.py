@@ -10,7 +10,6 @@ import atexit
 import contextlib
 import ctypes
 import errno
-import sys
 from _thread import get_ident, get_native_id
 from collections.abc import Iterator
 from functools import partial
@@ -140,11 +139,3 @@ def _load(state: TurnState, process: VirtualProcess, original: Any, *args: Any) 
 
 substitute(_imp, "create_dynamic")(_load)
 substitute(ctypes, "_dlopen")(_load)
-
-
-def _audit(event: str, args: tuple[Any, ...]) -> None:
-    if event == "ctypes.dlsym" and args[1] == "connect" and (process := current_process()):
-        process.refuse("calls connect through ctypes, and so opens its sockets in C")
-
-
-sys.addaudithook(_audit)

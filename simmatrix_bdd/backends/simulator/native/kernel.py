@@ -1,9 +1,11 @@
 """Reads what Linux tells about the threads of this process. Other systems show none."""
 
 import os
+from _thread import get_native_id
 from typing import NamedTuple
 
 _TASKS = "/proc/self/task"
+_LINKS_WITH_ONE_THREAD = 3
 
 
 class ThreadTimes(NamedTuple):
@@ -16,6 +18,8 @@ class ThreadTimes(NamedTuple):
 
 def living_threads() -> set[int]:
     try:
+        if os.stat(_TASKS).st_nlink == _LINKS_WITH_ONE_THREAD:  # noqa: PTH116
+            return {get_native_id()}
         return set(map(int, os.listdir(_TASKS)))  # noqa: PTH208
     except OSError:
         return set()

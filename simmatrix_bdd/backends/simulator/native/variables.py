@@ -14,13 +14,8 @@ class NativeVariables:
         self._shown: Overrides = {}
 
     def show(self, wanted: Overrides) -> None:
-        if wanted == self._shown:
-            return
-        for key in self._shown.keys() | wanted.keys():
-            outside = self._outside.get(key)
-            value = wanted.get(key, outside)
-            if value != self._shown.get(key, outside):
-                _set_variable(key, value)
+        for key in dict(self._shown.items() ^ wanted.items()):
+            _set_variable(key, wanted[key] if key in wanted else self._outside.get(key))
         self._shown = wanted
 
 

@@ -52,13 +52,17 @@ def _set_on_logger(logger: logging.Logger, name: str, value: object) -> None:
     is_a_change = name in _LOGGER_SETTINGS and name in vars(logger) and (logger, name) != (logging.root, "level")
     if is_a_change and state and state.current and not state.importing_library():
         state.current.settings.claim((logger, name), partial(getattr, logger, name), partial(_write, logger, name))
+        if name == "level":
+            state.current.settings.claim("the levels that loggers remember", object, _forget_levels)
     object.__setattr__(logger, name, value)
 
 
 def _write(logger: logging.Logger, name: str, value: object) -> None:
     vars(logger)[name] = value
-    if name == "level":
-        logger.manager._clear_cache()  # type: ignore[attr-defined]
+
+
+def _forget_levels(_: object) -> None:
+    logging.root.manager._clear_cache()  # type: ignore[attr-defined]
 
 
 SUBSTITUTES.append((logging.Logger, "__setattr__", _set_on_logger))

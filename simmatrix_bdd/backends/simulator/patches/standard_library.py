@@ -28,6 +28,7 @@ _REFUSED = {
     "os.exec": "starts another program",
     "os.fork": "starts another program",
     "os.killpg": "signals another process",
+    "ctypes.dlsym": "calls connect through ctypes, and so opens its sockets in C",
 }
 
 substitute(time, "monotonic")(lambda state, *_: state.clock.read())
@@ -129,8 +130,10 @@ def _add_handler(state: TurnState, process: VirtualProcess, original: Any, logge
 def _audit(event: str, args: tuple[Any, ...]) -> None:
     if event not in _REFUSED or not (state := TurnState.active) or not state.current:
         return
+    if event == "ctypes.dlsym" and args[1] != "connect":
+        return
     # Libraries look around while they are imported: urllib3 binds a socket, ctypes runs ldconfig.
-    if event == "socket.connect" or not state.importing_library():
+    if event in ("socket.connect", "ctypes.dlsym") or not state.importing_library():
         address = args[1] if event.startswith("socket.") else None
         text = ":".join(map(str, address[:2])) if isinstance(address, tuple) else address
         state.current.refuse(_REFUSED[event].format(address=text))

@@ -125,19 +125,23 @@ class Instance(VirtualProcess):
             actor.is_doomed = True
             self._finish(actor)
         closers = [handler.close for _, handler in self.log_handlers]
-        for action in (*(loop.unwind for loop in self.loops), self._close, *closers, self._let_go):
-            self.tidy(action)
+        self.tidy(*(loop.unwind for loop in self.loops), self._close, *closers, self._let_go)
         self.settings.clear()
 
-    def tidy(self, action: Callable[[], object]) -> None:
-        """Run something that may run code of this dead instance. Nothing that it does counts."""
+    def tidy(self, *actions: Callable[[], object]) -> None:
+        """Run things that may run code of this dead instance. Nothing that it does counts, or stops the next."""
+        left = list(actions)
 
         def body() -> None:
             actor.is_doomed = True
-            action()
+            while left and not self._around.isolation.watchdog.is_overdue:
+                left.pop(0)()
 
-        actor = MainActor(self.scheduler, self, body)
-        self._finish(actor)
+        while before := len(left):
+            actor = MainActor(self.scheduler, self, body)
+            self._finish(actor)
+            if len(left) == before:
+                del left[0]
 
     def _finish(self, actor: Actor) -> None:
         if not actor.is_done:

@@ -19,7 +19,7 @@ from ...background import await_background_work
 from ..causes import nats_client, queues  # noqa: F401
 from ..drivers import sqlite  # noqa: F401
 from ..native.guard import GUARD
-from ..patches import polling, shared_workers, sockets, standard_library, threads, tls  # noqa: F401
+from ..patches import ca_bundles, polling, shared_workers, sockets, standard_library, threads, tls  # noqa: F401
 from ..patches.early_names import EARLY_NAMES
 from ..patches.global_state import own_library_globals
 from ..patches.thread_data import MAIN_THREAD_DATA
@@ -58,15 +58,15 @@ class Isolation:
             (environ, "_data", environ._data),
             (root, "handlers", []),
         ]
-        saved = [(owner, name, getattr(owner, name)) for owner, name, _ in swaps]
+        owners, names, substitutes = zip(*swaps, strict=True)
+        originals = list(map(getattr, owners, names))
         level, folder, chance = root.level, os.getcwd(), random.getstate()  # noqa: PTH109
         travel = time_machine.travel(EPOCH, tick=False)
         with GUARD.guarding(modules, self._case), self.watchdog.watching():
             hidden = {name: sys.modules.pop(name) for name in modules.imported_outside() if name in sys.modules}
             try:
                 travel.start().time_ns = state.clock.wall_ns  # type: ignore[method-assign]
-                for owner, name, value in swaps:
-                    setattr(owner, name, value)
+                list(map(setattr, owners, names, substitutes))
                 self._folder = folder
                 random.setstate(self._random_state)
                 modules.on_import = self._imported
@@ -74,8 +74,7 @@ class Isolation:
                 yield
             finally:
                 TurnState.active = None
-                for owner, name, value in saved:
-                    setattr(owner, name, value)
+                list(map(setattr, owners, names, originals))
                 state.variables.show({})
                 travel.stop()
                 self._random_state = random.getstate()

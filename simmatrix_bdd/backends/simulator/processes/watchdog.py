@@ -1,5 +1,6 @@
 """Takes the interpreter back from an agent that keeps it: when its time is up, or when the run is told to end."""
 
+import _signal  # type: ignore[import-not-found]  # `signal` tries to make an enum of each handler, which is slow
 import contextlib
 import signal
 import sys
@@ -37,20 +38,20 @@ class Watchdog:
 
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
-        handlers = {number: handler for number in _ENDING if callable(handler := signal.getsignal(number))}
+        handlers = {number: handler for number in _ENDING if callable(handler := _signal.getsignal(number))}
         for number in handlers:
-            signal.signal(number, self._hold_back)
+            _signal.signal(number, self._hold_back)
         self._is_hurried, self._cpu_at_start = False, process_time()
         self._starved = {get_native_id(): times_of(get_native_id()).starved}
-        previous = signal.signal(signal.SIGALRM, self._alarm)
+        previous = _signal.signal(signal.SIGALRM, self._alarm)
         timer = setitimer(signal.ITIMER_REAL, self._timeout * 0.9, _AGAIN)
         try:
             yield
         finally:
             for number, handler in handlers.items():
-                signal.signal(number, handler)
+                _signal.signal(number, handler)
             setitimer(signal.ITIMER_REAL, *timer)
-            signal.signal(signal.SIGALRM, previous)
+            _signal.signal(signal.SIGALRM, previous)
             self._overdue = False
             interruption, self.interruption = self.interruption, None
             if interruption:

@@ -16,9 +16,9 @@ def run_agent_code(action: Callable[[], object]) -> Any:
 
 
 def agent_frames(frame: FrameType | None = None) -> Iterator[FrameType]:
-    """Innermost first."""
-    frame = frame or sys._getframe(1)
-    while frame and frame.f_code is not run_agent_code.__code__:
+    """Innermost first. Each look at `f_code` would call the audit hook."""
+    frame, own = frame or sys._getframe(1), globals()
+    while frame and (frame.f_globals is not own or frame.f_code is not run_agent_code.__code__):
         yield frame
         frame = frame.f_back
 

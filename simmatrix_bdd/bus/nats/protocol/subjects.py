@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import repeat
 
 
 def is_valid(subject: str) -> bool:
@@ -26,7 +27,7 @@ def covers(pattern: str, subject: str) -> bool:
 
 
 def any_covers(patterns: Iterable[str], subject: str) -> bool:
-    return any(covers(pattern, subject) for pattern in patterns)
+    return any(map(covers, patterns, repeat(subject)))
 
 
 def overlap(first: str, second: str) -> bool:
