@@ -212,7 +212,9 @@ class RuleChain:
         self.takes_asks = any(type(rule).fails is not Rule.fails for rule in rules)
 
     def _at(self, instance: str) -> tuple[Rule, ...]:
-        return tuple(rule for rule in self.rules if rule.instances is None or instance in rule.instances)
+        if not self.rules:
+            return ()
+        return tuple([rule for rule in self.rules if rule.instances is None or instance in rule.instances])
 
     def deliver(self, arrival: Arrival) -> None:
         instance, serial = arrival.seen.instance, 0

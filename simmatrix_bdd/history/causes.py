@@ -49,6 +49,8 @@ class Inputs:
         self._answers: dict[tuple[str, int], Counter[str]] = defaultdict(Counter)
         self._names: dict[int | None, str] = {}
         self._ids: dict[int, set[bytes]] = {}
+        self._jobs: dict[tuple[str, str, str], list[tuple[Handler, HandlerPlan]]] = {}
+        """By instance, channel and the signal's name."""
 
     def add_signal(self, signal: Message, name: str) -> None:
         self._names[signal.id] = name
@@ -92,14 +94,20 @@ class Inputs:
         waiting = [delivery for delivery in self._candidates(message) if not self.is_answered(delivery, channel)]
         return self._sharing_most_ids(message, [handling, *waiting])[0]
 
-    def triggered(self, delivery: Delivery) -> Iterator[tuple[Handler, HandlerPlan]]:
+    def triggered(self, delivery: Delivery) -> list[tuple[Handler, HandlerPlan]]:
         """The handlers that this delivery sets off, whatever else comes or fails to come, with what they are to do."""
         if delivery.disturbed or delivery.signal is None:
-            return
-        for handler in self._flow.listeners.get(delivery.channel, ()):
-            if handler.agent == agent_of(delivery.instance) and not handler.remembers and not handler.window:
+            return []
+        key = delivery.instance, delivery.channel, self._names[delivery.signal]
+        if key not in self._jobs:
+            self._jobs[key] = list(self._find_jobs(*key))
+        return self._jobs[key]
+
+    def _find_jobs(self, instance: str, channel: str, signal: str) -> Iterator[tuple[Handler, HandlerPlan]]:
+        for handler in self._flow.listeners.get(channel, ()):
+            if handler.agent == agent_of(instance) and not handler.remembers and not handler.window:
                 with suppress(BadExpression):  # by the contract, this signal does not come here
-                    if (plan := self._flow.plan(handler, self._names[delivery.signal])).acts:
+                    if (plan := self._flow.plan(handler, signal)).acts:
                         yield handler, plan
 
     def bound(self, delivery: Delivery) -> Iterator[tuple[Handler, HandlerPlan]]:

@@ -1,10 +1,13 @@
 """The one place that says what kind of traffic a subject carries."""
 
 from enum import Enum, auto
+from functools import lru_cache, partial
 
 from ..bus.nats.protocol import subjects, words
 from ..predict.flow import Flow
 from .entries import SeenMessage
+
+_REMEMBERED = 1024
 
 
 class Kind(Enum):
@@ -22,6 +25,8 @@ class Traffic:
     def __init__(self, flow: Flow) -> None:
         self._flow = flow
         self._inboxes: set[str] = set()
+        self._kind_by_the_flow = lru_cache(_REMEMBERED)(partial(_kind_in, flow))
+        self._channel_of = lru_cache(_REMEMBERED)(flow.channel_of)
 
     def learn(self, message: SeenMessage) -> None:
         """Inboxes can have any name, so they are known by their use."""
@@ -35,11 +40,7 @@ class Traffic:
             return Kind.FLOW
         if words.is_plumbing(subject) or subject in self._inboxes:
             return Kind.PLUMBING
-        if self._flow.ignores(subject):
-            return Kind.IGNORED
-        if self._flow.serves(subject):
-            return Kind.REQUEST
-        return Kind.FLOW if self._flow.counts(subject) else Kind.UNKNOWN
+        return self._kind_by_the_flow(subject)
 
     def kind_from(self, agent: str, subject: str) -> Kind:
         """A signal may be a request on a subject on which agents ask too."""
@@ -51,9 +52,17 @@ class Traffic:
 
     def channel(self, subject: str, sender: str | None = None) -> str:
         """A `*` in `produces` takes no reply, request or ignored message for its own."""
-        channel = self._flow.channel_of(subject, sender)
+        channel = self._channel_of(subject, sender)
         return channel if channel == subject or self.kind(subject) is Kind.FLOW else subject
 
     def is_inbox(self, pattern: str) -> bool:
         """Of a subscription."""
         return words.is_plumbing(pattern) or any(subjects.covers(pattern, inbox) for inbox in self._inboxes)
+
+
+def _kind_in(flow: Flow, subject: str) -> Kind:
+    if flow.ignores(subject):
+        return Kind.IGNORED
+    if flow.serves(subject):
+        return Kind.REQUEST
+    return Kind.FLOW if flow.counts(subject) else Kind.UNKNOWN

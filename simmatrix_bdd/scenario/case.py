@@ -5,7 +5,7 @@ import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from ..contract import Contract, did_you_mean, limits
 from ..contract.keys.stubs import StubMode
@@ -16,6 +16,7 @@ from .placement import HOST_EACH, ONE_HOST, Hosts, hosts_text
 StubModes = tuple[tuple[str, StubMode], ...]
 
 
+@lru_cache(maxsize=1024)
 def agent_of(instance: str) -> str:
     return instance.rpartition("-")[0]
 

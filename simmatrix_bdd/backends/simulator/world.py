@@ -80,6 +80,8 @@ class InProcessWorld:
         state = TurnState(self.clock, run.modules, setup.draws, run.varying)
         self._isolation = Isolation(state, self._case, contract.bus.timeout)
         self._outputs = Outputs()
+        self._telling_outputs: list[Output] = []
+        """Those that say when their instance is ready."""
         self._instances: dict[str, Instance] = {}
         self._started: list[Instance] = []
         self._first_pid = _FIRST_PID + 1000 * setup.variant
@@ -181,7 +183,7 @@ class InProcessWorld:
 
     def _activity(self) -> tuple[int, ...]:
         interests = sum(len(client.interests) for client in self.brokers.clients)
-        written = sum(process.output.size for process in self._started)
+        written = sum(output.size for output in self._telling_outputs)
         ended = sum(process.status is not None for process in self._started)
         sent = len(self._history.published) + len(self._history.intercepted)
         served = self._harness.turns if "_harness" in vars(self) else 0
@@ -204,7 +206,10 @@ class InProcessWorld:
         usual = self._home | launch.trust(self._network.authority.variables)
         program, invocation = prepare(launch, addresses, usual, self._modules)
         run = partial(run_program, program=program, modules=self._modules)
-        self._instances[launch.name] = self._spawn(launch.name, invocation, self._outputs.begin(launch.name), run)
+        output = self._outputs.begin(launch.name)
+        if launch.stand_in or launch.contract.agents[launch.agent].ready_log:
+            self._telling_outputs.append(output)
+        self._instances[launch.name] = self._spawn(launch.name, invocation, output, run)
 
     def own_port(self, instance: str) -> int:
         return self._network.own_port(instance)

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 from ...history.end_state import ANSWERS, Cells, EndState, Part
@@ -17,9 +17,10 @@ from .times import Stamp, seconds_in, stamp_of
 
 _SIGNAL = re.compile("[<\ue000]signal (\\d+)[>\ue001]")
 _ID_ENDING = re.compile(r"(?:^|_)(?:ids?|no|nr|num|number|ref|seq)$")
+_NUMBER = re.compile(r"(-?\d+(?:\.\d+)?)|'\D*(\d+)'|'(-?\d+\.\d+)'")
 _COUNTED, _BLURRED = "<number>", "<word>"
 _FARTHEST_DAYS = 36_525
-_SHORTEST_ID = 16
+_SHORTEST_ID = 26
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,12 @@ class Line:
     def signals(self) -> frozenset[int]:
         """The numbers of those whose `id` or `seq` it holds."""
         return frozenset(int(number) for _, value in self.leaves for number in _SIGNAL.findall(value))
+
+    @cached_property
+    def numbers(self) -> dict[str, Decimal]:
+        """By path, also those in a text such as "INV-7"."""
+        matches = ((path, _NUMBER.fullmatch(value)) for path, value in self.leaves)
+        return {path: Decimal(found[found.lastindex or 0]) for path, found in matches if found}
 
 
 def tally(lines: Iterable[Line]) -> dict[str, int]:
@@ -152,7 +159,7 @@ class LineReader:
         return _spelled(number)
 
     def _text(self, field: Field, text: str) -> str:
-        if text.isalpha() and len(text) < _SHORTEST_ID:
+        if text.isalpha() and len(text) < _SHORTEST_ID:  # most keys, and many values
             return text
         if self._instances:
             text = self._instances.sub(lambda found: self._state.instances[found[0]], text)

@@ -1,6 +1,5 @@
 """Running totals and serial numbers: their values follow from the order of the rows, which is not compared."""
 
-import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from decimal import Decimal
@@ -11,14 +10,13 @@ from ..normaliser import blanked
 from .lines import Line, values_by_path
 from .rules import Field
 
-_NUMBER = re.compile(r"(-?\d+(?:\.\d+)?)|'\D*(\d+)'|'(-?\d+\.\d+)'")
 _PRECISION = 10**6
 _Ends = tuple[Counter[int], Counter[int]]
 
 
 def numbers_at(path: str, lines: list[Line]) -> list[Decimal] | None:
     """Sorted. None, unless every row has a number there."""
-    rows = [_numbers(line) for line in _rows(lines)]
+    rows = [line.numbers for line in _rows(lines)]
     return sorted(row[path] for row in rows) if rows and all(path in row for row in rows) else None
 
 
@@ -35,7 +33,7 @@ def may_be_flags(parts: Mapping[Part, list[Line]]) -> frozenset[Field]:
 
 def _is_one_for_each_signal(path: str, lines: list[Line]) -> bool:
     """The lines of one order may be numbered 1 and 2, however many orders there are."""
-    pairs = {(row.signals, _numbers(row)[path]) for row in _rows(lines) if row.signals}
+    pairs = {(row.signals, row.numbers[path]) for row in _rows(lines) if row.signals}
     return len(pairs) == len({signals for signals, _ in pairs})
 
 
@@ -44,7 +42,7 @@ def is_running_total(path: str, one: list[Line], other: list[Line], given: Colle
     if not numbers_at(path, one) or not numbers_at(path, other):
         return False
     rows, half = [*_rows(one), *_rows(other)], len(_rows(one))
-    values = [_numbers(row)[path] for row in rows]
+    values = [row.numbers[path] for row in rows]
     choices = list(_amounts(path, rows))
     if not all(f"{float(value):g}" in given for value in values):  # quantities of 1 and 2 are no serial numbers
         choices.append([Decimal(1)] * len(rows))
@@ -60,7 +58,7 @@ def is_running_total(path: str, one: list[Line], other: list[Line], given: Colle
 
 def _amounts(path: str, rows: list[Line]) -> Iterator[list[Decimal]]:
     """What each row may have added: a column, one column less another, or a column whose sign is a word."""
-    numbers = [_numbers(row) for row in rows]
+    numbers = [row.numbers for row in rows]
     names = dict.fromkeys(name for row in numbers for name in row if name != path)
     columns = [[row.get(name, Decimal(0)) for row in numbers] for name in names]
     yield from columns
@@ -87,8 +85,3 @@ def _ends(links: list[tuple[Decimal, Decimal]]) -> _Ends:
 
 def _rows(lines: list[Line]) -> list[Line]:
     return [line for line in lines for _ in range(line.times)]
-
-
-def _numbers(line: Line) -> dict[str, Decimal]:
-    matches = ((path, _NUMBER.fullmatch(value)) for path, value in line.leaves)
-    return {path: Decimal(found[found.lastindex or 0]) for path, found in matches if found}

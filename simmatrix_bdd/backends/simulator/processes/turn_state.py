@@ -1,6 +1,7 @@
 """Tracks which instance is running, and registers the patches that apply while one is."""
 
 import contextlib
+import sys
 from collections.abc import Callable, Iterator
 from types import FrameType
 from typing import Any
@@ -30,7 +31,7 @@ class TurnState:
         self.current: VirtualProcess | None = None
 
     def importing_library(self, innermost: FrameType | None = None) -> str | None:
-        for frame in agent_frames(innermost):
+        for frame in agent_frames(innermost or sys._getframe(1)):
             if frame.f_code.co_name == "<module>" and frame.f_globals.get("__spec__"):
                 name: str = frame.f_globals["__name__"]
                 return None if name == "__main__" or self.modules.owns(name) else name

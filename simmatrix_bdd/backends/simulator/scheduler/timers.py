@@ -17,13 +17,16 @@ class Timers:
         self._clock, self._noted, self._is_own = clock, noted, is_own
 
     def note(self, seconds: float) -> None:
-        if _SHORTEST - 1e-3 <= seconds <= _LONGEST and len(self._noted) < _MOST_NOTED:
+        if _SHORTEST - 1e-3 <= seconds <= _LONGEST and round(seconds) not in self._noted:
             module = setter()
-            if module == "__main__" or self._is_own(module):
-                self._noted.setdefault(round(seconds), self._clock.now)
+            if (module == "__main__" or self._is_own(module)) and len(self._noted) < _MOST_NOTED:
+                self._noted[round(seconds)] = self._clock.now
 
 
 def setter() -> str:
     """The module that asks for the timer. In the thread of a `threading.Timer`, there is only the standard library."""
-    modules = (frame.f_globals.get("__name__", "") for frame in agent_frames())
-    return next((name for name in modules if name.partition(".")[0] not in _PLUMBING), "__main__")
+    for frame in agent_frames(sys._getframe(2)):
+        module: str = frame.f_globals.get("__name__", "")
+        if module.partition(".")[0] not in _PLUMBING:
+            return module
+    return "__main__"

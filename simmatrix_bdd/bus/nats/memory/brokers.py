@@ -251,7 +251,10 @@ class Client:
                 self.hand_over(inbox, Publish(message.reply, "", words.NO_RESPONDERS, b""), message.id)
 
     def matching(self, subject: str) -> Interest | None:
-        return next((i for i in self.interests.values() if matches(i.subject, subject)), None)
+        for interest in self.interests.values():
+            if matches(interest.subject, subject):
+                return interest
+        return None
 
     def deliver(self, interest: Interest, message: Message) -> None:
         """One from another host may find that its subscription has ended."""
