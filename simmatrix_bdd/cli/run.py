@@ -24,6 +24,7 @@ def run(
     out: Annotated[Path | None, typer.Option(metavar="DIR", help=f"Default: {DEFAULT_OUT}.")] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Continue the run in --out.")] = False,
     failed: Annotated[bool, typer.Option("--failed", help="Rerun what did not pass in --out, into DIR/rerun.")] = False,
+    stop: Annotated[bool, typer.Option("--stop", help="End at the first failure or error.")] = False,
     case: Annotated[list[str] | None, typer.Option(metavar="ID", help="Run only this case.")] = None,
     define: Annotated[list[str] | None, typer.Option("-D", metavar="KEY=VALUE", help="User data for behave.")] = None,
     allure: AllureOption = False,
@@ -54,6 +55,7 @@ def run(
         full=full,
         shard=read_shard(shard),
         cases=tuple(case or ()),
+        stop=stop,
     )
     workers, plan = read_jobs(jobs), Plan(contract, settings)
     # A look at one case must not replace the results that named it.

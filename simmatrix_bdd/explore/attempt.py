@@ -41,6 +41,8 @@ class ClaimResult:
     """The most schedules that are tried beyond each point's plain one."""
     schedules: int = 0
     is_exhaustive: bool = False
+    failed_before: Point | None = None
+    """In an earlier run."""
     point: Point | None = None
     """Where it failed."""
     failure: FleetFailure | None = None

@@ -1,14 +1,18 @@
 """Tries one claim on one agent, point by point, until one fails."""
 
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import tee
 
 from ..checks.end_states.compare import compare
 from ..checks.end_states.rules import Rules
 from ..checks.end_states.unsteady import without_the_unsteady
 from ..deployment.unsettled import Unsettled
-from ..errors import FleetFailure, PointMissed, Skip
+from ..errors import CannotTell, FleetFailure, PointMissed, Skip
+from ..faults.troubles.preemption import Preemption
+from ..fleet.simfleet import SimFleet
 from ..scenario.case import CaseBuilder, known_agent
 from ..scenario.shrink import shrink
 from .attempt import ClaimResult, OnTrial, try_point
@@ -44,7 +48,11 @@ def _try_troubles(setup: Setup, result: ClaimResult, on_trial: OnTrial) -> None:
     missed, explorer = Counter[str](), Explorer[Point](agent, setup.seed)
     if claim != "errors":
         finders = _with_effects(setup, finders, agent)
-    for point in (point for finder in finders for point in finder.of(claim)):
+    points: Iterator[Point] = (point for finder in finders for point in finder.of(claim))
+    if result.failed_before:
+        ahead, points = tee(points)
+        _try_again(setup, result.failed_before, ahead, result, on_trial)
+    for point in points:
         if point.is_left_to_timing:  # a race is better found by a schedule, whose steps repeat it
             _explore(setup, explorer, result, on_trial)
         try:
@@ -61,6 +69,21 @@ def _try_troubles(setup: Setup, result: ClaimResult, on_trial: OnTrial) -> None:
     result.notes += [f"a point of {claim} for {agent} was left out: {reason}" for reason in missed]
     if not result.tried:
         raise Skip(f"{claim} could not be tried on {agent}: {next(iter(missed), why_no_point(setup, claim))}")
+
+
+def _try_again(setup: Setup, failed: Point, points: Iterable[Point], result: ClaimResult, on_trial: OnTrial) -> None:
+    """If it is still among the points. A pass counts for nothing, so the rest is tried as in any other run."""
+    schedule = [event for event in failed.arranged.timeline if isinstance(event, Preemption)]
+    events = [event for event in failed.arranged.timeline if not isinstance(event, Preemption)]
+    same = next((each for each in points if each.arranged.timeline == events[: len(each.arranged.timeline)]), None)
+
+    def on_failure(fleet: SimFleet, has_passed: bool) -> None:
+        if not has_passed:
+            on_trial(fleet, has_passed)
+
+    if same:
+        with suppress(CannotTell):
+            try_point(setup, same.preempted_by(schedule), result, on_failure)
 
 
 def _with_effects(setup: Setup, finders: list[Points], agent: str) -> list[Points]:

@@ -137,6 +137,9 @@ class Findings:
             yield "Its smallest case passed on real brokers, so the simulator may be at fault. Try `--backend process`."
         if not (found := cause.found):
             return
+        if self.manifest.stopped:
+            yield "The run ended at this failure, so it cannot tell what else fails, or by which condition."
+            return
         if not found.terms and (self.manifest.asked.get("--failed") or self.manifest.asked.get("--case")):
             yield "Only chosen cases ran, so there is no passing one to tell a condition by."
         for term in found.terms:
@@ -170,7 +173,7 @@ class Findings:
             elif not self._executed and not problems:
                 problems.append("No drawn scenario had a verdict, so nothing was checked.")
         elif not self.manifest.finished:
-            if not (self.manifest.merged and problems):
+            if not (self.manifest.merged and problems) and not self.manifest.stopped:
                 problems.append("The run did not finish. The same `simmatrix run` with --resume continues it.")
         elif self.manifest.shard[1] == 1 and (untried := self.unchecked.values.no_claim_tried()):
             problems.append(untried)  # another shard may have tried one, which only the merge can tell

@@ -45,6 +45,17 @@ class Starved(TypedDict):
     rerun: str
 
 
+@dataclass(frozen=True)
+class Suspect:
+    """A scenario that went wrong, as a later run knows it again. Its line and its position may have changed by then."""
+
+    feature: str
+    name: str
+    case: str | None
+    row: int | None = field(compare=False)
+    claim: dict[str, Any] = field(compare=False)
+
+
 class StepResult(TypedDict):
     text: str
     outcome: Verdict
@@ -168,6 +179,10 @@ class RunManifest:
     merged: bool = False
     versions: dict[str, str] = field(default_factory=dict)
     """Of Python, the brokers and the engine, by name."""
+    stopped: bool = False
+    """By `--stop`."""
+    suspects: list[Suspect] = field(default_factory=list)
+    """Of the run before. Those that get no turn in this one are kept for the next."""
     explored: Explored | None = None
     """Of `simmatrix explore`."""
 

@@ -9,6 +9,8 @@ from ..plurals import first_few
 
 POINTS = "failed-points"
 """The key of behave's user data by which a run has single points of claims played again."""
+FIRST_POINTS = "first-points"
+"""The one by which it has them tried before the others."""
 _MOST_NAMED = 12
 _WEIGHTS = {"skipped": 0, "passed": 1, "error": 2, "failed": 3}
 """Of a claim that several scenarios try, the weightiest outcome counts."""

@@ -18,6 +18,7 @@ from ..report.fleet import describe_fleet
 from ..report.results import JUNIT, MANIFEST, PAGE, REPEATS, RESULTS, Folder, RunManifest, as_line, went_wrong
 from .cold_repeats import rule_out_warm_starts
 from .conclusion import conclude, pending_complaints
+from .order import LastRun, in_order
 from .plan import Plan, Positions
 from .progress import Meter
 from .real_replays import replay_on_real_brokers
@@ -37,12 +38,16 @@ def execute(
     allure: bool = False,
     only: Positions | None = None,
     warnings: Iterable[str] = (),
+    last: LastRun | None = None,
 ) -> int:
     """Run the plan, or `only` some of its positions, and return the exit code."""
     is_switched_on()  # a wrong value is said once, and not by every case
     with folder.claimed(), signals_as_interrupts(), closing(WarmFolder()) as warm:
         asked = plan.asked | {"--failed": only is not None}
         manifest = RunManifest("simmatrix", 1, describe_fleet(plan.contract), asked, plan.settings.shard)
+        last = last or LastRun(folder)
+        manifest.suspects = last.suspects
+        plan = plan.but(first_points=json.dumps([each.claim for each in last.suspects if "point" in each.claim]))
         manifest.warnings = [*_staleness(plan.contract), *warnings]
         manifest.versions = {"Python": platform.python_version(), "simmatrix-bdd": version("simmatrix-bdd")}
         if resume and os.path.lexists(folder.path / MANIFEST):
@@ -54,14 +59,16 @@ def execute(
             folder.start(manifest)
         done = Positions(result["position"] for result in folder.results())
         size = plan.size if only is None else len(only)
-        positions = (p for p in (plan.positions if only is None else only) if p not in done)
+        positions = (p for p in (in_order(plan, last) if only is None else only) if p not in done)
         earlier_ones = f", {len(done):,} already done" if done else ""
         print(f"{plan.contract.fleet}: {size:,} to run{earlier_ones}", flush=True)
         pool, began = WorkerPool(plan, jobs, warm), time.monotonic()
         with _noting_the_end(manifest), Meter(size, len(done)) as meter:
-            _record(pool, positions, folder, RESULTS, meter)
+            has_stopped = _record(pool, positions, folder, RESULTS, meter, stop=plan.settings.stop)
             rule_out_warm_starts(plan, folder, jobs, warm)
-            manifest.finished = True
+            manifest.finished, manifest.stopped = not has_stopped, has_stopped
+        if manifest.stopped:
+            manifest.warnings.append("--stop ended the run at its first failure. --resume runs the rest.")
         manifest.seconds += time.monotonic() - began
         manifest.add_versions(pool.versions)
         if pool.undecided and not manifest.finished:
@@ -99,7 +106,8 @@ def rerun_failed(plan: Plan, folder: Folder, into: Folder, jobs: Jobs, *, resume
     if not (positions := Positions(result["position"] for result in folder.results() if went_wrong(result))):
         raise CannotTell(f"nothing failed in {folder.path}, so there is nothing to rerun")
     unfinished = [] if earlier.finished else [f"the run in {folder.path} did not finish; --resume runs the rest."]
-    return execute(plan, into, jobs, resume=resume, allure=allure, only=positions, warnings=unfinished)
+    last = LastRun(folder)
+    return execute(plan, into, jobs, resume=resume, allure=allure, only=positions, warnings=unfinished, last=last)
 
 
 def _staleness(contract: Contract) -> Iterator[str]:
@@ -125,7 +133,10 @@ def _reopen(folder: Folder, manifest: RunManifest) -> RunManifest:
     return earlier
 
 
-def _record(pool: WorkerPool, positions: Iterable[int], folder: Folder, name: str, meter: Meter | None) -> None:
+def _record(
+    pool: WorkerPool, positions: Iterable[int], folder: Folder, name: str, meter: Meter | None, *, stop: bool = False
+) -> bool:
+    """Returns whether it has stopped at a failure."""
     kept = 0
     with closing(pool.run(positions)) as ended:
         for results in ended:
@@ -136,6 +147,9 @@ def _record(pool: WorkerPool, positions: Iterable[int], folder: Folder, name: st
             folder.append(name, [b"".join(map(as_line, results))])
             if meter:
                 meter.advance(results)
+            if stop and any(map(went_wrong, results)):
+                return True
+    return False
 
 
 @contextmanager

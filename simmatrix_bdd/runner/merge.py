@@ -37,7 +37,7 @@ def merge_shards(shards: list[Folder], out: Folder, contract_file: Path | None, 
     if missing := [f"{number}/{count}" for number in range(1, count + 1) if number not in given]:
         problems.append(f"Missing shards: {first_few(missing, 20)}.")
     merged = replace(first, shard=(1, 1), finished=False, problems=problems, complaints=[], merged=True)
-    merged.seconds = max(manifest.seconds for manifest in manifests)
+    merged.seconds, merged.stopped = max(manifest.seconds for manifest in manifests), False
     for manifest in manifests:
         merged.add_versions(manifest.versions)
     with out.claimed():

@@ -12,18 +12,31 @@ from collections.abc import Iterable, Iterator
 from copy import copy
 from dataclasses import replace
 from itertools import chain, islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..contract import Contract
 from ..errors import CannotTell
 from ..features.render import BANNER
+from ..history.output.text import printable
 from ..predict.flow import require_flow
 from ..predict.oracle import is_left_to_chance, may_be_chance
-from ..steps.running.registry import use_fleet_names
+from ..scenario.phrases import SURVIVES
+from ..steps.running.registry import our_steps, use_fleet_names
 from .settings import Settings
 from .workers.chunks import STREAMED, Chunk, Loader
 
 _MOST_SEARCHED = 1_000_000
+
+
+class Listed(NamedTuple):
+    """A scenario of a file, or a row that was asked for by its case."""
+
+    file: str
+    place: int
+    name: str = ""
+    is_a_row: bool = True
+    agent: str = ""
+    claim: str = ""
 
 
 class Plan:
@@ -38,10 +51,10 @@ class Plan:
         self.loader = Loader(contract, self._config.lang)
         self._digest = hashlib.sha256(contract.file.read_bytes())
         self._unfound = {text: _read_case(text) for text in settings.cases}
-        self._listed = list(self._from_files())
-        self._listed += dict.fromkeys((STREAMED, self._find_row(*wanted)) for wanted in self._unfound.values())
+        self.listed = list(self._from_files())
+        self.listed += dict.fromkeys(Listed(STREAMED, self._find_row(*wanted)) for wanted in self._unfound.values())
         streamed = settings.full and not settings.cases and self._may_select_rows()
-        end = len(self._listed) + (self.loader.rows.total if streamed else 0)
+        end = len(self.listed) + (self.loader.rows.total if streamed else 0)
         self.positions = range(settings.shard[0] - 1, end, settings.shard[1])
         self.size = max(0, -((self.positions.start - end) // self.positions.step))  # len() overflows
 
@@ -66,8 +79,11 @@ class Plan:
         return other
 
     def place(self, position: int) -> tuple[str, int]:
-        listed = len(self._listed)
-        return self._listed[position] if position < listed else (STREAMED, position - listed)
+        listed = len(self.listed)
+        return self.listed[position][:2] if position < listed else (STREAMED, position - listed)
+
+    def is_a_claim(self, position: int) -> bool:
+        return position < len(self.listed) and bool(self.listed[position].claim)
 
     def has_scenario(self, position: int) -> bool:
         """A row whose outcome is chance has none."""
@@ -76,7 +92,7 @@ class Plan:
             return True
         return not is_left_to_chance(self.contract, self.loader.rows[place].case)
 
-    def _from_files(self) -> Iterator[tuple[str, int]]:
+    def _from_files(self) -> Iterator[Listed]:
         folder, matrix = self.contract.features_folder, self.contract.generated_folder / "matrix"
         wanted = {case for case, row in self._unfound.values() if row is None}
         if self.settings.cases and not wanted:
@@ -93,7 +109,7 @@ class Plan:
             self._digest.update(file.encode() + text)
             for scenario in feature.walk_scenarios():
                 if scenario.should_run(self._config) and (not wanted or self._is_among(scenario, wanted)):
-                    yield file, scenario.line
+                    yield _listed(file, scenario)
 
     def _is_among(self, scenario: Any, wanted: set[str]) -> bool:
         case = self.loader.case(scenario)
@@ -125,6 +141,14 @@ class Plan:
         return any(self._config.tag_expression.check([*common, *tags]) for tags in further)
 
 
+def _listed(file: str, scenario: Any) -> Listed:
+    found = Listed(file, scenario.line, printable(scenario.name), "matrix" in scenario.effective_tags)
+    for step in () if found.is_a_row else our_steps(scenario):
+        if step and step.definition.phrase is SURVIVES:
+            return found._replace(agent=step.arguments["agent"], claim=step.arguments["claim"])
+    return found
+
+
 def _read_case(text: str) -> tuple[str, int | None]:
     if not (parts := re.fullmatch(r"([0-9a-f]{6,12})(?:@([0-9]{1,200}))?", text)):
         raise CannotTell(f'--case is "{text}"; wanted 6 to 12 characters of a case\'s id, or ID@ROW')
@@ -147,17 +171,21 @@ class Backlog:
         return len(self._returned) >= count
 
     def take(self, size: int) -> Chunk | None:
+        """A claim comes alone. It takes as long as dozens of other scenarios, and could keep the last worker busy."""
         chunk = None
         for _ in range(size):
             position = self._returned.pop() if self._returned else next(self._positions, None)
             if position is None:
                 break
             file, place = self._plan.place(position)
-            chunk = chunk or Chunk(file, {})
-            if file != chunk.file:
+            is_alone = self._plan.is_a_claim(position)
+            if chunk and (file != chunk.file or is_alone):
                 self._returned.append(position)
                 break
+            chunk = chunk or Chunk(file, {})
             chunk.places[position] = place
+            if is_alone:
+                break
         return chunk
 
 

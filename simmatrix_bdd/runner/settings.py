@@ -11,9 +11,9 @@ from behave.configuration import Configuration
 from behave.model import ScenarioOutline
 from behave.tag_expression.parser import TagExpressionError
 
-from ..contract import BACKENDS, Contract
+from ..contract import BACKENDS, BackendName, Contract
 from ..errors import CannotTell
-from ..report.values import POINTS
+from ..report.values import FIRST_POINTS, POINTS
 
 Jobs = int | Literal["auto"]
 
@@ -25,7 +25,7 @@ class Settings:
     contract_named: bool = False
     """Whether a command has to name it."""
     tags: tuple[str, ...] = ()
-    backend: str | None = None
+    backend: BackendName | None = None
     seed: int = 0
     defines: tuple[str, ...] = ()
     full: bool = False
@@ -35,12 +35,17 @@ class Settings:
     """No agent gets a warm start."""
     points: str = ""
     """The records of failed claims, as JSON. Of those claims, only the point that failed is tried."""
+    first_points: str = ""
+    """Likewise, but the other points follow."""
+    stop: bool = False
+    """At the first failure or error."""
 
     def behave(self, contract: Contract) -> Any:
         """The project's own configuration of behave, with its output and its early stop left to us."""
         arguments = [f"--tags={tags}" for tags in self.tags] + [f"-D{define}" for define in self.defines]
         arguments += [f"-Dbackend={self.backend}"] if self.backend else []
         arguments += [f"-D{POINTS}={self.points}"] if self.points else []
+        arguments += [f"-D{FIRST_POINTS}={self.first_points}"] if self.first_points else []
         arguments += ["-Dpart=1", f"-Dseed={self.seed}", f"-Dcontract={self.contract}", str(contract.features_folder)]
         try:
             config = Configuration(arguments)

@@ -2,9 +2,10 @@
 
 import json
 import sys
+from contextlib import suppress
 
 from ..contract.keys.claims import Claim
-from ..errors import Circumstances, FleetFailure, LoadMayExplain
+from ..errors import CannotTell, Circumstances, FleetFailure, LoadMayExplain
 from ..explore.attempt import ClaimResult, try_point
 from ..explore.claims import try_claim
 from ..explore.errors.account import add_account
@@ -16,7 +17,7 @@ from ..faults.catalog import TROUBLES
 from ..fleet.simfleet import SimFleet
 from ..masking import mask
 from ..report.results import arranged_as, stored_point
-from ..report.values import POINTS, ClaimRecord
+from ..report.values import FIRST_POINTS, POINTS, ClaimRecord
 from ..scenario import phrases
 from ..scenario.events import Event, SendSignals
 from .running.caveats import logged_tracebacks, notes_on, reached_in
@@ -70,9 +71,11 @@ def survives(session: Session, agent: str, claim: Claim) -> None:
 
     setup = Setup(session.contract, session.backend, session.seed, session.restore)
     try:
-        if point := _point_to_replay(session, agent, claim):
+        if point := _failed_point(session, POINTS, agent, claim):
             try_point(setup, point, result, on_trial)
         else:
+            with suppress(CannotTell):  # the contract may have changed since
+                result.failed_before = _failed_point(session, FIRST_POINTS, agent, claim)
             try_claim(setup, result, on_trial)
         _refuse_excuses_made_by_load(result.leniency)
     except FleetFailure:
@@ -85,8 +88,8 @@ def survives(session: Session, agent: str, claim: Claim) -> None:
         _keep(session, result.leniency)
 
 
-def _point_to_replay(session: Session, agent: str, claim: Claim) -> Point | None:
-    failed: list[ClaimRecord] = json.loads(session.context.config.userdata.get(POINTS, "[]"))
+def _failed_point(session: Session, key: str, agent: str, claim: Claim) -> Point | None:
+    failed: list[ClaimRecord] = json.loads(session.context.config.userdata.get(key, "[]"))
     for each in failed:
         if (each["agent"], each["claim"]) == (agent, claim):
             return Point(arranged_as(session.contract, each["arranged"]), each["point"])

@@ -61,10 +61,10 @@ class ChildErrand:
 
 
 class LocalPrograms:
-    def __init__(self, folder: Path, case_dir: Path, logs: Path, warm: Path | None) -> None:
+    def __init__(self, folder: Path, case_dir: Path, logs: Path, warm: WarmStarts | None) -> None:
         self._folder, self._case_dir, self._logs = folder, case_dir, logs
         self._children: dict[str, Child] = {}
-        self._warm = WarmStarts(warm, logs) if warm else None
+        self._warm = warm
         self.forked: set[str] = set()
 
     def start(self, name: str, invocation: Invocation, output: Output, stdin: IO[bytes] | None = None) -> Child:

@@ -32,6 +32,7 @@ from .call_relays import CallRelays
 from .instance_ports import InstancePorts
 from .local_programs import Invocation, LocalPrograms, function_command
 from .store_relays import StoreRelays
+from .warm.starts import WarmStarts
 
 _POLL = 0.025
 """Exits, output and the spread of interest wake nobody, so they are looked at this often."""
@@ -81,7 +82,9 @@ class RealWorld(ABC):
                 setup.stubs.open(self.recorder, setup.chain, self._offer_tls)
             self.build()
             backend.versions[f"nats-server ({backend.name})"] = self.cluster.version
-            self._local = LocalPrograms(self.folder, self.case_dir, self.logs, backend.warm_folder)
+            shared = backend.warm_folder
+            warm = WarmStarts(shared, self.logs, lambda: setup.history.actions) if shared else None
+            self._local = LocalPrograms(self.folder, self.case_dir, self.logs, warm)
             self.undo.callback(self._local.close)
         except BaseException:
             self.close()

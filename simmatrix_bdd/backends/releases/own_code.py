@@ -13,7 +13,9 @@ from importlib.util import find_spec
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from ...contract import Contract
+from ...contract import BackendName, Contract
+from ...contract.placeholders import fill_text, names_in
+from ...contract.python_commands import commanded_program, is_python_command, named_program
 from ...errors import CannotTell
 from .trees import Tree
 
@@ -79,6 +81,29 @@ class OwnCode:
         self.texts.add(text)
         if _DOTTED.fullmatch(module := text.partition(":")[0]) and ("." in module or ":" in text):
             self.add_module(module)
+
+
+def code_of(contract: Contract, name: str, backend: BackendName, project: Path) -> OwnCode | None:
+    """`None` if it is no Python, or if the contract alone does not say where it is."""
+    agent, is_command = contract.agents[name], contract.program(name, backend) == "command"
+    if is_command and not is_python_command(agent.command):
+        return None
+    program = commanded_program(agent.command) if is_command else named_program(str(agent.python))
+    if not program or names_in(f"{program.script} {program.module} {agent.workdir}") - {"contract_dir"}:
+        return None
+    script, workdir = (
+        fill_text(text, {"contract_dir": str(contract.folder)}) for text in (program.script, agent.workdir or "")
+    )
+    start = (contract.folder / workdir / script).resolve()
+    first = [start.parent if script else start] if is_command else []
+    code = OwnCode([*first, *contract.python_folders, *installed_from(project)])
+    if script:
+        code.add_file(start)
+    else:
+        code.add_module(f"{program.module}.__main__")
+    for text in (*program.arguments, *(contract.env | agent.env).values()):
+        code.add_text(text)
+    return code if code.files else None
 
 
 @cache

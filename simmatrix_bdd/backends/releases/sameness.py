@@ -4,9 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ...contract import BackendName, Contract
-from ...contract.placeholders import fill_text, names_in
-from ...contract.python_commands import commanded_program, is_python_command, named_program
-from .own_code import OwnCode, installed_from
+from .own_code import OwnCode, code_of
 from .trees import Tree
 
 _FOR_READERS = ("README", "CHANGELOG", "LICENSE")
@@ -32,35 +30,12 @@ def differing_files(contract: Contract, tree: Tree) -> Iterator[Path]:
 def has_the_same_code(new: Contract, old: Contract, name: str, backend: BackendName, tree: Tree) -> bool:
     """A file that is not Python counts if a text in the agent's code or its contract may lead there."""
     differing = list(differing_files(new, tree))
-    now, before = _code_of(new, name, backend, tree), _code_of(old, name, backend, tree)
+    now, before = (code_of(contract, name, backend, tree.present) for contract in (new, old))
     if not now or not before:
         return not differing
     if {tree.earlier(file) for file in now.files} != before.files or now.files.intersection(differing):
         return False
     return not any(_may_use(now, file.relative_to(tree.present)) for file in differing)
-
-
-def _code_of(contract: Contract, name: str, backend: BackendName, tree: Tree) -> OwnCode | None:
-    """`None` if it is no Python, or if the contract alone does not say where it is."""
-    agent, is_command = contract.agents[name], contract.program(name, backend) == "command"
-    if is_command and not is_python_command(agent.command):
-        return None
-    program = commanded_program(agent.command) if is_command else named_program(str(agent.python))
-    if not program or names_in(f"{program.script} {program.module} {agent.workdir}") - {"contract_dir"}:
-        return None
-    script, workdir = (
-        fill_text(text, {"contract_dir": str(contract.folder)}) for text in (program.script, agent.workdir or "")
-    )
-    start = (contract.folder / workdir / script).resolve()
-    first = [start.parent if script else start] if is_command else []
-    code = OwnCode([*first, *contract.python_folders, *installed_from(tree.present)])
-    if script:
-        code.add_file(start)
-    else:
-        code.add_module(f"{program.module}.__main__")
-    for text in (*program.arguments, *(contract.env | agent.env).values()):
-        code.add_text(text)
-    return code if code.files else None
 
 
 def _may_use(code: OwnCode, file: Path) -> bool:

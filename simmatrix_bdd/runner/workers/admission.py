@@ -13,9 +13,11 @@ import psutil
 
 from .gauge import Gauge
 
-_WORKERS_A_CORE = 5
+_WORKERS_A_CORE = 8
 _SPARE_MEMORY = 2**30
 _SHORT_LOOK, _LONG_LOOK = 0.25, 0.5
+_PAUSE = 0.1
+"""Between two starts, for each core."""
 
 
 class Phase(Enum):
@@ -41,7 +43,7 @@ class Admission:
             return busy < self._cores
         since = time.monotonic() - self._latest
         if busy < self._cores:
-            return since > _SHORT_LOOK / self._cores and gauge.lately(_SHORT_LOOK).has_room
+            return since > _PAUSE / self._cores and gauge.lately(_SHORT_LOOK).has_room
         # A start can wait too: for an election, an engine, or an agent that never gets ready.
         return counts[Phase.COMPUTING] < self._cores and since > _LONG_LOOK and gauge.lately(_LONG_LOOK).is_idle
 

@@ -19,15 +19,17 @@ from ...errors import CannotTell
 from ...gc_tuning import freeze_imports
 from ...history.output.text import last_output
 from .lifeline import GRACE, tie_to
+from .nursery import Nursery
 
 
 class Child:
-    def __init__(self, module: str, variables: Mapping[str, str]) -> None:
-        """The module has to call `serve`."""
+    def __init__(self, module: str, variables: Mapping[str, str], nursery: Nursery | None = None) -> None:
+        """The module has to call `serve`. A `nursery` has to be for the same module and variables."""
         self.channel, theirs = Pipe()
         lifeline, self._lifeline = os.pipe()
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
-        self._process = subprocess.Popen(
+        forked = nursery.fork(self._log.fileno(), theirs.fileno(), lifeline) if nursery else None
+        self._process = forked or subprocess.Popen(
             [sys.executable, "-P", "-u", "-m", module, str(theirs.fileno()), str(lifeline)],
             pass_fds=(theirs.fileno(), lifeline),
             env={**os.environ, **variables},
@@ -57,8 +59,8 @@ class Child:
         """It has reported all that it had to. A library's thread or exit handler may still keep it from ending."""
         try:
             self._process.wait(GRACE)
-        except subprocess.TimeoutExpired:
-            self._process.kill()
+        except (subprocess.TimeoutExpired, TimeoutError):
+            os.kill(self._process.pid, signal.SIGKILL)
 
     def ending(self) -> str:
         code = self._process.wait()

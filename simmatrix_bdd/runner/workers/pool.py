@@ -3,9 +3,11 @@
 import time
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack, closing, suppress
+from functools import cached_property
 from multiprocessing.connection import Connection, wait
 
 from ...backends.cleanup import dead_runs, remove_run, uninterrupted
+from ...backends.real.warm.starts import is_switched_on
 from ...errors import CannotTell
 from ...report.results import Result, Starved, went_wrong
 from ..load_retries import first_attempt, was_starved, with_first_attempt
@@ -14,9 +16,10 @@ from ..settings import Jobs
 from .admission import Admission, Phase
 from .chunks import Chunk
 from .gauge import Gauge, Strain
+from .nursery import Nursery
 from .outcomes import results_of
 from .warm_folder import WarmFolder
-from .worker_process import WorkerProcess
+from .worker_process import WorkerProcess, nursery_for
 
 _LOOK_AGAIN = 0.05
 _PATIENCE_FOR_CALM = 30.0
@@ -35,6 +38,12 @@ class WorkerPool:
         self._starved: dict[int, Starved] = {}
         self._is_second_round = False
         self._patience = _PATIENCE_FOR_CALM
+
+    @cached_property
+    def _nursery(self) -> Nursery | None:
+        if self._jobs == 1 or not is_switched_on():
+            return None
+        return self._undo.enter_context(closing(nursery_for(self._plan.settings)))
 
     @property
     def undecided(self) -> int:
@@ -79,7 +88,7 @@ class WorkerPool:
         while self._may_grow() and backlog.has(1 + sum(not each.ready for each in self._workers.values())):
             if not self._has_room():
                 return
-            worker = WorkerProcess(self._plan.settings)
+            worker = WorkerProcess(self._plan.settings, self._nursery)
             self._workers[worker.channel] = worker
 
     def _may_grow(self) -> bool:

@@ -115,5 +115,9 @@ class ChunkRunner(Runner):  # type: ignore[misc]
             self._parent.send(("problem", why))
 
 
-if __name__ == "__main__":
+def main() -> None:
     serve(lambda parent: ChunkRunner(parent).run())
+
+
+if __name__ == "__main__":
+    main()

@@ -11,14 +11,23 @@ from .admission import Phase
 from .child import Child
 from .chunks import Chunk
 from .gauge import Span
+from .nursery import Nursery
 
 _CHUNK_SECONDS, _LARGEST_CHUNK = 2.0, 100
+_MODULE = f"{__package__}.worker"
+
+
+def nursery_for(settings: Settings) -> Nursery:
+    return Nursery(_MODULE, _variables(settings))
+
+
+def _variables(settings: Settings) -> dict[str, str]:
+    return {"PYTHONHASHSEED": str(settings.seed % 2**32)} | ({SWITCH: "no"} if settings.is_cold else {})
 
 
 class WorkerProcess(Child):
-    def __init__(self, settings: Settings) -> None:
-        cold = {SWITCH: "no"} if settings.is_cold else {}
-        super().__init__(f"{__package__}.worker", {"PYTHONHASHSEED": str(settings.seed % 2**32)} | cold)
+    def __init__(self, settings: Settings, nursery: Nursery | None) -> None:
+        super().__init__(_MODULE, _variables(settings), nursery)
         self.channel.send(settings)
         self.ready = False
         self.chunk: Chunk | None = None

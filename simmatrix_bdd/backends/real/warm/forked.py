@@ -1,4 +1,4 @@
-"""Follows and signals an agent that a warm interpreter has forked."""
+"""Follows a process that a warm interpreter has forked."""
 
 import marshal
 import os
@@ -29,8 +29,8 @@ class Forked:
             return self._await_status(0)
         return None
 
-    def wait(self) -> int:
-        return self._await_status(None)
+    def wait(self, timeout: float | None = None) -> int:
+        return self._await_status(timeout)
 
     def _await_status(self, seconds: float | None) -> int:
         if self._status is None:

@@ -3,12 +3,14 @@
 The notes and the interpreters' sockets lie in one folder, which the workers of a run share.
 """
 
+import fcntl
 import hashlib
 import marshal
 import os
 import subprocess
 import sys
-from collections.abc import Collection, Mapping, Sequence
+import time
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -26,6 +28,7 @@ _LIFELINE = "lifeline"
 _READ_BY_THE_INTERPRETER = ("PYTHON", "LD_", "LC_", "LANG", "TZ")
 _MOST_NEW_SERVERS = 2
 """In one case, from which their imports take CPU."""
+_PATIENCE, _LOOK_AGAIN = 10.0, 0.02
 
 
 def is_switched_on() -> bool:
@@ -71,8 +74,9 @@ class AgentStart:
 class WarmStarts:
     """Of one case."""
 
-    def __init__(self, shared: Path, logs: Path) -> None:
-        self._shared, self._logs = shared, logs
+    def __init__(self, shared: Path, logs: Path, has_begun: Callable[[], object]) -> None:
+        """Once the case `has_begun`, a start must not keep it waiting."""
+        self._shared, self._logs, self._has_begun = shared, logs, has_begun
         self._noting: dict[str, tuple[Path, Path]] = {}
         """For an instance: the file that it writes, and where that goes."""
         self._started: set[str] = set()
@@ -96,6 +100,8 @@ class WarmStarts:
         address = self._shared / _digest(libraries, _contested(own), surroundings, whose)
         if self._new_servers < _MOST_NEW_SERVERS:
             self._new_servers += _open_server(address, start, python, libraries, own)
+        if not self._has_begun():
+            _await_server(address)
         return start.command, partial(fork_from, address, start.command, python.words, start.own_variables)
 
     def _noting_command(self, start: AgentStart, python: PythonCommand, notes: Path) -> list[str]:
@@ -126,25 +132,35 @@ def _digest(*parts: object) -> str:
 def _open_server(address: Path, start: AgentStart, python: PythonCommand, libraries: list[str], own: list[str]) -> bool:
     """False if that has been done before."""
     order = {"libraries": libraries, "own": own, "folders": library_folders(), "varying": list(start.own_variables)}
-    try:
-        with address.with_suffix(".order").open("xb") as file:
-            marshal.dump(order, file)
-    except FileExistsError:
-        return False
     room = " " * 16_000
     with ExitStack() as descriptors:
+        try:
+            file = descriptors.enter_context(address.with_suffix(".order").open("xb", buffering=0))
+        except FileExistsError:
+            return False
+        fcntl.flock(file, fcntl.LOCK_EX)  # the server keeps that until it listens, or gives up
+        marshal.dump(order, file)
         lifeline = os.open(address.parent / _LIFELINE, os.O_RDONLY | os.O_NONBLOCK)
         reader, writer = os.pipe()  # an agent's output is a pipe, and Python's streams remember their kind
         for descriptor in (lifeline, reader, writer):
             descriptors.callback(os.close, descriptor)
         subprocess.run(
-            python.through("serving", str(address), str(lifeline), room[:1000]),
+            python.through("serving", str(address), str(lifeline), str(file.fileno()), room[:1000]),
             cwd=start.folder,
             env=start.shared_variables | {CASE_VARIABLE: str(address.parent), PADDING: room},
             stdin=subprocess.DEVNULL,
             stdout=writer,
             stderr=writer,
-            pass_fds=[lifeline],
+            pass_fds=[lifeline, file.fileno()],
             process_group=0,
         )
     return True
+
+
+def _await_server(address: Path) -> None:
+    """While it imports. Fresh interpreters would each import the same, and take the cores from it."""
+    with suppress(FileNotFoundError), address.with_suffix(".order").open("rb") as order:
+        while time.time() < os.fstat(order.fileno()).st_mtime + _PATIENCE:
+            with suppress(BlockingIOError):
+                return fcntl.flock(order, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            time.sleep(_LOOK_AGAIN)

@@ -25,7 +25,7 @@ PADDING = "SIMMATRIX_ROOM"
 def main() -> None:
     if os.fork():  # it serves every worker of the run, and so is no child of one
         os._exit(0)
-    address, lifeline = sys.argv[2], int(sys.argv[3])
+    address, lifeline, lock = sys.argv[2], int(sys.argv[3]), int(sys.argv[4])
     with open(address + ".order", "rb") as file:
         order = marshal.load(file)
     os.close(os.open("/proc/self/mem", os.O_WRONLY))  # no agent could take its own name without it
@@ -38,14 +38,14 @@ def main() -> None:
             if name not in sys.modules and can_be_shared(name, libraries, set(order["varying"])):
                 __import__(name)
     gc.freeze()  # a collection would write to every page, which each fork would then have to copy
-    if line := _serve(address, lifeline):
+    if line := _serve(address, lifeline, lock):
         words = _become_agent(line)
         for generator in generators:
             generator.seed()
         program.run(words)
 
 
-def _serve(address: str, lifeline: int) -> socket.socket | None:
+def _serve(address: str, lifeline: int, lock: int) -> socket.socket | None:
     """Returns in a fork for each caller, and in the server once the run is over."""
     folder = os.open(os.path.dirname(address), os.O_RDONLY)
     handler = signal.signal(signal.SIGCHLD, signal.SIG_IGN)
@@ -53,6 +53,7 @@ def _serve(address: str, lifeline: int) -> socket.socket | None:
         listener.bind(f"/proc/self/fd/{folder}/{os.path.basename(address)}")  # the whole path may be too long
         listener.listen()
         os.close(folder)
+        os.close(lock)
         while lifeline not in select.select([listener.fileno(), lifeline], [], [])[0]:
             line, _ = listener.accept()
             if not os.fork():
