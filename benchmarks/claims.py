@@ -1,54 +1,52 @@
-"""The cost of all six claims on the six agents of examples/rentals, in one in-process behave run.
+"""The six claims of the rentals and orders examples in one in-process behave run, beside the last release.
 
-It is held against the target of 30 seconds, and against the other scenarios of @ci, as is a further schedule.
-The best round counts.
+Both run that release's examples. Exits 1 if a verdict differs.
 """
 
-import os
+import shutil
+import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
+from statistics import median
 
-from scoring import generate, passed_by_the_correct
-from value_defects import copy_fleet
+from earlier import RELEASE, check_out, in_turns, ratio
+from metered import behave, meter
 
-ROUNDS = int(os.environ.get("ROUNDS", "3"))
-TARGET_SECONDS = 30
-FURTHER = 100
-ONE_ROW = ["--tags=@survives-concurrency", "--name=wallets"]
-SELECTIONS = {
-    "claims": ["--tags=@survives"],
-    "other rows": ["--tags=@ci and not @survives"],
-    "first rows": ["--tags=@healthy and @ci", "features/agent_failure.feature"],
-    "no schedule": [*ONE_ROW, "-Dschedules=0"],
-    "schedules": [*ONE_ROW, f"-Dschedules={FURTHER}"],
-}
+CLAIMS = ["--tags=@survives", "--exclude=matrix/|backends/", "-Dbackend=in-process"]
 
 
-def measure(folder: Path, selection: list[str]) -> tuple[float, int]:
-    began = time.perf_counter()
-    passed = passed_by_the_correct(folder, [*selection, "--exclude=matrix/|backends/"])
-    return time.perf_counter() - began, len(passed)
+def project(example: Path, folder: Path, commit: str = "") -> Path:
+    shutil.copytree(example, folder, ignore=shutil.ignore_patterns("features"))
+    if commit:
+        check_out(commit, folder, "simmatrix_bdd")
+    subprocess.run([sys.executable, "-m", "simmatrix_bdd", "generate"], cwd=folder, capture_output=True, check=True)
+    return meter(folder)
+
+
+def compare(example: Path, top: Path) -> bool:
+    variants = {RELEASE: project(example, top / "before", RELEASE), "now": project(example, top / "now")}
+    runs = in_turns(variants, lambda folder: behave(folder, *CLAIMS))
+    print(example.name)
+    for name, each in runs.items():
+        seconds = median(run.seconds for run in each)
+        print(f"  {name:8} {seconds:5.1f} s for {len(each[0].verdicts)} rows, which ran {each[0].fleets} fleets")
+    before, now = runs.values()
+    print(f"  {ratio([run.seconds for run in before], [run.seconds for run in now])} times as fast (target: 3)")
+    paces = ([run.fleets / run.seconds for run in each] for each in (now, before))
+    print(f"  {ratio(*paces)} times as many fleets a second")
+    print(f"  the slowest row takes {median(run.slowest / run.seconds for run in now):.0%} of the time")
+    print(f"  {behave(variants['now'], *CLAIMS, '-Dsample').shares()}")
+    is_the_same = sorted(before[0].verdicts) == sorted(now[0].verdicts)
+    print("  the verdicts are the same" if is_the_same else "  THE VERDICTS DIFFER", flush=True)
+    return is_the_same
 
 
 def main() -> int:
-    if sys.platform == "linux":
-        os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     with tempfile.TemporaryDirectory() as name:
-        folder = copy_fleet("rentals", Path(name), ())
-        generate(folder)
-        rounds = [{kind: measure(folder, each) for kind, each in SELECTIONS.items()} for _ in range(ROUNDS)]
-    best = {kind: min(measured[kind] for measured in rounds) for kind in SELECTIONS}
-    for kind, (seconds, scenarios) in best.items():
-        print(f"{kind:11} {seconds:5.1f} s for {scenarios} scenarios")
-    seconds = best["claims"][0]
-    print(f"the claims cost {seconds / best['other rows'][0]:.1f} times the other rows of @ci")
-    print(f"they take {seconds / TARGET_SECONDS:.0%} of the {TARGET_SECONDS} s that are the target")
-    (many, rows), (few, first_rows) = best["other rows"], best["first rows"]
-    row, schedule = (many - few) / (rows - first_rows), (best["schedules"][0] - best["no schedule"][0]) / FURTHER
-    print(f"a further schedule costs {schedule * 1000:.0f} ms, which is {schedule / row:.1f} times a row (target: 1)")
-    return int(seconds > TARGET_SECONDS)
+        examples = check_out(RELEASE, Path(name), "examples") / "examples"
+        are_the_same = [compare(examples / fleet, Path(name, fleet)) for fleet in ("rentals", "orders")]
+    return int(not all(are_the_same))
 
 
 if __name__ == "__main__":

@@ -6,22 +6,17 @@ python benchmarks/planning.py [--against COMMIT] [--rounds N]
 import argparse
 import json
 import shutil
-import subprocess
 import tempfile
 from pathlib import Path
 
+from earlier import check_out
 from scale import fleet_of, simmatrix
 
-ROOT = Path(__file__).parent.parent
 AGENTS = 30
 
 
 def earlier(commit: str, top: Path) -> Path:
-    """`python -m` looks in the working folder first, so a copy of the package there is the one that runs."""
-    folder = fleet_of(AGENTS, top / "earlier")
-    archive = subprocess.run(["git", "archive", commit, "simmatrix_bdd"], cwd=ROOT, capture_output=True, check=True)
-    subprocess.run(["tar", "-x"], cwd=folder, input=archive.stdout, check=True)
-    return folder
+    return check_out(commit, fleet_of(AGENTS, top / "earlier"), "simmatrix_bdd")
 
 
 def with_branches(top: Path) -> Path:

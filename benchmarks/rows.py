@@ -1,27 +1,20 @@
 """The cost of a row of the reference matrix: against empty steps, the first release, and a row with every validator.
 
 Each variant is a real behave run. Its CPU time is taken from before_all to after_all, so start-up is left out.
-The variants alternate, and the best round of each counts.
 """
 
-import compileall
-import io
-import json
-import os
 import shutil
-import subprocess
-import sys
-import tarfile
 import tempfile
 from pathlib import Path
+from statistics import median
+
+from earlier import FIRST_RELEASE, ROOT, check_out, in_turns, ratio
+from metered import behave, meter
 
 from simmatrix_bdd import load_contract
 from simmatrix_bdd.checks.validators.loading import built_in
 from simmatrix_bdd.features.files import pending_changes
 
-ROOT = Path(__file__).parent.parent
-ROUNDS = int(os.environ.get("ROUNDS", "3"))
-RELEASE = "86e5b7b"
 EMPTY_STEPS = """
 from behave import step
 
@@ -29,71 +22,39 @@ from behave import step
 def nothing(context, anything):
     pass
 """
-TIMING = """
-import json, resource, time
-inner, memory = dict(globals()), []
-
-def before_all(context):
-    inner.get("before_all", id)(context)
-    context.began = time.process_time()
-
-def after_scenario(context, scenario):
-    inner.get("after_scenario", lambda *_: None)(context, scenario)
-    memory.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
-
-def after_all(context):
-    cost = (time.process_time() - context.began) / len(memory) * 1000
-    print("RESULT", json.dumps([cost, len(memory), memory[len(memory) // 5], memory[-1]]))
-
-after_all.capture = after_scenario.capture = False
-"""
 
 
 def project(folder: Path, extra: str = "", *, empty: bool = False) -> Path:
     shutil.copytree(ROOT / "examples/aviary", folder / "examples/aviary")
     (folder / "simmatrix.yaml").write_text((ROOT / "simmatrix.yaml").read_text() + extra)
     pending_changes(load_contract(folder / "simmatrix.yaml")).apply()
-    hooks = folder / "features/environment.py"
-    hooks.write_text(("" if empty else hooks.read_text()) + TIMING)
     if empty:
+        (folder / "features/environment.py").write_text("")
         (folder / "features/steps/simmatrix_steps.py").write_text(EMPTY_STEPS)
-    return folder
-
-
-def released(folder: Path) -> Path:
-    """That commit's whole repository, whose own package behave then finds first."""
-    archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, capture_output=True, check=True).stdout
-    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-        files.extraction_filter = getattr(tarfile, "data_filter", None)  # Debian 12 has none
-        files.extractall(folder)
-    for root in (folder, ROOT):  # as when they are installed
-        compileall.compile_dir(root / "simmatrix_bdd", quiet=1)
-    hooks = folder / "features/environment.py"
-    hooks.write_text(hooks.read_text() + TIMING)
-    return folder
-
-
-def measure(folder: Path) -> list[float]:
-    command = [sys.executable, "-m", "behave", "--format=progress", "features/matrix"]
-    output = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True).stdout
-    return json.loads(output.partition("RESULT")[2].splitlines()[0])
+    return meter(folder)
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         variants = {
             "empty steps": project(Path(name, "empty"), empty=True),
-            RELEASE: released(Path(name, "release")),
-            "in-process": project(Path(name, "plain")),
+            FIRST_RELEASE: meter(check_out(FIRST_RELEASE, Path(name, "release"))),
+            "now": project(Path(name, "plain")),
             "with validators": project(Path(name, "ridden"), f"validators: {list(built_in())}\n"),
         }
-        rounds = [{variant: measure(folder) for variant, folder in variants.items()} for _ in range(ROUNDS)]
-    best = {variant: min(measured[variant] for measured in rounds) for variant in variants}
-    for variant, (cost, rows, early, late) in best.items():
-        print(f"{variant:16} {cost:6.2f} ms a row over {rows} rows; {early:.0f} MB early on, {late:.0f} MB at the end")
-    print(f"a row costs {best['in-process'][0] / best['empty steps'][0]:.1f} times a row of empty steps (target: 6)")
-    print(f"a row costs {best['in-process'][0] / best[RELEASE][0]:.2f} times what it did at {RELEASE} (target: 1.25)")
-    print(f"the validators add {best['with validators'][0] / best['in-process'][0] - 1:.0%} (target: 20%)")
+        runs = in_turns(variants, lambda folder: behave(folder, "features/matrix"))
+        sampled = behave(variants["now"], "features/matrix", "-Dsample")
+    costs = {variant: [1000 * run.cpu / len(run.verdicts) for run in each] for variant, each in runs.items()}
+    for variant, (first, *_) in runs.items():
+        rows, memory = len(first.verdicts), first.megabytes
+        growth = f"{memory[rows // 5]:.0f} MB early on, {memory[-1]:.0f} MB at the end"
+        print(f"{variant:16} {median(costs[variant]):6.2f} ms a row over {rows} rows; {growth}")
+    print(f"a row costs {ratio(costs['now'], costs[FIRST_RELEASE])} times what it did at {FIRST_RELEASE} (target: 1)")
+    whole = ([run.seconds for run in runs[variant]] for variant in ("now", FIRST_RELEASE))
+    print(f"the whole command takes {ratio(*whole)} times as long")
+    print(f"a row costs {ratio(costs['now'], costs['empty steps'])} times a row of empty steps (target: 6)")
+    print(f"with the validators it costs {ratio(costs['with validators'], costs['now'])} times as much (target: 1.2)")
+    print(sampled.shares())
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Speed and memory of planning, generating, running and reporting, side by side.
+"""Speed and memory of planning, generating, running, reporting and exploring, side by side.
 
 python benchmarks/scale.py [--quick]
 """
@@ -19,6 +19,7 @@ from pathlib import Path
 from ruamel.yaml import YAML
 
 FLEET = Path(__file__).parent / "scale_fleet"
+ORDERS = Path(__file__).parent.parent / "examples/orders"
 CORE = ("heat", "overheat", "incidents")
 
 
@@ -87,6 +88,18 @@ def runs(folder: Path, few: int, many: int) -> Iterator[tuple[str, str]]:
     yield "The longer run against the shorter", change
 
 
+def explorations(top: Path, seconds: int) -> Iterator[tuple[str, str]]:
+    """Of a correct fleet with JetStream, FastAPI and a stub."""
+    folder = shutil.copytree(ORDERS, top / "orders")
+    peaks = []
+    for length in (seconds, 10 * seconds):
+        cost = simmatrix(folder, "explore", f"--for={length}s", "--jobs=1", "--seed=1", "--backend=in-process")
+        scenarios = json.loads((folder / "simmatrix-results/explore/run.json").read_text())["explored"]["scenarios"]
+        peaks.append(cost.megabytes)
+        yield f"`explore --for {length}s`, {scenarios:,} scenarios", figure(cost)
+    yield "The longer exploration against the shorter", f"peak memory {peaks[1] / peaks[0] - 1:+.0%}"
+
+
 def report(folder: Path, rows: int) -> Iterator[tuple[str, str]]:
     """Results of a real run with a planted defect, repeated up to that many. `merge` writes every report of them."""
     source = folder / "plant.py"
@@ -107,14 +120,15 @@ def report(folder: Path, rows: int) -> Iterator[tuple[str, str]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="a tenth of the rows")
+    parser.add_argument("--quick", action="store_true", help="a tenth of the rows and of the time")
     scale = 10 if parser.parse_args().quick else 1
     print(f"Python {platform.python_version()}, {os.cpu_count()} cores, load {os.getloadavg()[0]:.1f} at the start\n")
     print("| What | Measured |\n|---|---|")
     with tempfile.TemporaryDirectory() as name:
         nine = shutil.copytree(FLEET, Path(name, "nine"))
         simmatrix(nine, "generate")
-        for part in (commands(Path(name)), runs(nine, 58 * scale, 6 * scale), report(nine, 100_000 // scale)):
+        parts = commands(Path(name)), runs(nine, 58 * scale, 6 * scale), report(nine, 100_000 // scale)
+        for part in (*parts, explorations(Path(name), 60 // scale)):
             for what, measured in part:
                 print(f"| {what} | {measured} |", flush=True)
 

@@ -6,8 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from earlier import ROOT
 from mutants import FRONTIER, example_fleet
-from rows import ROOT
 from throughput import ROWS, simmatrix_run
 
 

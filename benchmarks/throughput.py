@@ -1,6 +1,7 @@
 """Cases a minute on real brokers with `--jobs auto`, beside the first release and beside plain Compose.
 
-The release runs every seventh row with `--jobs 4`. Compose repeats the healthy case, which is the frontier's shortest.
+The release runs an eighth of the matrix with `--jobs 4`.
+Compose repeats the healthy case, which is the frontier's shortest.
 Memory is how far the whole machine's use of it rose, so containers count too.
 """
 
@@ -16,7 +17,7 @@ from tempfile import TemporaryDirectory
 
 import psutil
 from backends import PlainCompose, timed
-from rows import RELEASE, ROOT, released
+from earlier import FIRST_RELEASE, ROOT, check_out
 
 from simmatrix_bdd.report.results import Folder, Result
 
@@ -54,10 +55,13 @@ def simmatrix_run(project: Path, out: Path, *arguments: str) -> Run:
 
 
 def compare_rows(folder: Path) -> None:
-    before = simmatrix_run(released(folder / "release"), folder / "before", *ROWS, "--jobs=4", "--shard=1/7")
-    now = simmatrix_run(ROOT, folder / "now", *ROWS, "--jobs=auto")
-    print(f"{RELEASE}, --jobs 4: {before}\nprocess, --jobs auto: {now}")
-    print(f"{now.a_minute / before.a_minute:.1f} times the rows a minute (aim: 4, in under 2 GB)", flush=True)
+    release = check_out(FIRST_RELEASE, folder / "release")
+    before = simmatrix_run(release, folder / "before", *ROWS, "--jobs=4", "--shard=1/8")
+    print(f"{FIRST_RELEASE}, --jobs 4: {before}")
+    for name, shard in (("the same eighth", "1/8"), ("all rows", "1/1")):
+        now = simmatrix_run(ROOT, folder / "now", *ROWS, "--jobs=auto", f"--shard={shard}")
+        print(f"{name}, --jobs auto: {now}")
+        print(f"{now.a_minute / before.a_minute:.1f} times the rows a minute (aim: 4, in under 2 GB)", flush=True)
 
 
 def compare_containers(folder: Path) -> None:

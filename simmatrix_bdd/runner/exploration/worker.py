@@ -4,7 +4,6 @@ It says `progress` with how many scenarios it has run, `finding` with a result, 
 `explored`.
 """
 
-import gc
 import os
 import re
 import time
@@ -41,7 +40,7 @@ from .task import Task
 
 _PROGRESS_EVERY, _MOST_NOTES = 0.25, 20
 _FORGET_EVERY = 150
-"""Scenarios. The runs to compare with take much memory, and few are needed again later. Old garbage does too."""
+"""Scenarios. The runs to compare with take much memory, and few are needed again later."""
 
 
 class Exploration:
@@ -83,7 +82,6 @@ class Exploration:
                 self._report_obstacle(Shrinker(setup, search.drawer, tried.draw, tried.run))
             if not self.explored.scenarios % _FORGET_EVERY:
                 forget_references()
-                gc.collect()
             if time.monotonic() > said + _PROGRESS_EVERY:
                 said = time.monotonic()
                 self._say("progress", self.explored.scenarios)

@@ -1,0 +1,1 @@
+CREATE TABLE batches (id INTEGER PRIMARY KEY, taken INTEGER);
