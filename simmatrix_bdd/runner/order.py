@@ -13,7 +13,8 @@ from ..report.results import MANIFEST, Folder, Result, Suspect, went_wrong
 from .plan import Listed, Plan
 
 _MOST_SUSPECTS = 50
-_CLAIMS = ("duplicates", "crashes", "concurrency", "reordering", "restarts", "errors", "outages", "upgrades")
+_CLAIMS = ("duplicates", "crashes", "reordering", "outages", "restarts", "concurrency", "errors", "upgrades")
+"""By how many planted defects each finds for the time that it takes."""
 
 
 class LastRun:

@@ -171,7 +171,7 @@ class Backlog:
         return len(self._returned) >= count
 
     def take(self, size: int) -> Chunk | None:
-        """A claim comes alone. It takes as long as dozens of other scenarios, and could keep the last worker busy."""
+        """A chunk runs in its file's order. A claim comes alone, since it takes as long as dozens of scenarios."""
         chunk = None
         for _ in range(size):
             position = self._returned.pop() if self._returned else next(self._positions, None)
@@ -179,7 +179,7 @@ class Backlog:
                 break
             file, place = self._plan.place(position)
             is_alone = self._plan.is_a_claim(position)
-            if chunk and (file != chunk.file or is_alone):
+            if chunk and (file != chunk.file or is_alone or position < max(chunk.places)):
                 self._returned.append(position)
                 break
             chunk = chunk or Chunk(file, {})

@@ -264,3 +264,13 @@ def test_the_switch(tmp_path, library, monkeypatch):
     monkeypatch.setenv("SIMMATRIX_WARM", "off")
     with pytest.raises(CannotTell, match='SIMMATRIX_WARM is "off"; wanted yes or no'):
         SimFleet(fleet_with(tmp_path), backend="process").__enter__()
+
+
+def test_a_case_waits_for_an_interpreter_that_is_still_importing(tmp_path, library, monkeypatch):
+    monkeypatch.setattr(starts, "_PATIENCE", 120)
+    library("heavy", "sum(range(20_000_000))")
+    contract = fleet_with(tmp_path, top="import heavy")
+    with SimFleet(contract, backend="process") as fleet:
+        assert not fleet.deployment.started_warm
+    with SimFleet(contract, backend="process") as fleet:
+        assert fleet.deployment.started_warm == {"a-1"}
