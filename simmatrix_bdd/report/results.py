@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Literal, NotRequired, TypedDict
 
 from pydantic import TypeAdapter, ValidationError
+from pydantic.dataclasses import dataclass as checked_dataclass
 
 from ..contract import Contract
 from ..contract.keys.stubs import StubMode
@@ -45,7 +46,7 @@ class Starved(TypedDict):
     rerun: str
 
 
-@dataclass(frozen=True)
+@checked_dataclass(frozen=True)
 class Suspect:
     """A scenario that went wrong, as a later run knows it again. Its line and its position may have changed by then."""
 

@@ -68,7 +68,7 @@ def execute(
             rule_out_warm_starts(plan, folder, jobs, warm)
             manifest.finished, manifest.stopped = not has_stopped, has_stopped
         if manifest.stopped:
-            manifest.warnings.append("--stop ended the run at its first failure. --resume runs the rest.")
+            manifest.warnings.append("--stop ended the run at its first failure. The next run begins with that one.")
         manifest.seconds += time.monotonic() - began
         manifest.add_versions(pool.versions)
         if pool.undecided and not manifest.finished:

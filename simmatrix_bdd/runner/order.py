@@ -8,7 +8,6 @@ from contextlib import suppress
 from itertools import chain
 
 from ..backends.releases.own_code import code_of
-from ..errors import CannotTell
 from ..report.results import MANIFEST, Folder, Result, Suspect, went_wrong
 from .plan import Listed, Plan
 
@@ -24,7 +23,7 @@ class LastRun:
         self.suspects: list[Suspect] = []
         """What went wrong there, or went wrong before and did not get its turn."""
         self._began = float("inf")
-        with suppress(CannotTell, OSError):
+        with suppress(Exception):  # however it is damaged, only the order is at stake
             manifest = folder.manifest()
             self._began = (folder.path / MANIFEST).stat().st_mtime - manifest.seconds
             self.suspects = _suspects(folder.results(), manifest.suspects)
@@ -42,12 +41,16 @@ def _suspects(results: Iterable[Result], older: list[Suspect]) -> list[Suspect]:
     waiting = dict.fromkeys(older)
     found: dict[Suspect, None] = {}
     for result in results:
-        name, claim = result.get("scenario", result["name"]), result.get("values", {}).get("claim")
-        suspect = Suspect(result["feature"], name, result["case"], result.get("row"), dict(claim or {}))
-        waiting.pop(suspect, None)
+        if waiting:
+            waiting.pop(_as_suspect(result), None)
         if went_wrong(result) and len(found) < _MOST_SUSPECTS:
-            found[suspect] = None
+            found[_as_suspect(result)] = None
     return [*found, *waiting][:_MOST_SUSPECTS]
+
+
+def _as_suspect(result: Result) -> Suspect:
+    name, claim = result.get("scenario", result["name"]), result.get("values", {}).get("claim")
+    return Suspect(result["feature"], name, result["case"], result.get("row"), dict(claim or {}))
 
 
 def in_order(plan: Plan, last: LastRun) -> Iterator[int]:

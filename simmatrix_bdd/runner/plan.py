@@ -161,6 +161,8 @@ class Backlog:
     def __init__(self, plan: Plan, positions: Iterable[int]) -> None:
         self._plan, self._positions = plan, filter(plan.has_scenario, positions)
         self._returned: list[int] = []
+        self.is_held_back = False
+        """Meanwhile it seems empty."""
 
     def put_back(self, positions: Iterable[int]) -> None:
         self._returned += sorted(positions, reverse=True)
@@ -168,7 +170,7 @@ class Backlog:
     def has(self, count: int) -> bool:
         """Whether at least that many are left."""
         self._returned[:0] = reversed(list(islice(self._positions, max(0, count - len(self._returned)))))
-        return len(self._returned) >= count
+        return len(self._returned) >= count and not self.is_held_back
 
     def take(self, size: int) -> Chunk | None:
         """A chunk runs in its file's order. A claim comes alone, since it takes as long as dozens of scenarios."""

@@ -5,7 +5,7 @@ import sys
 from contextlib import suppress
 
 from ..contract.keys.claims import Claim
-from ..errors import CannotTell, Circumstances, FleetFailure, LoadMayExplain
+from ..errors import Circumstances, FleetFailure, LoadMayExplain
 from ..explore.attempt import ClaimResult, try_point
 from ..explore.claims import try_claim
 from ..explore.errors.account import add_account
@@ -74,7 +74,7 @@ def survives(session: Session, agent: str, claim: Claim) -> None:
         if point := _failed_point(session, POINTS, agent, claim):
             try_point(setup, point, result, on_trial)
         else:
-            with suppress(CannotTell):  # the contract may have changed since
+            with suppress(Exception):  # the record may be outdated or damaged, and only the order is at stake
                 result.failed_before = _failed_point(session, FIRST_POINTS, agent, claim)
             try_claim(setup, result, on_trial)
         _refuse_excuses_made_by_load(result.leniency)

@@ -71,6 +71,19 @@ def test_a_defect_stays_red_on_a_starved_machine(tmp_path):
 
 
 @pytest.mark.external
+@pytest.mark.parametrize(
+    ("handle", "outcomes"),
+    [("pass", ["failed"]), ("await say(1) if os.path.exists(FIRST) else open(FIRST, 'w').close()", ["passed"] * 2)],
+    ids=["a defect", "only starved"],
+)
+def test_stop_has_a_starved_red_run_again_before_anything_else(tmp_path, handle, outcomes):
+    project = unsteady(tmp_path, handle).feature(ONE_SIGNAL * 2)
+    done = project.run(sys.executable, "-c", PRETENDING % 9, "run", "--stop")
+    assert [(each["position"], each["outcome"]) for each in results(project)] == list(enumerate(outcomes)), done.out
+    assert "Running 1 again alone" in done.out
+
+
+@pytest.mark.external
 def test_a_failure_on_a_calm_machine_is_never_retried_away(tmp_path):
     project = unsteady(tmp_path, "await say(1) if os.path.exists(FIRST) else open(FIRST, 'w').close()")
     done = project.run(sys.executable, "-c", PRETENDING % 3.9, "run", "--jobs=auto")

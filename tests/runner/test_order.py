@@ -108,10 +108,10 @@ def test_a_merge_says_that_a_shard_was_stopped(letters):
     assert (done.code, "Shard 1/2 did not finish." in done.out) == (1, True), done.out
 
 
-def test_results_that_cannot_be_read_only_lose_the_order(letters):
+@pytest.mark.parametrize("damage", ['"outcome":', '"values":null,"outcome":"failed"', '"row":"x","outcome":"failed"'])
+def test_results_that_cannot_be_read_only_lose_the_order(letters, damage):
     ran(letters.write("d.fails", ""), "--tags=@own", code=1)
-    with (letters.folder / "simmatrix-results/results.jsonl").open("a") as file:
-        file.write("not a result\n")
+    letters.edit("simmatrix-results/results.jsonl", '"outcome":"failed"', damage)
     assert ran(letters, "--tags=@own", code=1) == list("abcd")
 
 
@@ -148,6 +148,9 @@ def test_the_point_that_failed_comes_first_and_once_mended_all_are_tried_as_ever
     assert (first["points"], again["points"]) == (1, 0)
     assert first["point"] == again["point"]
     project.write("west.py", DESK.format(name="west", then=""))
+    earlier = project.read("simmatrix-results/results.jsonl")
+    assert claim(0) == correct
+    project.write("simmatrix-results/results.jsonl", earlier.replace('"arranged"', '"damaged"'))
     assert claim(0) == correct
 
 

@@ -53,11 +53,11 @@ class WorkerPool:
     def run(self, positions: Iterable[int]) -> Generator[list[Result], None, None]:
         """The lines of each position as it ends; none for a row that the tags pass over."""
         try:
-            yield from self._work_off(Backlog(self._plan, positions))
-            if self._starved:
-                print(f"Running {len(self._starved):,} again alone, which went red on a starved machine.", flush=True)
-                self._jobs, self._is_second_round = 1, True
-                yield from self._work_off(Backlog(self._plan, sorted(self._starved)))
+            backlog = Backlog(self._plan, positions)
+            while backlog.has(1):
+                yield from self._work_off(backlog)
+                yield from self._run_the_starved_again()
+                backlog.is_held_back = False
         finally:
             with uninterrupted(), self._undo:
                 for worker in self._workers.values():
@@ -65,12 +65,21 @@ class WorkerPool:
                 while self._workers:
                     self._workers.popitem()[1].close()
 
+    def _run_the_starved_again(self) -> Iterator[list[Result]]:
+        if self._starved:
+            print(f"Running {len(self._starved):,} again alone, which went red on a starved machine.", flush=True)
+            jobs, self._jobs, self._is_second_round = self._jobs, 1, True
+            yield from self._work_off(Backlog(self._plan, sorted(self._starved)))
+            self._jobs, self._is_second_round, self._starved = jobs, False, {}
+
     def _work_off(self, backlog: Backlog) -> Iterator[list[Result]]:
         self._dispatch(backlog)
         while self._workers:
             channels: list[Connection] = [worker.channel for worker in self._workers.values()]
             for channel in wait(channels, _LOOK_AGAIN if self._gauge else 1):
                 yield from self._receive(self._workers[channel], backlog)
+            if self._plan.settings.stop and self._starved and not self._is_second_round:
+                backlog.is_held_back = True  # their second run decides whether there is more to do
             self._dispatch(backlog)
 
     def _dispatch(self, backlog: Backlog) -> None:

@@ -52,6 +52,18 @@ def test_a_bundle_that_is_missing_or_has_been_spoiled_fails_at_once(tmp_path):
     assert said(probe_project(tmp_path, handle, top=BUNDLE)) == [True, True, "SSLError", "FileNotFoundError"]
 
 
+def test_a_context_keeps_a_bundle_whose_file_has_gone(tmp_path):
+    handle = """
+        import shutil
+        own = shutil.copy(BUNDLE, os.environ["DB"] + ".pem")
+        contexts = [ssl.create_default_context(cafile=own) for _ in range(2)]
+        os.remove(own)
+        await say([len(context.get_ca_certs()) for context in contexts])
+    """
+    authorities = len(ssl.create_default_context(cafile=certifi.where()).get_ca_certs())
+    assert said(probe_project(tmp_path, handle, top=BUNDLE)) == [[authorities] * 2]
+
+
 def test_a_librarys_large_cache_does_not_keep_dead_instances_and_its_singleton_stays(tmp_path, monkeypatch):
     (tmp_path / "hoarder.py").write_text(
         "import functools\n"

@@ -1,22 +1,23 @@
-"""Reads a bundle of certificates only when its context is first used. Importing this registers the substitutes.
+"""Parses a bundle of certificates only when its context is first used. Importing this registers the substitutes.
 
-An HTTP client such as httpx reads one whenever it is made, even for plain HTTP. That takes as long as a whole case.
+An HTTP client such as httpx loads one whenever it is made, even for plain HTTP. That takes as long as a whole case.
 """
 
 import os
 import ssl
 from contextlib import suppress
 from functools import partial
+from io import FileIO
 from typing import Any
 
 from ..processes.turn_state import TurnState, substitute
 from ..processes.virtual_process import VirtualProcess
 
-_SMALLEST_BUNDLE = 50_000
+_FEWEST_IN_A_BUNDLE = 20
 _USES = ("_wrap_bio", "_wrap_socket", "get_ca_certs", "cert_store_stats")
 _load = ssl.SSLContext.load_verify_locations
-_sound: set[object] = set()
-"""The files that have been read, each as it was then. A file that is new or broken is read at once."""
+_sound: set[int] = set()
+"""The hashes of those that have been parsed. One that is new or broken is parsed at once."""
 
 
 @substitute(ssl.SSLContext, "load_verify_locations")
@@ -29,14 +30,15 @@ def _load_later(
     capath: Any = None,
     cadata: Any = None,
 ) -> None:
-    is_plain = context.protocol == ssl.PROTOCOL_TLS_CLIENT and cadata is None and vars(context).keys().isdisjoint(_USES)
-    bundle = _bundle_at(cafile) if is_plain else None
-    if bundle and bundle in _sound:
-        load = partial(_load, context, os.path.abspath(cafile), capath)  # noqa: PTH100
-        vars(context).update({name: partial(_use, context, load, name) for name in _USES})
-    else:
+    may_wait = context.protocol == ssl.PROTOCOL_TLS_CLIENT and vars(context).keys().isdisjoint(_USES)
+    bundle = _bundle_in(cafile) if may_wait else ""
+    if not bundle or hash(bundle) not in _sound:
         original(context, cafile, capath, cadata)
-        _sound.add(bundle)
+        _sound.add(hash(bundle))
+        return
+    if capath is not None or cadata is not None:
+        original(context, None, capath, cadata)
+    vars(context).update({name: partial(_use, context, bundle, name) for name in _USES})
 
 
 @substitute(ssl.SSLContext, "set_default_verify_paths")
@@ -48,16 +50,20 @@ def _load_the_usual(state: TurnState, process: VirtualProcess, original: Any, co
     original(context)
 
 
-def _bundle_at(path: Any) -> tuple[int, ...] | None:
-    try:
-        found = os.stat(path)  # noqa: PTH116
-    except (OSError, TypeError, ValueError):
-        return None
-    return (found.st_dev, found.st_ino, found.st_size, found.st_ctime_ns) if found.st_size > _SMALLEST_BUNDLE else None
+def _bundle_in(path: Any) -> str:
+    """Empty unless the file has many certificates and nothing else. It is read now, since it may be gone later."""
+    with suppress(OSError, TypeError, ValueError):
+        if os.path.isfile(os.fspath(path)):  # noqa: PTH113
+            with FileIO(path) as file:
+                text = file.readall().decode("ascii", "ignore")
+            if text.count("-----BEGIN") == text.count("-----BEGIN CERTIFICATE-") >= _FEWEST_IN_A_BUNDLE:
+                return text
+    return ""
 
 
-def _use(context: ssl.SSLContext, load: partial[None], name: str, /, *args: Any, **options: Any) -> Any:
-    for each in _USES:
-        del vars(context)[each]
-    load()
+def _use(context: ssl.SSLContext, bundle: str, name: str, /, *args: Any, **options: Any) -> Any:
+    if name in vars(context):  # a caller may have kept the method
+        for each in _USES:
+            del vars(context)[each]
+        _load(context, cadata=bundle)
     return getattr(context, name)(*args, **options)

@@ -130,17 +130,18 @@ class Instance(VirtualProcess):
 
     def tidy(self, *actions: Callable[[], object]) -> None:
         """Run things that may run code of this dead instance. Nothing that it does counts, or stops the next."""
-        left = list(actions)
+        left, watchdog = list(actions), self._around.isolation.watchdog
 
         def body() -> None:
             actor.is_doomed = True
-            while left and not self._around.isolation.watchdog.is_overdue:
+            while left and not watchdog.is_overdue:
+                watchdog.hurry()
                 left.pop(0)()
 
         while before := len(left):
             actor = MainActor(self.scheduler, self, body)
             self._finish(actor)
-            if len(left) == before:
+            if len(left) == before:  # it was halted before it began
                 del left[0]
 
     def _finish(self, actor: Actor) -> None:
