@@ -52,9 +52,8 @@ class ClaimResult:
 
 
 def try_point(setup: Setup, point: Point, result: ClaimResult, on_trial: OnTrial = lambda *_: None) -> list[Choice]:
-    """Returns the choices that its run made, if it has other schedules."""
+    """Returns the choices that its run made."""
     fleet = setup.fleet(point.arranged.build())
-    choices = chooser_of(fleet.deployment).choices if point.has_schedules else []
     try:
         with fleet:
             try:
@@ -88,7 +87,7 @@ def try_point(setup: Setup, point: Point, result: ClaimResult, on_trial: OnTrial
         raise
     except CannotTell as error:
         raise CannotTell(f"{result.agent}, at {point.words}: {error}") from None
-    return choices
+    return chooser_of(fleet.deployment).choices
 
 
 def _judge(fleet: SimFleet, result: ClaimResult) -> None:

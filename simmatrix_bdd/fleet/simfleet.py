@@ -19,7 +19,7 @@ from ..deployment import Comparable, Deployment
 from ..deployment.backend_pool import backend_named
 from ..deployment.observations import signs_in_stores
 from ..errors import CannotTell, FleetFailure, MaskedError
-from ..faults.troubles.preemption import Preemption, chooser_of
+from ..faults.troubles.preemption import chooser_of
 from ..history.snapshot import Snapshot
 from ..history.tables import Table
 from ..load import find_contract, load_contract
@@ -72,8 +72,8 @@ class SimFleet:
         self.deployment = Deployment(contract, self.case, self.backend, seed, restore, comparable, observed)
         self.player = Player(self.deployment)
         self.history = self.deployment.history
-        if any(isinstance(event, Preemption) for event in self.case.timeline):
-            chooser_of(self.deployment)  # it counts from the first signal
+        if comparable:
+            chooser_of(self.deployment)  # its choices show which other schedules are worth trying
 
     def __enter__(self) -> Self:
         self.deployment.open()

@@ -45,11 +45,11 @@ def execute(
     with folder.claimed(), signals_as_interrupts(), closing(WarmFolder()) as warm:
         asked = plan.asked | {"--failed": only is not None}
         manifest = RunManifest("simmatrix", 1, describe_fleet(plan.contract), asked, plan.settings.shard)
+        manifest.warnings = [*_staleness(plan.contract), *warnings]
+        manifest.versions = {"Python": platform.python_version(), "simmatrix-bdd": version("simmatrix-bdd")}
         last = last or LastRun(folder)
         manifest.suspects = last.suspects
         plan = plan.but(first_points=json.dumps([each.claim for each in last.suspects if "point" in each.claim]))
-        manifest.warnings = [*_staleness(plan.contract), *warnings]
-        manifest.versions = {"Python": platform.python_version(), "simmatrix-bdd": version("simmatrix-bdd")}
         if resume and os.path.lexists(folder.path / MANIFEST):
             earlier = _reopen(folder, manifest)
             manifest.seconds = earlier.seconds

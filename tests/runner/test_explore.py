@@ -3,12 +3,11 @@
 import json
 import re
 import signal
-import subprocess
-import sys
 
 import pytest
 
 from tests.fleets.inns import inn, mended
+from tests.fleets.planted import started
 from tests.support.rig import need_backend
 
 pytestmark = pytest.mark.slow
@@ -140,8 +139,7 @@ def test_shards_merge_and_a_defect_that_both_found_counts_once(tmp_path):
 
 def test_ctrl_c_keeps_what_it_has_found(tmp_path):
     project = inn(tmp_path, "cuts off a cent")
-    command = [sys.executable, "-m", "simmatrix_bdd", "explore", "--for", "10m", "--seed", "1", "--jobs", "1"]
-    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as running:
+    with started(project, "explore", "--for", "10m", "--seed", "1", "--jobs", "1") as running:
         next(line for line in running.stdout if line.startswith("found after"))
         running.send_signal(signal.SIGINT)
         assert "The exploration was interrupted" in running.stdout.read()

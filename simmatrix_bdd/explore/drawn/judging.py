@@ -87,7 +87,7 @@ class Run:
 
 def run_draw(setup: Setup, draw: Draw, *, is_hasty: bool = True, on_failure: Look = lambda _: None) -> Run:
     def play(fleet: SimFleet, run: Run) -> None:
-        chooser, chances = chooser_of(fleet.deployment), Chances(fleet, setup)
+        chances = Chances(fleet, setup)
         for preemption in draw.schedule:
             fleet.apply(preemption)
         played = 0
@@ -107,7 +107,7 @@ def run_draw(setup: Setup, draw: Draw, *, is_hasty: bool = True, on_failure: Loo
         fleet.deployment.chain.remove(chances)
         if draw.is_undisturbed:
             chances.add_swaps(draw)
-        run.chances, run.choices = chances.found, list(chooser.choices)
+        run.chances, run.choices = chances.found, list(chooser_of(fleet.deployment).choices)
 
     return _run(setup, draw.arranged(setup.contract).build(), play, is_hasty, on_failure)
 
