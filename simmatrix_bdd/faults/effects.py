@@ -4,7 +4,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from ..deployment import Deployment
-from ..errors import CannotTell, PointMissed
+from ..errors import PointMissed
 from ..history.traffic import Kind
 from ..rule_chain import EffectKind, Rule
 from .at_input import AtInput
@@ -36,7 +36,7 @@ class Interruption(AtInput):
             if not isinstance(other := gate.trouble, Interruption):
                 continue
             if (other.agent, other.subject, gate.serial_of(other.subject, other.n)) == point:
-                raise CannotTell(
+                raise PointMissed(
                     f"an input is interrupted once, and its redelivery has the next number: {other.sentence()}"
                 )
 

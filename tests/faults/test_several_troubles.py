@@ -160,7 +160,7 @@ def test_a_correct_fleet_is_never_blamed_for_any_mix_of_troubles(tmp_path):
         try:
             try_point(Setup(contract, "in-process", 0), Point(arranged, "a mix"), ClaimResult("biller", "crashes"))
         except CannotTell as error:
-            assert isinstance(error, PointMissed) or "an input is interrupted once" in str(error)
+            assert isinstance(error, PointMissed)
             judged.append(False)
         else:
             judged.append(True)
