@@ -3,13 +3,12 @@
 Defects of value are left out, since the first scenario shows them in any order. The argument is N, by default 3.
 """
 
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 from statistics import median
 
+import scale
 from scoring import generate
 from value_defects import DEFECTS, Defect, copy_fleet
 
@@ -19,11 +18,7 @@ WAYS = ("behave, in the files' order", "run, with no run before", "run, after th
 
 
 def seconds_of(folder: Path, *command: str, code: int = 1) -> float:
-    began = time.perf_counter()
-    done = subprocess.run([sys.executable, "-m", *command], cwd=folder, capture_output=True, text=True)
-    if done.returncode != code:
-        sys.exit(f"{' '.join(command)} exited {done.returncode}:\n{done.stdout[-2000:]}{done.stderr}")
-    return time.perf_counter() - began
+    return scale.measure(folder, *command, code=code).seconds
 
 
 def measure(defect: Defect) -> list[float]:

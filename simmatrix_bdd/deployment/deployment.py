@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 
 from ..backends.base import CaseSetup, Launch, OnThisMachine, OnVirtualTime, StartingWarm, World
@@ -211,11 +211,7 @@ class Deployment:
         return self.observed.periodic_rows.strip(contents, signal_ids)
 
     def compared_contents(self) -> Contents:
-        return without_the_ignored(self.contents(), self._rules)
-
-    @cached_property
-    def _rules(self) -> Rules:
-        return Rules.of(self.contract)
+        return without_the_ignored(self.contents(), Rules.of(self.contract))
 
     @property
     def quiet(self) -> float:

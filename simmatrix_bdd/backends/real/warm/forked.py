@@ -26,15 +26,12 @@ class Forked:
 
     def poll(self) -> int | None:
         with suppress(BlockingIOError):
-            return self._await_status(0)
+            return self.wait(0)
         return None
 
     def wait(self, timeout: float | None = None) -> int:
-        return self._await_status(timeout)
-
-    def _await_status(self, seconds: float | None) -> int:
         if self._status is None:
-            self._line.settimeout(seconds)
+            self._line.settimeout(timeout)
             self._status = int(self._read_line() or -signal.SIGKILL)
             self._line.close()
         return self._status

@@ -31,6 +31,7 @@ class Garbage:
         if not next(_cases) % _THOROUGH_EVERY:
             _empty_large_caches()
             gc.collect()
+            return
         passed = [generation for generation, count in enumerate(_passes()) if count != self._passes[generation]]
         gc.collect(min(max(passed, default=-1) + 1, 2))
 

@@ -17,9 +17,10 @@ class Timers:
         self._clock, self._noted, self._is_own = clock, noted, is_own
 
     def note(self, seconds: float) -> None:
-        if _SHORTEST - 1e-3 <= seconds <= _LONGEST and round(seconds) not in self._noted:
+        has_room = len(self._noted) < _MOST_NOTED
+        if has_room and _SHORTEST - 1e-3 <= seconds <= _LONGEST and round(seconds) not in self._noted:
             module = setter()
-            if (module == "__main__" or self._is_own(module)) and len(self._noted) < _MOST_NOTED:
+            if module == "__main__" or self._is_own(module):
                 self._noted[round(seconds)] = self._clock.now
 
 
