@@ -38,8 +38,10 @@ def stamp_of(seconds: float, began: Moment, seen: Moment) -> Stamp:
         clock: (seconds - latest, seconds - earliest // unit * unit)
         for clock, earliest, latest in zip(Moment._fields, began, seen, strict=True)
     }
-    near = {clock: limits for clock, limits in added.items() if abs(limits[0]) <= DAY}
-    return Stamp(seconds, near or added)
+    # A time near the agents' clock is theirs. One near the machine's may be theirs too: a year on, that can be today.
+    if abs(added["agents"][0]) <= DAY < abs(added["machine"][0]):
+        del added["machine"]
+    return Stamp(seconds, added)
 
 
 def gap(found: Stamp, wanted: Stamp) -> float:
