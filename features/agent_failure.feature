@@ -9,124 +9,49 @@ Feature: What the aviary records when agents are down
 
   A sensor is one microphone. An entity is a sighting, and its evidence is the classifiers' detections.
   In a list, "x2" means twice.
-
-  - One signal: one bird call
-  - The agent audio-motion: the microphone
-  - The agent bird-detection: the bird classifier
-  - The agent crow-detection: the crow classifier
-  - The agent audio-events: the sound classifier
-  - The agent event-correlator: the correlator
-  - The type audio.motion: the recording
-  - The type species.detected: the species
-  - The type crow.analyzed: the crow analysis
-  - The type audio.classified: the kind of sound
-  - The type entity: the sighting
+  Signals: one signal (one bird call)
+  Agents: audio-motion (the microphone), bird-detection (the bird classifier), crow-detection (the crow classifier),
+          audio-events (the sound classifier), event-correlator (the correlator)
+  Types: audio.motion (the recording), species.detected (the species), crow.analyzed (the crow analysis),
+         audio.classified (the kind of sound), entity (the sighting)
 
   This file shows 17 cases. The whole matrix has 505 combinations;
   matrix/ holds them all.
 
   Rule: The classifiers that are left still agree on one sighting
 
-    @healthy @ci
-    Scenario: With everything up, the fleet keeps the sighting, the recording, the species, the crow analysis and the kind of sound
+    Scenario Outline: With <down> down, the fleet keeps the sighting
+      Given the fleet runs without <down>
       When one signal is sent
       Then that leads to exactly:
-        | entities           | 1                                                                       |
-        | evidence           | species.detected, crow.analyzed, audio.classified                       |
-        | pieces of evidence | 3, from 1 sensor                                                        |
-        | stored             | audio.motion, species.detected, crow.analyzed, audio.classified         |
-        | published          | audio.motion, species.detected, crow.analyzed, audio.classified, entity |
+        | entities           | 1                                |
+        | evidence           | <evidence>                       |
+        | pieces of evidence | <pieces of evidence>             |
+        | stored             | <evidence>, audio.motion         |
+        | published          | <evidence>, audio.motion, entity |
       And the entity has at least 1 corvid evidence type
       And every stored record traces back to its signal
 
-    @n-1 @ci
-    Scenario: With the microphone down, the fleet keeps nothing; it loses the sighting, the recording, the species, the crow analysis and the kind of sound
-      Given the fleet runs without audio-motion
-      When one signal is sent
-      Then that leads to exactly:
-        | entities  | 0    |
-        | stored    | none |
-        | published | none |
+      @healthy @ci
+      Examples: The healthy fleet
+        | down                           | evidence                                          | pieces of evidence |
+        | none                           | species.detected, crow.analyzed, audio.classified | 3, from 1 sensor   |
 
-    @n-1 @classifiers @ci
-    Scenario: With the bird classifier down, the fleet keeps the sighting; it loses the species
-      Given the fleet runs without bird-detection
-      When one signal is sent
-      Then that leads to exactly:
-        | entities           | 1                                                     |
-        | evidence           | crow.analyzed, audio.classified                       |
-        | pieces of evidence | 2, from 1 sensor                                      |
-        | stored             | audio.motion, crow.analyzed, audio.classified         |
-        | published          | audio.motion, crow.analyzed, audio.classified, entity |
-      And the entity has at least 1 corvid evidence type
-      And every stored record traces back to its signal
+      @n-1 @classifiers @ci
+      Examples: One of the classifiers down: what is missing is lost
+        | down                           | evidence                                          | pieces of evidence |
+        | bird-detection                 | crow.analyzed, audio.classified                   | 2, from 1 sensor   |
+        | crow-detection                 | species.detected, audio.classified                | 2, from 1 sensor   |
+        | audio-events                   | species.detected, crow.analyzed                   | 2, from 1 sensor   |
 
-    @n-1 @classifiers @ci
-    Scenario: With the crow classifier down, the fleet keeps the sighting; it loses the crow analysis
-      Given the fleet runs without crow-detection
-      When one signal is sent
-      Then that leads to exactly:
-        | entities           | 1                                                        |
-        | evidence           | species.detected, audio.classified                       |
-        | pieces of evidence | 2, from 1 sensor                                         |
-        | stored             | audio.motion, species.detected, audio.classified         |
-        | published          | audio.motion, species.detected, audio.classified, entity |
-      And the entity has at least 1 corvid evidence type
-      And every stored record traces back to its signal
+      @n-2
+      Examples: Two agents down: what is missing is lost
+        | down                           | evidence                                          | pieces of evidence |
+        | bird-detection, crow-detection | audio.classified                                  | 1, from 1 sensor   |
+        | bird-detection, audio-events   | crow.analyzed                                     | 1, from 1 sensor   |
+        | crow-detection, audio-events   | species.detected                                  | 1, from 1 sensor   |
 
-    @n-1 @classifiers @ci
-    Scenario: With the sound classifier down, the fleet keeps the sighting; it loses the kind of sound
-      Given the fleet runs without audio-events
-      When one signal is sent
-      Then that leads to exactly:
-        | entities           | 1                                                     |
-        | evidence           | species.detected, crow.analyzed                       |
-        | pieces of evidence | 2, from 1 sensor                                      |
-        | stored             | audio.motion, species.detected, crow.analyzed         |
-        | published          | audio.motion, species.detected, crow.analyzed, entity |
-      And the entity has at least 1 corvid evidence type
-      And every stored record traces back to its signal
-
-    @n-2
-    Scenario: With the bird classifier and the crow classifier down, the fleet keeps the sighting; it loses the species and the crow analysis
-      Given the fleet runs without bird-detection, crow-detection
-      When one signal is sent
-      Then that leads to exactly:
-        | entities           | 1                                      |
-        | evidence           | audio.classified                       |
-        | pieces of evidence | 1, from 1 sensor                       |
-        | stored             | audio.motion, audio.classified         |
-        | published          | audio.motion, audio.classified, entity |
-      And the entity has at least 1 corvid evidence type
-      And every stored record traces back to its signal
-
-    @n-2
-    Scenario: With the bird classifier and the sound classifier down, the fleet keeps the sighting; it loses the species and the kind of sound
-      Given the fleet runs without bird-detection, audio-events
-      When one signal is sent
-      Then that leads to exactly:
-        | entities           | 1                                   |
-        | evidence           | crow.analyzed                       |
-        | pieces of evidence | 1, from 1 sensor                    |
-        | stored             | audio.motion, crow.analyzed         |
-        | published          | audio.motion, crow.analyzed, entity |
-      And the entity has at least 1 corvid evidence type
-      And every stored record traces back to its signal
-
-    @n-2
-    Scenario: With the crow classifier and the sound classifier down, the fleet keeps the sighting; it loses the crow analysis and the kind of sound
-      Given the fleet runs without crow-detection, audio-events
-      When one signal is sent
-      Then that leads to exactly:
-        | entities           | 1                                      |
-        | evidence           | species.detected                       |
-        | pieces of evidence | 1, from 1 sensor                       |
-        | stored             | audio.motion, species.detected         |
-        | published          | audio.motion, species.detected, entity |
-      And the entity has at least 1 corvid evidence type
-      And every stored record traces back to its signal
-
-    Scenario Outline: With <down> down, the fleet keeps nothing; it loses the sighting, the recording, the species, the crow analysis and the kind of sound
+    Scenario Outline: With <down> down, the fleet keeps nothing
       Given the fleet runs without <down>
       When one signal is sent
       Then that leads to exactly:
@@ -134,8 +59,13 @@ Feature: What the aviary records when agents are down
         | stored    | none |
         | published | none |
 
+      @n-1 @ci
+      Examples: With the microphone down: what is missing is lost
+        | down                         |
+        | audio-motion                 |
+
       @n-2
-      Examples: Two agents down
+      Examples: Two agents down: what is missing is lost
         | down                         |
         | audio-motion, bird-detection |
         | audio-motion, crow-detection |
@@ -143,15 +73,15 @@ Feature: What the aviary records when agents are down
 
   Rule: An agent that is started again takes part again
 
-    @restart @ci
-    Scenario: With the microphone stopped for a while, the fleet keeps nothing; it loses the sighting, the recording, the species, the crow analysis and the kind of sound
+    Scenario Outline: With <agent> stopped for a while, what is missing is lost
       Given one signal has had its usual outcome
-      When audio-motion is stopped and one signal is sent
+      When <agent> is stopped and one signal is sent
       Then that leads to exactly:
-        | entities  | 0    |
-        | stored    | none |
-        | published | none |
-      When audio-motion is started and one signal is sent
+        | entities  | <entities>                   |
+        | evidence  | <evidence>                   |
+        | stored    | <stored>                     |
+        | published | <stored>, entity x<entities> |
+      When <agent> is started and one signal is sent
       Then that leads to exactly:
         | entities           | 1                                                                       |
         | evidence           | species.detected, crow.analyzed, audio.classified                       |
@@ -161,80 +91,14 @@ Feature: What the aviary records when agents are down
       And the entity has at least 1 corvid evidence type
       And every stored record traces back to its signal
 
-    @restart @ci
-    Scenario: With the bird classifier stopped for a while, the fleet keeps the sighting; it loses the species
-      Given one signal has had its usual outcome
-      When bird-detection is stopped and one signal is sent
-      Then that leads to exactly:
-        | entities  | 1                                                     |
-        | evidence  | crow.analyzed, audio.classified                       |
-        | stored    | audio.motion, crow.analyzed, audio.classified         |
-        | published | audio.motion, crow.analyzed, audio.classified, entity |
-      When bird-detection is started and one signal is sent
-      Then that leads to exactly:
-        | entities           | 1                                                                       |
-        | evidence           | species.detected, crow.analyzed, audio.classified                       |
-        | pieces of evidence | 3, from 1 sensor                                                        |
-        | stored             | audio.motion, species.detected, crow.analyzed, audio.classified         |
-        | published          | audio.motion, species.detected, crow.analyzed, audio.classified, entity |
-      And the entity has at least 1 corvid evidence type
-      And every stored record traces back to its signal
-
-    @restart @ci
-    Scenario: With the crow classifier stopped for a while, the fleet keeps the sighting; it loses the crow analysis
-      Given one signal has had its usual outcome
-      When crow-detection is stopped and one signal is sent
-      Then that leads to exactly:
-        | entities  | 1                                                        |
-        | evidence  | species.detected, audio.classified                       |
-        | stored    | audio.motion, species.detected, audio.classified         |
-        | published | audio.motion, species.detected, audio.classified, entity |
-      When crow-detection is started and one signal is sent
-      Then that leads to exactly:
-        | entities           | 1                                                                       |
-        | evidence           | species.detected, crow.analyzed, audio.classified                       |
-        | pieces of evidence | 3, from 1 sensor                                                        |
-        | stored             | audio.motion, species.detected, crow.analyzed, audio.classified         |
-        | published          | audio.motion, species.detected, crow.analyzed, audio.classified, entity |
-      And the entity has at least 1 corvid evidence type
-      And every stored record traces back to its signal
-
-    @restart @ci
-    Scenario: With the sound classifier stopped for a while, the fleet keeps the sighting; it loses the kind of sound
-      Given one signal has had its usual outcome
-      When audio-events is stopped and one signal is sent
-      Then that leads to exactly:
-        | entities  | 1                                                     |
-        | evidence  | species.detected, crow.analyzed                       |
-        | stored    | audio.motion, species.detected, crow.analyzed         |
-        | published | audio.motion, species.detected, crow.analyzed, entity |
-      When audio-events is started and one signal is sent
-      Then that leads to exactly:
-        | entities           | 1                                                                       |
-        | evidence           | species.detected, crow.analyzed, audio.classified                       |
-        | pieces of evidence | 3, from 1 sensor                                                        |
-        | stored             | audio.motion, species.detected, crow.analyzed, audio.classified         |
-        | published          | audio.motion, species.detected, crow.analyzed, audio.classified, entity |
-      And the entity has at least 1 corvid evidence type
-      And every stored record traces back to its signal
-
-    @restart @ci
-    Scenario: With the correlator stopped for a while, the fleet keeps the recording, the species, the crow analysis and the kind of sound; it loses the sighting
-      Given one signal has had its usual outcome
-      When event-correlator is stopped and one signal is sent
-      Then that leads to exactly:
-        | entities  | 0                                                               |
-        | stored    | audio.motion, species.detected, crow.analyzed, audio.classified |
-        | published | audio.motion, species.detected, crow.analyzed, audio.classified |
-      When event-correlator is started and one signal is sent
-      Then that leads to exactly:
-        | entities           | 1                                                                       |
-        | evidence           | species.detected, crow.analyzed, audio.classified                       |
-        | pieces of evidence | 3, from 1 sensor                                                        |
-        | stored             | audio.motion, species.detected, crow.analyzed, audio.classified         |
-        | published          | audio.motion, species.detected, crow.analyzed, audio.classified, entity |
-      And the entity has at least 1 corvid evidence type
-      And every stored record traces back to its signal
+      @restart @ci
+      Examples: Restarts
+        | agent            | entities | evidence                           | stored                                                          |
+        | audio-motion     | 0        | none                               | none                                                            |
+        | bird-detection   | 1        | crow.analyzed, audio.classified    | audio.motion, crow.analyzed, audio.classified                   |
+        | crow-detection   | 1        | species.detected, audio.classified | audio.motion, species.detected, audio.classified                |
+        | audio-events     | 1        | species.detected, crow.analyzed    | audio.motion, species.detected, crow.analyzed                   |
+        | event-correlator | 0        | none                               | audio.motion, species.detected, crow.analyzed, audio.classified |
 
   Rule: Open questions are tried on every run, until they are settled
 

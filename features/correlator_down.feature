@@ -5,20 +5,7 @@ Feature: What the aviary keeps when it cannot name a bird
 
   In short: what was recorded before the missing stage is kept, and nothing after it is made up.
 
-  A sensor is one microphone. An entity is a sighting, and its evidence is the classifiers' detections.
-  In a list, "x2" means twice.
-
-  - One signal: one bird call
-  - The agent audio-motion: the microphone
-  - The agent bird-detection: the bird classifier
-  - The agent crow-detection: the crow classifier
-  - The agent audio-events: the sound classifier
-  - The agent event-correlator: the correlator
-  - The type audio.motion: the recording
-  - The type species.detected: the species
-  - The type crow.analyzed: the crow analysis
-  - The type audio.classified: the kind of sound
-  - The type entity: the sighting
+  agent_failure.feature explains the words.
 
   This file shows 2 cases. The whole matrix has 505 combinations;
   matrix/ holds them all.
@@ -26,7 +13,7 @@ Feature: What the aviary keeps when it cannot name a bird
   Rule: Without the correlator, detections are kept but there is no sighting
 
     @correlator-down @ci
-    Scenario: With the correlator down, the fleet keeps the recording, the species, the crow analysis and the kind of sound; it loses the sighting
+    Scenario: With the correlator down, the fleet loses the sighting
       Given the fleet runs without event-correlator
       When one signal is sent
       Then that leads to exactly:
@@ -38,7 +25,7 @@ Feature: What the aviary keeps when it cannot name a bird
   Rule: Without classifiers, only the sound is kept
 
     @all-down @classifiers @ci
-    Scenario: With the classifiers down, the fleet keeps the recording; it loses the sighting, the species, the crow analysis and the kind of sound
+    Scenario: With the classifiers down, the fleet keeps the recording
       Given the fleet runs without bird-detection, crow-detection, audio-events
       When one signal is sent
       Then that leads to exactly:

@@ -6,76 +6,51 @@ Feature: What the aviary records when several microphones hear one bird
 
   In short: one bird is one sighting, however many microphones hear it, and each microphone adds its evidence.
 
-  A sensor is one microphone. An entity is a sighting, and its evidence is the classifiers' detections.
-  In a list, "x2" means twice.
-
-  - One signal: one bird call
-  - The agent audio-motion: the microphone
-  - The agent bird-detection: the bird classifier
-  - The agent crow-detection: the crow classifier
-  - The agent audio-events: the sound classifier
-  - The agent event-correlator: the correlator
-  - The type audio.motion: the recording
-  - The type species.detected: the species
-  - The type crow.analyzed: the crow analysis
-  - The type audio.classified: the kind of sound
-  - The type entity: the sighting
+  agent_failure.feature explains the words.
 
   This file shows 4 cases. The whole matrix has 505 combinations;
   matrix/ holds them all.
 
   Rule: Every instance counts, and none counts twice
 
-    @single-host @ci
-    Scenario: With the microphone running 2 times on one host, nothing is lost, and more is kept than usual
-      Given audio-motion runs 2 instances
+    Scenario Outline: With the microphone running <instances> times, nothing is lost, and more is kept than usual
+      Given audio-motion runs <instances> instances
       When one signal is sent
       Then that leads to exactly:
-        | entities           | 1                                                                                   |
-        | evidence           | species.detected, crow.analyzed, audio.classified                                   |
-        | pieces of evidence | 6, from 2 sensors                                                                   |
-        | stored             | audio.motion x2, species.detected x2, crow.analyzed x2, audio.classified x2         |
-        | published          | audio.motion x2, species.detected x2, crow.analyzed x2, audio.classified x2, entity |
+        | entities           | 1                                                                 |
+        | evidence           | species.detected, crow.analyzed, audio.classified                 |
+        | pieces of evidence | <pieces of evidence>                                              |
+        | stored             | audio.motion x<instances>, species.detected x<instances>,         |
+        |                    | crow.analyzed x<instances>, audio.classified x<instances>         |
+        | published          | audio.motion x<instances>, species.detected x<instances>,         |
+        |                    | crow.analyzed x<instances>, audio.classified x<instances>, entity |
       And the entity has at least 1 corvid evidence type
       And every stored record traces back to its signal
 
-    @single-host @ci
-    Scenario: With the microphone running 3 times on one host, nothing is lost, and more is kept than usual
-      Given audio-motion runs 3 instances
-      When one signal is sent
-      Then that leads to exactly:
-        | entities           | 1                                                                                   |
-        | evidence           | species.detected, crow.analyzed, audio.classified                                   |
-        | pieces of evidence | 9, from 3 sensors                                                                   |
-        | stored             | audio.motion x3, species.detected x3, crow.analyzed x3, audio.classified x3         |
-        | published          | audio.motion x3, species.detected x3, crow.analyzed x3, audio.classified x3, entity |
-      And the entity has at least 1 corvid evidence type
-      And every stored record traces back to its signal
+      @single-host @ci
+      Examples: On one host
+        | instances | pieces of evidence |
+        | 2         | 6, from 2 sensors  |
+        | 3         | 9, from 3 sensors  |
 
   Rule: It makes no difference where the instances run
 
-    @multi-host @ci
-    Scenario: With the microphone on 2 hosts, nothing is lost, and more is kept than usual
-      Given audio-motion runs 1 instance on each of 2 hosts
+    Scenario Outline: With the microphone on <hosts> hosts, nothing is lost, and more is kept than usual
+      Given audio-motion runs 1 instance on each of <hosts> hosts
       When one signal is sent
       Then that leads to exactly:
-        | entities           | 1                                                                                   |
-        | evidence           | species.detected, crow.analyzed, audio.classified                                   |
-        | pieces of evidence | 6, from 2 sensors                                                                   |
-        | stored             | audio.motion x2, species.detected x2, crow.analyzed x2, audio.classified x2         |
-        | published          | audio.motion x2, species.detected x2, crow.analyzed x2, audio.classified x2, entity |
+        | entities           | 1                                                                         |
+        | evidence           | species.detected, crow.analyzed, audio.classified                         |
+        | pieces of evidence | <pieces of evidence>                                                      |
+        | stored             | audio.motion x<hosts>, species.detected x<hosts>, crow.analyzed x<hosts>, |
+        |                    | audio.classified x<hosts>                                                 |
+        | published          | audio.motion x<hosts>, species.detected x<hosts>, crow.analyzed x<hosts>, |
+        |                    | audio.classified x<hosts>, entity                                         |
       And the entity has at least 1 corvid evidence type
       And every stored record traces back to its signal
 
-    @multi-host @ci
-    Scenario: With the microphone on 3 hosts, nothing is lost, and more is kept than usual
-      Given audio-motion runs 1 instance on each of 3 hosts
-      When one signal is sent
-      Then that leads to exactly:
-        | entities           | 1                                                                                   |
-        | evidence           | species.detected, crow.analyzed, audio.classified                                   |
-        | pieces of evidence | 9, from 3 sensors                                                                   |
-        | stored             | audio.motion x3, species.detected x3, crow.analyzed x3, audio.classified x3         |
-        | published          | audio.motion x3, species.detected x3, crow.analyzed x3, audio.classified x3, entity |
-      And the entity has at least 1 corvid evidence type
-      And every stored record traces back to its signal
+      @multi-host @ci
+      Examples: Spread over hosts
+        | hosts | pieces of evidence |
+        | 2     | 6, from 2 sensors  |
+        | 3     | 9, from 3 sensors  |

@@ -6,29 +6,15 @@ Feature: What the aviary records when it is spread over hosts
 
   In short: where agents run does not matter, as long as their hosts can reach each other.
 
-  A sensor is one microphone. An entity is a sighting, and its evidence is the classifiers' detections.
-  In a list, "x2" means twice.
-
-  - One signal: one bird call
-  - The agent audio-motion: the microphone
-  - The agent bird-detection: the bird classifier
-  - The agent crow-detection: the crow classifier
-  - The agent audio-events: the sound classifier
-  - The agent event-correlator: the correlator
-  - The type audio.motion: the recording
-  - The type species.detected: the species
-  - The type crow.analyzed: the crow analysis
-  - The type audio.classified: the kind of sound
-  - The type entity: the sighting
+  agent_failure.feature explains the words.
 
   This file shows 7 cases. The whole matrix has 505 combinations;
   matrix/ holds them all.
 
   Rule: A bird is the same sighting on one host and on five
 
-    @single-host
-    Scenario: On one host, nothing is lost
-      Given the agents run on one host
+    Scenario Outline: On <hosts>, nothing is lost
+      Given the agents run on <hosts>
       When one signal is sent
       Then that leads to exactly:
         | entities           | 1                                                                       |
@@ -39,30 +25,27 @@ Feature: What the aviary records when it is spread over hosts
       And the entity has at least 1 corvid evidence type
       And every stored record traces back to its signal
 
-    @multi-host @ci
-    Scenario: On a host each, nothing is lost
-      Given the agents run on a host each
-      When one signal is sent
-      Then that leads to exactly:
-        | entities           | 1                                                                       |
-        | evidence           | species.detected, crow.analyzed, audio.classified                       |
-        | pieces of evidence | 3, from 1 sensor                                                        |
-        | stored             | audio.motion, species.detected, crow.analyzed, audio.classified         |
-        | published          | audio.motion, species.detected, crow.analyzed, audio.classified, entity |
-      And the entity has at least 1 corvid evidence type
-      And every stored record traces back to its signal
+      @single-host
+      Examples: All together
+        | hosts       |
+        | one host    |
+
+      @multi-host @ci
+      Examples: All apart
+        | hosts       |
+        | a host each |
 
   Rule: A host that is cut off is missed, and counts again once it is reconnected
 
-    @multi-host @cut-off @ci
-    Scenario: With the host of the microphone cut off, the fleet keeps the recording; it loses the sighting, the species, the crow analysis and the kind of sound
+    Scenario Outline: With the host of <agent> cut off, what is missing is lost
       Given the agents run on a host each
-      When the host of audio-motion is cut off and one signal is sent
+      When the host of <agent> is cut off and one signal is sent
       Then that leads to exactly:
-        | entities  | 0            |
-        | stored    | audio.motion |
-        | published | audio.motion |
-      When the host of audio-motion is reconnected and one signal is sent
+        | entities  | <entities>                   |
+        | evidence  | <evidence>                   |
+        | stored    | <stored>                     |
+        | published | <stored>, entity x<entities> |
+      When the host of <agent> is reconnected and one signal is sent
       Then that leads to exactly:
         | entities           | 1                                                                       |
         | evidence           | species.detected, crow.analyzed, audio.classified                       |
@@ -72,77 +55,11 @@ Feature: What the aviary records when it is spread over hosts
       And the entity has at least 1 corvid evidence type
       And every stored record traces back to its signal
 
-    @multi-host @cut-off @ci
-    Scenario: With the host of the bird classifier cut off, the fleet keeps the sighting; it loses the species
-      Given the agents run on a host each
-      When the host of bird-detection is cut off and one signal is sent
-      Then that leads to exactly:
-        | entities  | 1                                                     |
-        | evidence  | crow.analyzed, audio.classified                       |
-        | stored    | audio.motion, crow.analyzed, audio.classified         |
-        | published | audio.motion, crow.analyzed, audio.classified, entity |
-      When the host of bird-detection is reconnected and one signal is sent
-      Then that leads to exactly:
-        | entities           | 1                                                                       |
-        | evidence           | species.detected, crow.analyzed, audio.classified                       |
-        | pieces of evidence | 3, from 1 sensor                                                        |
-        | stored             | audio.motion, species.detected, crow.analyzed, audio.classified         |
-        | published          | audio.motion, species.detected, crow.analyzed, audio.classified, entity |
-      And the entity has at least 1 corvid evidence type
-      And every stored record traces back to its signal
-
-    @multi-host @cut-off @ci
-    Scenario: With the host of the crow classifier cut off, the fleet keeps the sighting; it loses the crow analysis
-      Given the agents run on a host each
-      When the host of crow-detection is cut off and one signal is sent
-      Then that leads to exactly:
-        | entities  | 1                                                        |
-        | evidence  | species.detected, audio.classified                       |
-        | stored    | audio.motion, species.detected, audio.classified         |
-        | published | audio.motion, species.detected, audio.classified, entity |
-      When the host of crow-detection is reconnected and one signal is sent
-      Then that leads to exactly:
-        | entities           | 1                                                                       |
-        | evidence           | species.detected, crow.analyzed, audio.classified                       |
-        | pieces of evidence | 3, from 1 sensor                                                        |
-        | stored             | audio.motion, species.detected, crow.analyzed, audio.classified         |
-        | published          | audio.motion, species.detected, crow.analyzed, audio.classified, entity |
-      And the entity has at least 1 corvid evidence type
-      And every stored record traces back to its signal
-
-    @multi-host @cut-off @ci
-    Scenario: With the host of the sound classifier cut off, the fleet keeps the sighting; it loses the kind of sound
-      Given the agents run on a host each
-      When the host of audio-events is cut off and one signal is sent
-      Then that leads to exactly:
-        | entities  | 1                                                     |
-        | evidence  | species.detected, crow.analyzed                       |
-        | stored    | audio.motion, species.detected, crow.analyzed         |
-        | published | audio.motion, species.detected, crow.analyzed, entity |
-      When the host of audio-events is reconnected and one signal is sent
-      Then that leads to exactly:
-        | entities           | 1                                                                       |
-        | evidence           | species.detected, crow.analyzed, audio.classified                       |
-        | pieces of evidence | 3, from 1 sensor                                                        |
-        | stored             | audio.motion, species.detected, crow.analyzed, audio.classified         |
-        | published          | audio.motion, species.detected, crow.analyzed, audio.classified, entity |
-      And the entity has at least 1 corvid evidence type
-      And every stored record traces back to its signal
-
-    @multi-host @cut-off @ci
-    Scenario: With the host of the correlator cut off, the fleet keeps the recording, the species, the crow analysis and the kind of sound; it loses the sighting
-      Given the agents run on a host each
-      When the host of event-correlator is cut off and one signal is sent
-      Then that leads to exactly:
-        | entities  | 0                                                               |
-        | stored    | audio.motion, species.detected, crow.analyzed, audio.classified |
-        | published | audio.motion, species.detected, crow.analyzed, audio.classified |
-      When the host of event-correlator is reconnected and one signal is sent
-      Then that leads to exactly:
-        | entities           | 1                                                                       |
-        | evidence           | species.detected, crow.analyzed, audio.classified                       |
-        | pieces of evidence | 3, from 1 sensor                                                        |
-        | stored             | audio.motion, species.detected, crow.analyzed, audio.classified         |
-        | published          | audio.motion, species.detected, crow.analyzed, audio.classified, entity |
-      And the entity has at least 1 corvid evidence type
-      And every stored record traces back to its signal
+      @multi-host @cut-off @ci
+      Examples: Cuts
+        | agent            | entities | evidence                           | stored                                                          |
+        | audio-motion     | 0        | none                               | audio.motion                                                    |
+        | bird-detection   | 1        | crow.analyzed, audio.classified    | audio.motion, crow.analyzed, audio.classified                   |
+        | crow-detection   | 1        | species.detected, audio.classified | audio.motion, species.detected, audio.classified                |
+        | audio-events     | 1        | species.detected, crow.analyzed    | audio.motion, species.detected, crow.analyzed                   |
+        | event-correlator | 0        | none                               | audio.motion, species.detected, crow.analyzed, audio.classified |

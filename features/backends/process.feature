@@ -4,20 +4,32 @@
 Feature: The frontier of aviary, on the process backend
   A copy of the 22 cases that the other files tag for CI. Select it with --tags=@process.
 
-    @healthy
-    Scenario: With everything up, the fleet keeps the sighting, the recording, the species, the crow analysis and the kind of sound
+    Scenario Outline: With <down> down, the fleet keeps the sighting
+      Given the fleet runs without <down>
       When one signal is sent
       Then that leads to exactly:
-        | entities           | 1                                                                       |
-        | evidence           | species.detected, crow.analyzed, audio.classified                       |
-        | pieces of evidence | 3, from 1 sensor                                                        |
-        | stored             | audio.motion, species.detected, crow.analyzed, audio.classified         |
-        | published          | audio.motion, species.detected, crow.analyzed, audio.classified, entity |
+        | entities           | 1                                |
+        | evidence           | <evidence>                       |
+        | pieces of evidence | <pieces of evidence>             |
+        | stored             | <evidence>, audio.motion         |
+        | published          | <evidence>, audio.motion, entity |
       And the entity has at least 1 corvid evidence type
       And every stored record traces back to its signal
 
+      @healthy
+      Examples: The healthy fleet
+        | down           | evidence                                          | pieces of evidence |
+        | none           | species.detected, crow.analyzed, audio.classified | 3, from 1 sensor   |
+
+      @n-1 @classifiers
+      Examples: One of the classifiers down: what is missing is lost
+        | down           | evidence                                          | pieces of evidence |
+        | bird-detection | crow.analyzed, audio.classified                   | 2, from 1 sensor   |
+        | crow-detection | species.detected, audio.classified                | 2, from 1 sensor   |
+        | audio-events   | species.detected, crow.analyzed                   | 2, from 1 sensor   |
+
     @n-1
-    Scenario: With the microphone down, the fleet keeps nothing; it loses the sighting, the recording, the species, the crow analysis and the kind of sound
+    Scenario: With the microphone down, the fleet keeps nothing
       Given the fleet runs without audio-motion
       When one signal is sent
       Then that leads to exactly:
@@ -25,54 +37,15 @@ Feature: The frontier of aviary, on the process backend
         | stored    | none |
         | published | none |
 
-    @n-1 @classifiers
-    Scenario: With the bird classifier down, the fleet keeps the sighting; it loses the species
-      Given the fleet runs without bird-detection
-      When one signal is sent
-      Then that leads to exactly:
-        | entities           | 1                                                     |
-        | evidence           | crow.analyzed, audio.classified                       |
-        | pieces of evidence | 2, from 1 sensor                                      |
-        | stored             | audio.motion, crow.analyzed, audio.classified         |
-        | published          | audio.motion, crow.analyzed, audio.classified, entity |
-      And the entity has at least 1 corvid evidence type
-      And every stored record traces back to its signal
-
-    @n-1 @classifiers
-    Scenario: With the crow classifier down, the fleet keeps the sighting; it loses the crow analysis
-      Given the fleet runs without crow-detection
-      When one signal is sent
-      Then that leads to exactly:
-        | entities           | 1                                                        |
-        | evidence           | species.detected, audio.classified                       |
-        | pieces of evidence | 2, from 1 sensor                                         |
-        | stored             | audio.motion, species.detected, audio.classified         |
-        | published          | audio.motion, species.detected, audio.classified, entity |
-      And the entity has at least 1 corvid evidence type
-      And every stored record traces back to its signal
-
-    @n-1 @classifiers
-    Scenario: With the sound classifier down, the fleet keeps the sighting; it loses the kind of sound
-      Given the fleet runs without audio-events
-      When one signal is sent
-      Then that leads to exactly:
-        | entities           | 1                                                     |
-        | evidence           | species.detected, crow.analyzed                       |
-        | pieces of evidence | 2, from 1 sensor                                      |
-        | stored             | audio.motion, species.detected, crow.analyzed         |
-        | published          | audio.motion, species.detected, crow.analyzed, entity |
-      And the entity has at least 1 corvid evidence type
-      And every stored record traces back to its signal
-
-    @restart
-    Scenario: With the microphone stopped for a while, the fleet keeps nothing; it loses the sighting, the recording, the species, the crow analysis and the kind of sound
+    Scenario Outline: With <agent> stopped for a while, what is missing is lost
       Given one signal has had its usual outcome
-      When audio-motion is stopped and one signal is sent
+      When <agent> is stopped and one signal is sent
       Then that leads to exactly:
-        | entities  | 0    |
-        | stored    | none |
-        | published | none |
-      When audio-motion is started and one signal is sent
+        | entities  | <entities>                   |
+        | evidence  | <evidence>                   |
+        | stored    | <stored>                     |
+        | published | <stored>, entity x<entities> |
+      When <agent> is started and one signal is sent
       Then that leads to exactly:
         | entities           | 1                                                                       |
         | evidence           | species.detected, crow.analyzed, audio.classified                       |
@@ -82,83 +55,17 @@ Feature: The frontier of aviary, on the process backend
       And the entity has at least 1 corvid evidence type
       And every stored record traces back to its signal
 
-    @restart
-    Scenario: With the bird classifier stopped for a while, the fleet keeps the sighting; it loses the species
-      Given one signal has had its usual outcome
-      When bird-detection is stopped and one signal is sent
-      Then that leads to exactly:
-        | entities  | 1                                                     |
-        | evidence  | crow.analyzed, audio.classified                       |
-        | stored    | audio.motion, crow.analyzed, audio.classified         |
-        | published | audio.motion, crow.analyzed, audio.classified, entity |
-      When bird-detection is started and one signal is sent
-      Then that leads to exactly:
-        | entities           | 1                                                                       |
-        | evidence           | species.detected, crow.analyzed, audio.classified                       |
-        | pieces of evidence | 3, from 1 sensor                                                        |
-        | stored             | audio.motion, species.detected, crow.analyzed, audio.classified         |
-        | published          | audio.motion, species.detected, crow.analyzed, audio.classified, entity |
-      And the entity has at least 1 corvid evidence type
-      And every stored record traces back to its signal
-
-    @restart
-    Scenario: With the crow classifier stopped for a while, the fleet keeps the sighting; it loses the crow analysis
-      Given one signal has had its usual outcome
-      When crow-detection is stopped and one signal is sent
-      Then that leads to exactly:
-        | entities  | 1                                                        |
-        | evidence  | species.detected, audio.classified                       |
-        | stored    | audio.motion, species.detected, audio.classified         |
-        | published | audio.motion, species.detected, audio.classified, entity |
-      When crow-detection is started and one signal is sent
-      Then that leads to exactly:
-        | entities           | 1                                                                       |
-        | evidence           | species.detected, crow.analyzed, audio.classified                       |
-        | pieces of evidence | 3, from 1 sensor                                                        |
-        | stored             | audio.motion, species.detected, crow.analyzed, audio.classified         |
-        | published          | audio.motion, species.detected, crow.analyzed, audio.classified, entity |
-      And the entity has at least 1 corvid evidence type
-      And every stored record traces back to its signal
-
-    @restart
-    Scenario: With the sound classifier stopped for a while, the fleet keeps the sighting; it loses the kind of sound
-      Given one signal has had its usual outcome
-      When audio-events is stopped and one signal is sent
-      Then that leads to exactly:
-        | entities  | 1                                                     |
-        | evidence  | species.detected, crow.analyzed                       |
-        | stored    | audio.motion, species.detected, crow.analyzed         |
-        | published | audio.motion, species.detected, crow.analyzed, entity |
-      When audio-events is started and one signal is sent
-      Then that leads to exactly:
-        | entities           | 1                                                                       |
-        | evidence           | species.detected, crow.analyzed, audio.classified                       |
-        | pieces of evidence | 3, from 1 sensor                                                        |
-        | stored             | audio.motion, species.detected, crow.analyzed, audio.classified         |
-        | published          | audio.motion, species.detected, crow.analyzed, audio.classified, entity |
-      And the entity has at least 1 corvid evidence type
-      And every stored record traces back to its signal
-
-    @restart
-    Scenario: With the correlator stopped for a while, the fleet keeps the recording, the species, the crow analysis and the kind of sound; it loses the sighting
-      Given one signal has had its usual outcome
-      When event-correlator is stopped and one signal is sent
-      Then that leads to exactly:
-        | entities  | 0                                                               |
-        | stored    | audio.motion, species.detected, crow.analyzed, audio.classified |
-        | published | audio.motion, species.detected, crow.analyzed, audio.classified |
-      When event-correlator is started and one signal is sent
-      Then that leads to exactly:
-        | entities           | 1                                                                       |
-        | evidence           | species.detected, crow.analyzed, audio.classified                       |
-        | pieces of evidence | 3, from 1 sensor                                                        |
-        | stored             | audio.motion, species.detected, crow.analyzed, audio.classified         |
-        | published          | audio.motion, species.detected, crow.analyzed, audio.classified, entity |
-      And the entity has at least 1 corvid evidence type
-      And every stored record traces back to its signal
+      @restart
+      Examples: Restarts
+        | agent            | entities | evidence                           | stored                                                          |
+        | audio-motion     | 0        | none                               | none                                                            |
+        | bird-detection   | 1        | crow.analyzed, audio.classified    | audio.motion, crow.analyzed, audio.classified                   |
+        | crow-detection   | 1        | species.detected, audio.classified | audio.motion, species.detected, audio.classified                |
+        | audio-events     | 1        | species.detected, crow.analyzed    | audio.motion, species.detected, crow.analyzed                   |
+        | event-correlator | 0        | none                               | audio.motion, species.detected, crow.analyzed, audio.classified |
 
     @correlator-down
-    Scenario: With the correlator down, the fleet keeps the recording, the species, the crow analysis and the kind of sound; it loses the sighting
+    Scenario: With the correlator down, the fleet loses the sighting
       Given the fleet runs without event-correlator
       When one signal is sent
       Then that leads to exactly:
@@ -168,7 +75,7 @@ Feature: The frontier of aviary, on the process backend
       And every stored record traces back to its signal
 
     @all-down @classifiers
-    Scenario: With the classifiers down, the fleet keeps the recording; it loses the sighting, the species, the crow analysis and the kind of sound
+    Scenario: With the classifiers down, the fleet keeps the recording
       Given the fleet runs without bird-detection, crow-detection, audio-events
       When one signal is sent
       Then that leads to exactly:
@@ -177,57 +84,45 @@ Feature: The frontier of aviary, on the process backend
         | published | audio.motion |
       And every stored record traces back to its signal
 
-    @single-host
-    Scenario: With the microphone running 2 times on one host, nothing is lost, and more is kept than usual
-      Given audio-motion runs 2 instances
+    Scenario Outline: With the microphone running <instances> times, nothing is lost, and more is kept than usual
+      Given audio-motion runs <instances> instances
       When one signal is sent
       Then that leads to exactly:
-        | entities           | 1                                                                                   |
-        | evidence           | species.detected, crow.analyzed, audio.classified                                   |
-        | pieces of evidence | 6, from 2 sensors                                                                   |
-        | stored             | audio.motion x2, species.detected x2, crow.analyzed x2, audio.classified x2         |
-        | published          | audio.motion x2, species.detected x2, crow.analyzed x2, audio.classified x2, entity |
+        | entities           | 1                                                                 |
+        | evidence           | species.detected, crow.analyzed, audio.classified                 |
+        | pieces of evidence | <pieces of evidence>                                              |
+        | stored             | audio.motion x<instances>, species.detected x<instances>,         |
+        |                    | crow.analyzed x<instances>, audio.classified x<instances>         |
+        | published          | audio.motion x<instances>, species.detected x<instances>,         |
+        |                    | crow.analyzed x<instances>, audio.classified x<instances>, entity |
       And the entity has at least 1 corvid evidence type
       And every stored record traces back to its signal
 
-    @single-host
-    Scenario: With the microphone running 3 times on one host, nothing is lost, and more is kept than usual
-      Given audio-motion runs 3 instances
+      @single-host
+      Examples: On one host
+        | instances | pieces of evidence |
+        | 2         | 6, from 2 sensors  |
+        | 3         | 9, from 3 sensors  |
+
+    Scenario Outline: With the microphone on <hosts> hosts, nothing is lost, and more is kept than usual
+      Given audio-motion runs 1 instance on each of <hosts> hosts
       When one signal is sent
       Then that leads to exactly:
-        | entities           | 1                                                                                   |
-        | evidence           | species.detected, crow.analyzed, audio.classified                                   |
-        | pieces of evidence | 9, from 3 sensors                                                                   |
-        | stored             | audio.motion x3, species.detected x3, crow.analyzed x3, audio.classified x3         |
-        | published          | audio.motion x3, species.detected x3, crow.analyzed x3, audio.classified x3, entity |
+        | entities           | 1                                                                         |
+        | evidence           | species.detected, crow.analyzed, audio.classified                         |
+        | pieces of evidence | <pieces of evidence>                                                      |
+        | stored             | audio.motion x<hosts>, species.detected x<hosts>, crow.analyzed x<hosts>, |
+        |                    | audio.classified x<hosts>                                                 |
+        | published          | audio.motion x<hosts>, species.detected x<hosts>, crow.analyzed x<hosts>, |
+        |                    | audio.classified x<hosts>, entity                                         |
       And the entity has at least 1 corvid evidence type
       And every stored record traces back to its signal
 
-    @multi-host
-    Scenario: With the microphone on 2 hosts, nothing is lost, and more is kept than usual
-      Given audio-motion runs 1 instance on each of 2 hosts
-      When one signal is sent
-      Then that leads to exactly:
-        | entities           | 1                                                                                   |
-        | evidence           | species.detected, crow.analyzed, audio.classified                                   |
-        | pieces of evidence | 6, from 2 sensors                                                                   |
-        | stored             | audio.motion x2, species.detected x2, crow.analyzed x2, audio.classified x2         |
-        | published          | audio.motion x2, species.detected x2, crow.analyzed x2, audio.classified x2, entity |
-      And the entity has at least 1 corvid evidence type
-      And every stored record traces back to its signal
-
-    @multi-host
-    Scenario: With the microphone on 3 hosts, nothing is lost, and more is kept than usual
-      Given audio-motion runs 1 instance on each of 3 hosts
-      When one signal is sent
-      Then that leads to exactly:
-        | entities           | 1                                                                                   |
-        | evidence           | species.detected, crow.analyzed, audio.classified                                   |
-        | pieces of evidence | 9, from 3 sensors                                                                   |
-        | stored             | audio.motion x3, species.detected x3, crow.analyzed x3, audio.classified x3         |
-        | published          | audio.motion x3, species.detected x3, crow.analyzed x3, audio.classified x3, entity |
-      And the entity has at least 1 corvid evidence type
-      And every stored record traces back to its signal
+      @multi-host
+      Examples: Spread over hosts
+        | hosts | pieces of evidence |
+        | 2     | 6, from 2 sensors  |
+        | 3     | 9, from 3 sensors  |
 
     @multi-host
     Scenario: On a host each, nothing is lost
@@ -242,15 +137,15 @@ Feature: The frontier of aviary, on the process backend
       And the entity has at least 1 corvid evidence type
       And every stored record traces back to its signal
 
-    @multi-host @cut-off
-    Scenario: With the host of the microphone cut off, the fleet keeps the recording; it loses the sighting, the species, the crow analysis and the kind of sound
+    Scenario Outline: With the host of <agent> cut off, what is missing is lost
       Given the agents run on a host each
-      When the host of audio-motion is cut off and one signal is sent
+      When the host of <agent> is cut off and one signal is sent
       Then that leads to exactly:
-        | entities  | 0            |
-        | stored    | audio.motion |
-        | published | audio.motion |
-      When the host of audio-motion is reconnected and one signal is sent
+        | entities  | <entities>                   |
+        | evidence  | <evidence>                   |
+        | stored    | <stored>                     |
+        | published | <stored>, entity x<entities> |
+      When the host of <agent> is reconnected and one signal is sent
       Then that leads to exactly:
         | entities           | 1                                                                       |
         | evidence           | species.detected, crow.analyzed, audio.classified                       |
@@ -260,77 +155,11 @@ Feature: The frontier of aviary, on the process backend
       And the entity has at least 1 corvid evidence type
       And every stored record traces back to its signal
 
-    @multi-host @cut-off
-    Scenario: With the host of the bird classifier cut off, the fleet keeps the sighting; it loses the species
-      Given the agents run on a host each
-      When the host of bird-detection is cut off and one signal is sent
-      Then that leads to exactly:
-        | entities  | 1                                                     |
-        | evidence  | crow.analyzed, audio.classified                       |
-        | stored    | audio.motion, crow.analyzed, audio.classified         |
-        | published | audio.motion, crow.analyzed, audio.classified, entity |
-      When the host of bird-detection is reconnected and one signal is sent
-      Then that leads to exactly:
-        | entities           | 1                                                                       |
-        | evidence           | species.detected, crow.analyzed, audio.classified                       |
-        | pieces of evidence | 3, from 1 sensor                                                        |
-        | stored             | audio.motion, species.detected, crow.analyzed, audio.classified         |
-        | published          | audio.motion, species.detected, crow.analyzed, audio.classified, entity |
-      And the entity has at least 1 corvid evidence type
-      And every stored record traces back to its signal
-
-    @multi-host @cut-off
-    Scenario: With the host of the crow classifier cut off, the fleet keeps the sighting; it loses the crow analysis
-      Given the agents run on a host each
-      When the host of crow-detection is cut off and one signal is sent
-      Then that leads to exactly:
-        | entities  | 1                                                        |
-        | evidence  | species.detected, audio.classified                       |
-        | stored    | audio.motion, species.detected, audio.classified         |
-        | published | audio.motion, species.detected, audio.classified, entity |
-      When the host of crow-detection is reconnected and one signal is sent
-      Then that leads to exactly:
-        | entities           | 1                                                                       |
-        | evidence           | species.detected, crow.analyzed, audio.classified                       |
-        | pieces of evidence | 3, from 1 sensor                                                        |
-        | stored             | audio.motion, species.detected, crow.analyzed, audio.classified         |
-        | published          | audio.motion, species.detected, crow.analyzed, audio.classified, entity |
-      And the entity has at least 1 corvid evidence type
-      And every stored record traces back to its signal
-
-    @multi-host @cut-off
-    Scenario: With the host of the sound classifier cut off, the fleet keeps the sighting; it loses the kind of sound
-      Given the agents run on a host each
-      When the host of audio-events is cut off and one signal is sent
-      Then that leads to exactly:
-        | entities  | 1                                                     |
-        | evidence  | species.detected, crow.analyzed                       |
-        | stored    | audio.motion, species.detected, crow.analyzed         |
-        | published | audio.motion, species.detected, crow.analyzed, entity |
-      When the host of audio-events is reconnected and one signal is sent
-      Then that leads to exactly:
-        | entities           | 1                                                                       |
-        | evidence           | species.detected, crow.analyzed, audio.classified                       |
-        | pieces of evidence | 3, from 1 sensor                                                        |
-        | stored             | audio.motion, species.detected, crow.analyzed, audio.classified         |
-        | published          | audio.motion, species.detected, crow.analyzed, audio.classified, entity |
-      And the entity has at least 1 corvid evidence type
-      And every stored record traces back to its signal
-
-    @multi-host @cut-off
-    Scenario: With the host of the correlator cut off, the fleet keeps the recording, the species, the crow analysis and the kind of sound; it loses the sighting
-      Given the agents run on a host each
-      When the host of event-correlator is cut off and one signal is sent
-      Then that leads to exactly:
-        | entities  | 0                                                               |
-        | stored    | audio.motion, species.detected, crow.analyzed, audio.classified |
-        | published | audio.motion, species.detected, crow.analyzed, audio.classified |
-      When the host of event-correlator is reconnected and one signal is sent
-      Then that leads to exactly:
-        | entities           | 1                                                                       |
-        | evidence           | species.detected, crow.analyzed, audio.classified                       |
-        | pieces of evidence | 3, from 1 sensor                                                        |
-        | stored             | audio.motion, species.detected, crow.analyzed, audio.classified         |
-        | published          | audio.motion, species.detected, crow.analyzed, audio.classified, entity |
-      And the entity has at least 1 corvid evidence type
-      And every stored record traces back to its signal
+      @multi-host @cut-off
+      Examples: Cuts
+        | agent            | entities | evidence                           | stored                                                          |
+        | audio-motion     | 0        | none                               | audio.motion                                                    |
+        | bird-detection   | 1        | crow.analyzed, audio.classified    | audio.motion, crow.analyzed, audio.classified                   |
+        | crow-detection   | 1        | species.detected, audio.classified | audio.motion, species.detected, audio.classified                |
+        | audio-events     | 1        | species.detected, crow.analyzed    | audio.motion, species.detected, crow.analyzed                   |
+        | event-correlator | 0        | none                               | audio.motion, species.detected, crow.analyzed, audio.classified |

@@ -15,6 +15,11 @@ Fact = expect.EvidenceTypes | expect.EvidencePieces | expect.LabelledTypes | exp
 
 
 def each_entity(snapshot: Snapshot, fact: Fact) -> None:
+    if fact == expect.EvidenceTypes(()):
+        compare(
+            "new entities", {"from the latest event": 0}, {"from the latest event": len(snapshot.latest("entities"))}
+        )
+        return
     for entity in _new_entities(snapshot):
         _check(snapshot, entity, fact)
 

@@ -1,7 +1,9 @@
-"""Writes the end of a scenario's title: what is kept, what is lost, and what only waits for a repair."""
+"""Words the end of a scenario's title: what is kept, what is lost, and what only waits for a repair."""
 
+import re
 from collections import Counter
 from dataclasses import replace
+from typing import NamedTuple
 
 from ..contract import Contract
 from ..predict.expectations import real_records
@@ -14,9 +16,23 @@ from .nouns import listed, type_noun
 NOTHING_LOST = "nothing is lost"
 Things = list[Counter[str]]
 """By their nouns: records, messages, calls and evidence. A title names the first of these that lacks anything."""
+_LOSES, _DELAYS, _LACKS = "it loses", "it delays", "for now it lacks"
+_REFUSED = "the signal is refused"
+_FATES = {
+    _LOSES: "what is missing is lost",
+    _DELAYS: "what is missing comes later",
+    _LACKS: "what is missing may come later",
+}
 
 
-def ending(contract: Contract, arranged: CaseBuilder) -> str:
+class Ending(NamedTuple):
+    wordings: tuple[str, ...] = ()
+    """Each is true of the case. The first says most, and later ones are shorter or fit more cases."""
+    losses: tuple[str, ...] = ()
+    """Those of them that say what becomes of the missing work."""
+
+
+def ending(contract: Contract, arranged: CaseBuilder) -> Ending:
     """Of the last signal that is sent before anything is repaired."""
     timeline = arranged.timeline
     repair = next((index for index, event in enumerate(timeline) if isinstance(event, Start | Reconnect)), None)
@@ -25,7 +41,7 @@ def ending(contract: Contract, arranged: CaseBuilder) -> str:
     outcomes = [Outcome(), *predict(contract, replace(arranged, timeline=[*events, *repairs]).build())]
     before, outcome, repaired = outcomes[len(events) - 1], outcomes[len(events)], outcomes[-1]
     if outcome.exception:
-        return "an exception applies"
+        return Ending(("an exception applies",))
     signal = events[-1]
     assert isinstance(signal, SendSignal)
     usual = _things(contract, predict(contract, CaseBuilder(contract).then(signal).build())[-1], Outcome())
@@ -35,18 +51,18 @@ def ending(contract: Contract, arranged: CaseBuilder) -> str:
     if has_never_run:
         repaired = _at_best(contract, arranged, signal)
     later = usual if repaired.chance or repaired.exception else _things(contract, repaired, before)
-    waits = "for now it lacks" if has_never_run or repaired.chance or repaired.exception else "it delays"
+    waits = _LACKS if has_never_run or repaired.chance or repaired.exception else _DELAYS
     if outcome.accepted is False and not any(now):
-        return "the signal is refused and nothing is kept"
-    is_plain = arranged == CaseBuilder(contract).then(signal)
-    if not is_plain and all(one >= other for one, other in zip(now, usual, strict=True)):
-        return NOTHING_LOST if now == usual else f"{NOTHING_LOST}, and more is kept than usual"
+        return Ending((f"{_REFUSED} and nothing is kept", _REFUSED, _keeps([])), (_REFUSED,))
     kept = list(now[0] if usual[0] or now[0] else now[1])
     if len(outcome.made) > 1:
         kept[0] = f"{len(outcome.made)} entities"
-    if outcome.made and not is_plain:
-        kept = kept[:1]
-    return _sentence(kept, usual, now, later, waits)
+    if arranged == CaseBuilder(contract).then(signal):
+        return Ending((_keeps(kept), _keeps(kept[:1]), NOTHING_LOST))
+    if all(one >= other for one, other in zip(now, usual, strict=True)):
+        more = () if now == usual else (f"{NOTHING_LOST}, and more is kept than usual",)
+        return Ending((*more, NOTHING_LOST, _keeps(kept[:1])))
+    return _with_losses(kept[:1] if outcome.made else kept, usual, now, later, waits)
 
 
 def _repairs(arranged: CaseBuilder) -> list[Event]:
@@ -79,14 +95,20 @@ def _things(contract: Contract, outcome: Outcome, before: Outcome) -> Things:
     return [+entities + by_noun(stored), by_noun(passed_on), calls, as_evidence]
 
 
-def _sentence(kept: list[str], usual: Things, now: Things, later: Things, waits: str) -> str:
-    keeps = f"the fleet keeps {listed(kept) if kept else 'nothing'}"
-    level = next((index for index, wanted in enumerate(usual) if wanted - now[index]), None)
-    if level is None:
-        return keeps
+def _keeps(kept: list[str]) -> str:
+    return f"the fleet keeps {listed(kept) if kept else 'nothing'}"
+
+
+def _with_losses(kept: list[str], usual: Things, now: Things, later: Things, waits: str) -> Ending:
+    level = next(index for index, wanted in enumerate(usual) if wanted - now[index])
     wanted, there = usual[level], now[level]
     missing = {noun: f"part of {noun}" if there[noun] else noun for noun in wanted - there}
     delayed = [words for noun, words in missing.items() if later[level][noun] >= wanted[noun]]
     lost = [words for words in missing.values() if words not in delayed]
-    clauses = [f"{verb} {listed(words)}" for verb, words in ((waits, delayed), ("it loses", lost)) if words]
-    return "; ".join([keeps, *clauses])
+    clauses = {verb: f"{verb} {listed(words)}" for verb, words in ((waits, delayed), (_LOSES, lost)) if words}
+    losses = "; ".join(clauses.values())
+    fate = _FATES[next(iter(clauses))] if len(clauses) == 1 else "some of what is missing is lost"
+    only_losses = [re.sub(r"\bit\b", "the fleet", losses, count=1)] if kept else []
+    return Ending(
+        (f"{_keeps(kept)}; {losses}", *only_losses, _keeps(kept), _keeps(kept[:1]), fate), (*only_losses, fate)
+    )

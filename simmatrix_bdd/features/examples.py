@@ -1,7 +1,7 @@
 """Chooses the rule, the title and the tags under which each case is shown."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import replace
 from itertools import combinations
 
@@ -15,69 +15,44 @@ from ..scenario.case import CaseBuilder
 from ..scenario.events import SIGNAL
 from ..scenario.gherkin import one_line
 from ..scenario.placement import ONE_HOST
-from .endings import NOTHING_LOST, ending
+from .endings import NOTHING_LOST, Ending, ending
 from .nouns import agent_noun, listed, signal_noun
 from .outlines import Example
 from .scenario import ScenarioSteps, count_columns, row_steps, stub_columns
 from .short_steps import has_short_steps, short_steps
 
 _PAIRS_SHOWN = 12
-# For each kind of probe: its rule, the scenario's name, its block and its tags.
+# For each kind of probe: its rule, how its title opens, its block and its tags.
 _KINDS = {
-    "healthy": ("down", "With everything up, {ending}", "The healthy fleet", ("healthy",)),
-    "one-down": ("down", "With <down> down, {ending}", "One agent down", ("n-1",)),
-    "two-down": ("down", "With <down> down, {ending}", "Two agents down", ("n-2",)),
-    "signal": ("signals", "After the signal <signal>, {ending}", "Other kinds of signal", ("signal",)),
-    "signal-down": ("signals", "After the signal <signal> with <down> down, {ending}", "Further branches", ("branch",)),
-    "signal-stub": (
-        "signals",
-        "After the signal <signal> with <service> <state>, {ending}",
-        "Further branches",
-        ("branch",),
-    ),
-    "twice": ("down", "With <down> down, two signals have a limit each", "A second signal", ("limit",)),
-    "exception": ("down", "With <down> down, {ending}", "Exceptions", ()),
-    "stub": ("stubs", "With <service> <state>, {ending}", "Trouble at an outside service", ("stub",)),
-    "restart": ("restart", "<agent> is stopped for one signal and started again", "Restarts", ("restart",)),
-    "signal-restart": (
-        "restart",
-        "<agent> is stopped for one signal <signal> and started again",
-        "Restarts, with other signals",
-        ("restart",),
-    ),
-    "correlator-down": ("correlator", "With <down> down, {ending}", "The correlator down", ("correlator-down",)),
-    "group-down": ("all_down", "With the {about} down, {ending}", "The {about} down", ("all-down",)),
-    "inputs-down": ("all_down", "With all that feeds {about} down, {ending}", "No input for {about}", ("all-down",)),
-    "together": (
-        "together",
-        "With <multiplied> running <instances> times on one host, {ending}",
-        "Side by side",
-        ("single-host",),
-    ),
+    "healthy": ("down", "With <down> down", "The healthy fleet", ("healthy",)),
+    "one-down": ("down", "With <down> down", "One agent down", ("n-1",)),
+    "two-down": ("down", "With <down> down", "Two agents down", ("n-2",)),
+    "signal": ("signals", "After the signal <signal>", "Other kinds of signal", ("signal",)),
+    "signal-down": ("signals", "After the signal <signal> with <down> down", "Further branches", ("branch",)),
+    "signal-stub": ("signals", "After the signal <signal> with <service> <state>", "Further branches", ("branch",)),
+    "twice": ("down", "With <down> down and two signals", "A second signal has a limit of its own", ("limit",)),
+    "exception": ("down", "With <down> down", "Exceptions", ()),
+    "stub": ("stubs", "With <service> <state>", "Trouble at an outside service", ("stub",)),
+    "restart": ("restart", "With <agent> stopped for a while", "Restarts", ("restart",)),
+    "signal-restart": ("restart", "After the signal <signal> with <agent> stopped", "Restarts", ("restart",)),
+    "correlator-down": ("correlator", "With <down> down", "The correlator down", ("correlator-down",)),
+    "group-down": ("all_down", "With the {about} down", "The {about} down", ("all-down",)),
+    "inputs-down": ("all_down", "With all that feeds {about} down", "No input for {about}", ("all-down",)),
+    "together": ("together", "With <multiplied> running <instances> times", "On one host", ("single-host",)),
     "signal-together": (
         "together",
-        "After the signal <signal> with <multiplied> running <instances> times, {ending}",
-        "Side by side, with other signals",
+        "After the signal <signal> with <multiplied> running <instances> times",
+        "On one host",
         ("single-host",),
     ),
-    "spread": ("spread", "With <multiplied> on <hosts> hosts, {ending}", "Spread over hosts", ("multi-host",)),
-    "one-killed": ("one_killed", "With <agent> killed, {ending}", "One of a queue group lost", ("queue",)),
-    "one-host": ("placement", "On <hosts>, {ending}", "All together", ("single-host",)),
-    "host-each": ("placement", "On <hosts>, {ending}", "All apart", ("multi-host",)),
-    "cut": ("cut", "The host of <agent> is cut off for one signal and reconnected", "Cuts", ("multi-host", "cut-off")),
-    "signal-cut": (
-        "cut",
-        "The host of <agent> is cut off for one signal <signal> and reconnected",
-        "Cuts, with other signals",
-        ("multi-host", "cut-off"),
-    ),
+    "spread": ("spread", "With <multiplied> on <hosts> hosts", "Spread over hosts", ("multi-host",)),
+    "one-killed": ("one_killed", "With <agent> killed", "One of a queue group lost", ("queue",)),
+    "one-host": ("placement", "On <hosts>", "All together", ("single-host",)),
+    "host-each": ("placement", "On <hosts>", "All apart", ("multi-host",)),
+    "cut": ("cut", "With the host of <agent> cut off", "Cuts", ("multi-host", "cut-off")),
+    "signal-cut": ("cut", "After the signal <signal> with <agent> cut off", "Cuts", ("multi-host", "cut-off")),
 }
-_WHILE = {
-    "restart": "With <agent> stopped for a while, {ending}",
-    "cut": "With the host of <agent> cut off, {ending}",
-    "signal-restart": "After the signal <signal> with <agent> stopped for a while, {ending}",
-    "signal-cut": "After the signal <signal> with the host of <agent> cut off, {ending}",
-}
+_REPAIRS = ("restart", "signal-restart", "cut", "signal-cut")
 
 
 def further_probes(contract: Contract, frontier: list[Probe]) -> list[Probe]:
@@ -104,22 +79,27 @@ def by_rule(
     for probe, extra_tags in sorted(tagged, key=lambda pair: list(_KINDS).index(pair[0].kind)):
         rule, name, block, tags = _KINDS[probe.kind]
         scenario = short_steps(contract, probe) if is_short else _tabled_steps(contract, probe)
-        if not probe.case.down:
+        if not probe.case.down and probe.kind != "healthy":
             name = name.replace("<down> down", "everything up")
-        if is_short:
-            name, scenario.ending = _WHILE.get(probe.kind, name), ending(contract, probe.arranged)
-            if scenario.ending == NOTHING_LOST and probe.about in aside and SIGNAL in probe.case.timeline:
-                scenario.ending = f"{signal_noun(contract, '')} is not affected"
         if probe.kind == "group-down":
             tags = (*tags, probe.about)
         elif probe.kind == "one-down" and (group := contract.agents[probe.about].group):
             block, tags = f"One of the {group} down", (*tags, group)
-        words = {"ending": scenario.ending, "about": probe.about}
-        example = Example(name.format(**words), block.format(**words), (*tags, *extra_tags), scenario)
+        name = name.format(about=probe.about)
+        example = Example(name, block.format(about=probe.about), (*tags, *extra_tags), scenario)
         if is_short:
-            example = replace(example, own_name=_with_nouns(example.name, scenario))
+            example = replace(example, nouns=_nouns(scenario), ending=_ending(contract, probe, aside))
+        elif probe.kind not in _REPAIRS:
+            example = replace(example, ending=Ending((scenario.ending,)))
         rules[rule].append(_marked(example, backend))
     return rules
+
+
+def _ending(contract: Contract, probe: Probe, aside: Container[str]) -> Ending:
+    found = ending(contract, probe.arranged)
+    if found.wordings[0] == NOTHING_LOST and probe.about in aside and SIGNAL in probe.case.timeline:
+        return Ending((f"{signal_noun(contract, '')} is not affected", *found.wordings))
+    return found
 
 
 def _tabled_steps(contract: Contract, probe: Probe) -> ScenarioSteps:
@@ -131,16 +111,17 @@ def _tabled_steps(contract: Contract, probe: Probe) -> ScenarioSteps:
     return scenario
 
 
-def _with_nouns(name: str, scenario: ScenarioSteps) -> str:
+def _nouns(scenario: ScenarioSteps) -> dict[str, str]:
     contract = scenario.contract
+    nouns = {} if scenario.case.down else {"<down> down": "everything up"}
     for column, cell in scenario.cells.items():
-        text = str(cell)
         if column.name == "signal":
-            name = name.replace(f"the signal {column}", signal_noun(contract, text))
+            nouns[f"the signal {column}"] = signal_noun(contract, str(cell))
         elif column.name in ("down", "agent", "multiplied"):
-            text = listed([agent_noun(contract, each) for each in text.split(", ")])
-        name = name.replace(str(column), text)
-    return name
+            nouns[str(column)] = listed([agent_noun(contract, each) for each in str(cell).split(", ")])
+        elif isinstance(cell, str):
+            nouns[str(column)] = cell
+    return nouns
 
 
 def _marked(example: Example, backend: BackendName | None) -> Example:
@@ -156,7 +137,7 @@ def _marked(example: Example, backend: BackendName | None) -> Example:
 
 def _remarked(example: Example, tag: str, remark: str) -> Example:
     remarks = f"{example.remark} {remark}".strip()
-    return replace(example, block=f"{example.block}. {remark}", tags=(*example.tags, tag), remark=remarks)
+    return replace(example, tags=(*example.tags, tag), remark=remarks)
 
 
 def open_questions(contract: Contract, frontier_ids: set[str]) -> Iterator[Example]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from ..contract import Contract
 from ..scenario.gherkin import as_noun, one_line
 
-_MOST_LISTED = 7
+_MOST_LISTED, _LINE = 7, 116
 
 
 def agent_noun(contract: Contract, name: str) -> str:
@@ -31,12 +31,16 @@ def listed(nouns: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(nouns[:-1]), nouns[-1]]))
 
 
-def glossary(contract: Contract) -> Iterator[tuple[str, str]]:
-    """Each name that has a description, with it."""
-    entries = [("One signal", contract.signal.description)]
-    entries += [(f'The signal "{name}"', signal.description) for name, signal in contract.signals.items()]
-    entries += [(f"The agent {name}", agent.description) for name, agent in contract.agents.items()]
-    entries += [(f"The type {name}", keys.description) for name, keys in contract.types.items()]
-    for name, description in entries:
-        if description.strip():
-            yield name, one_line(description)
+def glossary(contract: Contract) -> Iterator[str]:
+    """Lines that give each name its description. Each begins with a name, so none passes for Gherkin."""
+    signals = {"one signal": contract.signal, **{f'"{name}"': each for name, each in contract.signals.items()}}
+    for heading, named in (("Signals:", signals), ("Agents:", contract.agents), ("Types:", contract.types)):
+        line = heading
+        for name, keys in named.items():
+            if entry := one_line(keys.description):
+                if line != heading and len(f"{line} {name} ({entry}),") > _LINE:
+                    yield line
+                    line = " " * len(heading)
+                line += f" {name} ({entry}),"
+        if line != heading:
+            yield line.removesuffix(",")

@@ -12,9 +12,11 @@ from ..contract import did_you_mean
 from ..contract.keys.values import NAME
 from ..errors import CannotTell
 from ..predict import expectations as expect
-from ..scenario.tally import TALLY, read_tally, write_tally
+from ..scenario.tally import TALLY, read_tally
 
 Row = tuple[str, str]
+Cell = str | Counter[str]
+"""A text, or a list of types."""
 Totals = dict[str, Counter[str]]
 """By the name of a row. A plain number is counted under `_NUMBER`."""
 
@@ -48,35 +50,35 @@ def _counted(expectation: expect.Expectation) -> tuple[str, Counter[str]] | None
     return None
 
 
-def write_rows(expectation: expect.Expectation, said: Totals, before_signal: Totals, order: Sequence[str]) -> list[Row]:
+def write_rows(expectation: expect.Expectation, said: Totals, before_signal: Totals) -> list[tuple[str, Cell]]:
     """No rows for what a table cannot say. What came after `said` but before the latest signal was caught up with."""
     if not (counted := _counted(expectation)):
-        return list(_plain_rows(expectation, order))
+        return list(_plain_rows(expectation))
     name, total = counted
     bound = _AT_MOST if isinstance(expectation, expect.StubCalls) and expectation.or_fewer else ""
 
-    def text(counts: Counter[str]) -> str:
-        return write_tally(counts, order) if name in _LISTS else f"{bound}{counts[_NUMBER]}"
+    def cell(counts: Counter[str]) -> Cell:
+        return counts if name in _LISTS else f"{bound}{counts[_NUMBER]}"
 
-    rows = [(name, text(total - before_signal[name]))]
+    rows = [(name, cell(total - before_signal[name]))]
     if late := before_signal[name] - said[name]:
-        rows.append((name + _LATE, text(late)))
+        rows.append((name + _LATE, cell(late)))
     return rows
 
 
-def _plain_rows(expectation: expect.Expectation, order: Sequence[str]) -> Iterator[Row]:
+def _plain_rows(expectation: expect.Expectation) -> Iterator[tuple[str, Cell]]:
     match expectation:
         case expect.SignalAccepted(accepted):
             yield "answer", "accepted" if accepted else "refused"
         case expect.AnswerStatus(status):
             yield "answer", f"status {status}"
         case expect.EvidenceTypes(types):
-            yield "evidence", write_tally(Counter(types), order)
+            yield "evidence", Counter(types)
         case expect.EvidencePieces(pieces, sensors):
             sources = "" if sensors is None else f", from {sensors} {'sensor' if sensors == 1 else 'sensors'}"
             yield "pieces of evidence", f"{pieces}{sources}"
         case expect.SomeEntity(fact):
-            yield from ((name + _OF_ONE, text) for name, text in _plain_rows(fact, order))
+            yield from ((name + _OF_ONE, cell) for name, cell in _plain_rows(fact))
 
 
 def read_rows(cells: Iterable[Sequence[str]], said: Totals) -> list[expect.SnapshotExpectation]:
@@ -120,8 +122,8 @@ def _read_plain(name: str, text: str) -> expect.SnapshotExpectation:
         return expect.AnswerStatus(int(status)) if status else expect.SignalAccepted(text == "accepted")
     fact: expect.EvidenceTypes | expect.EvidencePieces
     if name.removesuffix(_OF_ONE) == "evidence":
-        _matched(rf"{NAME}(?: *, *{NAME})*", name, text, "a comma list of types, without counts")
-        fact = expect.EvidenceTypes(tuple(read_tally(text)))
+        _matched(rf"(?!.* x\d){TALLY}", name, text, "a comma list of types, without counts")
+        fact = expect.EvidenceTypes(tuple(+read_tally(text)))
     elif name.removesuffix(_OF_ONE) == "pieces of evidence":
         wanted = 'a number, or such as "3, from 1 sensor"'
         pieces, sensors = _matched(r"(\d{1,9})(?:, from (\d{1,9}) sensors?)?", name, text, wanted).groups()

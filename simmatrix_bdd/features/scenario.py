@@ -17,15 +17,14 @@ from ..scenario.events import Event, Reconnect, SendSignal, Start, Targeted
 from ..scenario.phrase import Phrase, Sentence
 from ..scenario.placement import hosts_text
 from ..stores.columns import has_column
-
-Cell = str | Counter[str]
+from .outcome_table import Cell
 
 
 @dataclass(frozen=True)
 class Column:
     name: str
     multiplies: bool = False
-    """A number of instances or hosts, by which the counts in a list may be said."""
+    """A number of instances, hosts or entities, by which the counts in a list may be said."""
     is_set: bool = False
     """A list without counts. Those stay readable when they are wide."""
     meanwhile: bool = False
@@ -61,7 +60,7 @@ class ScenarioSteps:
         self.cells[column] = str(value) if isinstance(value, int) else value
         return column
 
-    def _unused(self, name: str) -> str:
+    def unused(self, name: str) -> str:
         """`evidence`, then `evidence 2`, and so on."""
         names = (f"{name} {number}" if number > 1 else name for number in itertools.count(1))
         return next(free for free in names if all(column.name != free for column in self.cells))
@@ -81,7 +80,7 @@ class ScenarioSteps:
             else:
                 self.say("Given", phrases.INSTANCES, agent=agent, n=count)
         for name, mode in arranged.stubs.items():
-            stub, state = self.cell(self._unused("service"), name), self.cell(self._unused("state"), mode)
+            stub, state = self.cell(self.unused("service"), name), self.cell(self.unused("state"), mode)
             self.say("Given", phrases.STUB_IS, stub=stub, mode=state)
         if arranged.hosts:
             self.say("Given", phrases.PLACEMENT, placement=self.cell("hosts", hosts_text(arranged.hosts)))
@@ -108,7 +107,7 @@ class ScenarioSteps:
 
     def say_expectations(self, expectations: Iterable[expect.Expectation], *, meanwhile: bool = False) -> None:
         def cell(name: str, value: Cell | int, *, is_set: bool = False) -> Column:
-            name = self._unused(f"{name} meanwhile" if meanwhile else name)
+            name = self.unused(f"{name} meanwhile" if meanwhile else name)
             return self.cell(Column(name, is_set=is_set, meanwhile=meanwhile), value)
 
         then = partial(self.say, "Then")

@@ -12,8 +12,8 @@ from ..scenario import phrases
 from ..scenario.events import Event, Reconnect, SendSignal, Start, Stop, Targeted
 from ..scenario.phrase import Sentence
 from ..stores.columns import has_column
-from .outcome_table import Row, totals_of, write_rows
-from .scenario import OutlineStep, ScenarioSteps
+from .outcome_table import Cell, Row, totals_of, write_rows
+from .scenario import Column, OutlineStep, ScenarioSteps
 
 _MOST_AGENTS, _LONGEST_LIST = 16, 200
 
@@ -24,8 +24,8 @@ def has_short_steps(contract: Contract) -> bool:
 
 def short_steps(contract: Contract, probe: Probe) -> ScenarioSteps:
     scenario = ScenarioSteps(contract, probe.case)
-    if scenario.case.down:
-        scenario.say("Given", phrases.WITHOUT, agents=scenario.cell("down", ", ".join(scenario.case.down)))
+    if scenario.case.down or probe.kind == "healthy":
+        scenario.say("Given", phrases.WITHOUT, agents=scenario.cell("down", ", ".join(scenario.case.down) or "none"))
     scenario.say_arrangement(probe.arranged)
     _ShortSteps(scenario).write()
     return scenario
@@ -92,6 +92,8 @@ class _ShortSteps:
     def _look_meanwhile(self, outcome: Outcome) -> None:
         if not outcome.exception:
             short = list(expect.interim_expectations(self._contract, outcome))
+            if flow_of(self._contract).correlator and not outcome.made:  # so that it has the shape of the others
+                short.append(expect.EvidenceTypes(()))
             counts = [each for each in expect.counted_expectations(self._contract, outcome) if each not in short]
             self._look([*short, *counts], Outcome())
 
@@ -103,10 +105,17 @@ class _ShortSteps:
         rows: list[Row] = []
         rest: list[expect.Expectation] = []
         for expectation in expectations:
-            written = write_rows(expectation, self._said, earlier, flow_of(self._contract).types)
-            rows += written
+            written = write_rows(expectation, self._said, earlier)
+            rows += [(name, str(self._column(name, cell))) for name, cell in written]
             rest += [] if written else [expectation]
         self._said = totals_of(expectations)
         if rows:
             self._scenario.steps.append(OutlineStep("Then", Sentence.of(phrases.LEADS_TO), tuple(rows)))
         self._scenario.say_expectations(rest)
+
+    def _column(self, row: str, cell: Cell) -> Column:
+        """It is named after its row. Those of later tables are `then stored`, `then stored 2` and so on."""
+        scenario, name = self._scenario, row.replace(",", "")
+        if scenario.unused(name) != name:
+            name = scenario.unused(f"then {name}")
+        return scenario.cell(Column(name, multiplies=row == "entities", is_set=row.startswith("evidence")), cell)

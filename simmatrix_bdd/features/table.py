@@ -5,12 +5,13 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
+from itertools import takewhile
 
 from ..scenario.phrase import Sentence
 from ..scenario.tally import write_tally
 from .scenario import Column, OutlineStep, ScenarioSteps
 
-SCREEN, _WIDE_SCREEN, _SHORT_CELL = 110, 150, 24
+SCREEN, WIDE_SCREEN, _SHORT_CELL, _LONGEST_BASE = 110, 150, 24, 70
 
 
 def _bulk(cells: list[str]) -> tuple[int, int]:
@@ -22,6 +23,7 @@ class OutlineTable:
         """The rows all have the same steps. `order` is that of the items in a list."""
         self.name, self.steps = name, rows[0].steps
         self._order, self._is_lone = order, len(rows) == 1
+        self._has_tables = any(step.table for step in self.steps)
         self.columns: dict[Column, list[str]] = {}
         self._lists: dict[Column, list[Counter[str]]] = {}
         for column in rows[0].cells:
@@ -31,22 +33,34 @@ class OutlineTable:
                 self._lists[column] = lists
 
     def tidy(self) -> None:
-        """Constant columns move into the steps, and lists are said by a count or by their difference."""
+        """Constant columns move into the steps, and lists are said by a count, by another or by their difference."""
         self._fold_constants()
         if self._is_lone:
             return
+        bases = [base for column in self._lists if column in self.columns and (base := self._shorten(column))]
         for column in sorted(self._lists, key=lambda column: column.is_set):
-            if column not in self.columns or self._say_by_count(column):
+            if column not in self.columns or column in bases:
                 continue
-            too_wide = self._width() > (_WIDE_SCREEN if column.is_set else SCREEN)
+            too_wide = self.width() > (WIDE_SCREEN if column.is_set or self._has_tables else SCREEN)
             if too_wide or not column.is_set:
                 self._say_by_difference(column, needed=too_wide)
+
+    @property
+    def has_differences(self) -> bool:
+        return any(column.difference for column in self.columns)
 
     def fill_in(self) -> None:
         """Move into the steps every column that is the same in all rows."""
         for column, cells in list(self.columns.items()):
             if len(set(cells)) == 1:
                 self._substitute(column, self.columns.pop(column)[0])
+
+    def names(self) -> list[str]:
+        """The name, as each row makes it."""
+        rows = [
+            dict(zip(map(str, self.columns), cells, strict=True)) for cells in zip(*self.columns.values(), strict=True)
+        ]
+        return [reduce(lambda name, cell: name.replace(*cell), row.items(), self.name) for row in rows]
 
     def avoid(self, texts: Sequence[str]) -> None:
         """Rename the columns that behave would take the user's own words for."""
@@ -60,7 +74,7 @@ class OutlineTable:
     def _write(self, counts: Counter[str]) -> str:
         return write_tally(counts, self._order)
 
-    def _width(self) -> int:
+    def width(self) -> int:
         return sum(max(map(len, [column.name, *cells])) + 3 for column, cells in self.columns.items())
 
     def _substitute(self, column: Column, text: str) -> None:
@@ -68,7 +82,8 @@ class OutlineTable:
             if isinstance(step.words, str):
                 return step
             fields = tuple((name, value.replace(str(column), text)) for name, value in step.words.fields)
-            return replace(step, words=Sentence(step.words.phrase, fields))
+            table = tuple((name, value.replace(str(column), text)) for name, value in step.table)
+            return OutlineStep(step.keyword, Sentence(step.words.phrase, fields), table)
 
         self.name = self.name.replace(str(column), text)
         self.steps = [filled(step) for step in self.steps]
@@ -87,12 +102,33 @@ class OutlineTable:
         for column in constant:
             self._substitute(column, self.columns.pop(column)[0])
 
-    def _say_by_count(self, column: Column) -> bool:
-        """`a x<instances>, b`, where every count that varies is the number of instances or hosts."""
+    def _shorten(self, column: Column) -> Column | None:
+        """`a x<instances>`, or `<evidence>, a`, where that fits every row. Returns the list that it builds on."""
+        values = self._lists[column]
+        if not column.is_set and (text := self._by_count(values)):
+            self._fold(column, text)
+            return None
+        for base in takewhile(lambda other: other != column, self._lists):
+            pairs = list(zip(values, self._lists[base], strict=True))
+            is_short = base in self.columns and max(map(len, self.columns[base])) <= _LONGEST_BASE
+            if not is_short or not all(own >= other for own, other in pairs):
+                continue
+            rest = self._by_count([own - other for own, other in pairs])
+            if rest is not None and not (column.is_set and rest):
+                self._fold(column, f"{base}, {rest}" if rest else str(base))
+                return base
+        return None
+
+    def _fold(self, column: Column, text: str) -> None:
+        del self.columns[column]
+        self._substitute(column, text)
+
+    def _by_count(self, values: list[Counter[str]]) -> str | None:
+        """One text for all these lists, if every count that varies has a column of its own."""
         multipliers = {tuple(cells): other for other, cells in self.columns.items() if other.multiplies}
         items = []
         for name in self._order:
-            counts = tuple(str(value[name]) for value in self._lists[column])
+            counts = tuple(str(value[name]) for value in values)
             if set(counts) == {"0"}:
                 continue
             if counts in multipliers:
@@ -100,10 +136,8 @@ class OutlineTable:
             elif len(set(counts)) == 1:
                 items.append(self._write(Counter({name: int(counts[0])})))
             else:
-                return False
-        del self.columns[column]
-        self._substitute(column, ", ".join(items))
-        return True
+                return None
+        return ", ".join(items)
 
     def _say_by_difference(self, column: Column, *, needed: bool) -> None:
         """Without need, only if that lets the list share a column that is already there."""
@@ -121,9 +155,8 @@ class OutlineTable:
             difference = Column(name, difference=noun)
         else:
             return
-        del self.columns[column]
         self.columns[difference] = cells
-        self._substitute(column, f"{self._write(base)} {word} {difference}")
+        self._fold(column, f"{self._write(base)} {word} {difference}")
 
     def _share(self, twin: Column, *, meanwhile: bool) -> Column:
         """A difference that serves several lists is no longer named after one of them."""

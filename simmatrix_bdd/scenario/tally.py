@@ -27,7 +27,8 @@ def read_tally(text: str) -> Counter[str]:
             base.subtract(change)
         return base
     counts: Counter[str] = Counter()
-    for item in text.split(",") if text != "none" else ():
+    for item in text.split(","):
         name, _, times = item.strip().partition(" x")
-        counts[name] += int(times or 1)
+        if name != "none":  # which a cell may put into a longer list
+            counts[name] += int(times or 1)
     return counts

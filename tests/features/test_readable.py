@@ -4,7 +4,7 @@ import re
 import shutil
 
 import pytest
-from behave.parser import parse_file
+from behave.parser import parse_feature, parse_file
 
 from simmatrix_bdd import ContractError, load_contract
 from simmatrix_bdd.features.render import Renderer
@@ -17,31 +17,37 @@ CHAIN = {
 }
 
 
+def titles_in(text):
+    return re.findall(r"(?m)^ *(?:Scenario|Scenario Outline|Examples): (.*)", text)
+
+
 def titles(contract, file="agent_failure.feature"):
-    return re.findall(r"Scenario(?: Outline)?: (.*)", Renderer(contract).all_files()[file])
+    return titles_in(Renderer(contract).all_files()[file])
 
 
 def test_a_title_says_what_is_kept_and_lost_in_the_fleets_nouns(tmp_path):
     agents = CHAIN | {"till": CHAIN["till"] | {"description": "the cash desk"}}
     found = titles(Project.toy(tmp_path, agents, types={"invoice": {"description": "the bill"}}).contract)
-    assert "With everything up, the fleet keeps order and the bill" in found
-    assert "With the cash desk down, the fleet keeps order; it loses the bill" in found
-    assert "With post stopped for a while, the fleet keeps order and the bill; it loses mail" in found
+    assert "With <down> down, the fleet keeps order" in found
+    assert "With <agent> stopped for a while, what is missing is lost" in found
+    alone = {name: keys | {"can_fail": name == "till"} for name, keys in agents.items()}
+    found = titles(Project.toy(tmp_path / "alone", alone, types={"invoice": {"description": "the bill"}}).contract)
+    assert "With the cash desk stopped for a while, the fleet keeps order; it loses the bill" in found
 
 
 def test_what_a_stream_keeps_is_never_called_lost():
     found = titles(load_contract(ROOT / "examples/orders/simmatrix.yaml"))
-    assert any(
-        re.fullmatch("With the dispatch stopped for a while, .*; it delays the parcel", title) for title in found
-    )
-    assert [title for title in found if "loses" in title and not title.startswith("With bank")] == []
+    assert "With the dispatch stopped for a while, the fleet delays the parcel" in found
+    assert [
+        title for title in found if re.search("loses|is lost", title) and not re.search("bank|outside", title)
+    ] == []
 
 
 def test_what_a_plain_agent_loses_is_lost_although_a_durable_one_is_down_too(tmp_path):
     agents = CHAIN | {"till": CHAIN["till"] | {"durable": True}}
     found = titles(Project.toy(tmp_path, agents, bus={"jetstream": True, "streams": {"S": ["taken"]}}).contract)
-    assert "With till down, the fleet keeps order; for now it lacks invoice" in found
-    assert [title for title in found if "keeps nothing; for now" in title] == []
+    assert "With till down: for now the fleet lacks invoice" in found
+    assert "With <down> down, the fleet keeps nothing; it loses order and invoice" in found
 
 
 def test_evidence_that_never_arrives_is_lost_although_it_was_stored(tmp_path):
@@ -49,15 +55,15 @@ def test_evidence_that_never_arrives_is_lost_although_it_was_stored(tmp_path):
     found = titles(
         Project.toy(tmp_path, ears | {"brain": {"consumes": "heard.*", "window": "1s"}}).contract, "topology.feature"
     )
-    assert "With the host of left cut off, the fleet keeps the entity; it loses the output of left as evidence" in found
+    assert "With the host of <agent> cut off, what is missing is lost" in found
 
 
 @pytest.mark.parametrize("text", ["It takes the money.", "the <down> one", "x\n@ci\nScenario: injected " * 3])
 def test_a_description_that_fits_no_title_is_only_listed(tmp_path, text):
     project = Project.toy(tmp_path, CHAIN | {"till": CHAIN["till"] | {"description": text}}).generate()
     feature = parse_file(str(tmp_path / "features/agent_failure.feature"))
-    assert f"- The agent till: {' '.join(text.split())}" in feature.description
-    assert "With till down, the fleet keeps order; it loses invoice" in titles(project.contract)
+    assert f"Agents: till ({' '.join(text.split())})" in feature.description
+    assert [title for title in titles(project.contract) if re.search("money|the <down> one|injected", title)] == []
 
 
 def test_words_for_a_type_that_does_not_exist_are_refused(tmp_path):
@@ -75,26 +81,65 @@ def test_no_readable_scenario_is_long_or_asks_for_arithmetic(folder):
             )
 
 
+def test_the_examples_frontier_is_a_few_outlines_on_two_screens():
+    text = (ROOT / "features/agent_failure.feature").read_text()
+    assert len(text.splitlines()) <= 120
+    assert (text.count("Scenario Outline:"), text.count("Scenario:")) == (4, 0)
+    assert re.search(r"\| bird-detection +\| crow.analyzed, audio.classified ", text)
+
+
+def test_the_glossary_and_the_promises_stand_once():
+    files = Renderer(load_contract(ROOT / "examples/orders/simmatrix.yaml")).all_files()
+    for words in ("stock (the warehouse)", "- No order stays pending", "A signal is what sets the fleet off"):
+        assert [name for name, text in files.items() if words in text] == ["agent_failure.feature"]
+
+
+@pytest.mark.parametrize("folder", [".", "examples/orders", "examples/rentals", "examples/helpdesk", None])
+def test_a_title_has_at_most_sixteen_words(tmp_path, folder):
+    wordy = {name: keys | {"description": f"the one who is at the {name} all day long"} for name, keys in CHAIN.items()}
+    contract = load_contract(ROOT / folder / "simmatrix.yaml") if folder else Project.toy(tmp_path, wordy).contract
+    for file, text in Renderer(contract).all_files().items():
+        if not file.startswith("matrix/"):
+            rows = [each.name.partition(" -- @")[0] for each in parse_feature(text).walk_scenarios()]
+            assert [title for title in (*titles_in(text), *rows) if len(title.split()) > 16] == []
+
+
 def wrong(cell):
     if number := re.search(r"\d+", cell):
         return cell.replace(number[0], str(int(number[0]) + 1), 1)
-    return {"accepted": "refused", "refused": "accepted"}.get(cell) or cell.partition(", ")[2] or "none"
+    others = {"accepted": "refused", "refused": "accepted", "none": "crow.analyzed"}
+    return others.get(cell) or cell.partition(", ")[2] or "none"
+
+
+def with_wrong(cell):
+    return cell.string[: cell.start(1)] + wrong(cell[1]) + cell.string[cell.end(1) :]
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("example", "agent"), [("aviary", "the crow classifier"), ("orders", "the warehouse")])
-def test_every_cell_of_a_restart_can_fail_it(tmp_path, example, agent):
+@pytest.mark.parametrize(
+    ("example", "title"),
+    [("aviary", "With <agent> stopped"), ("aviary", "With <down> down"), ("orders", "With the warehouse stopped")],
+)
+def test_every_cell_can_fail_its_scenario(tmp_path, example, title):
+    """Those of its tables of outcomes, and those of each row of its Examples."""
     if example == "aviary":
         project = Project.aviary(tmp_path)
     else:
         project = Project(shutil.copytree(ROOT / "examples/orders", tmp_path / "orders"))
     text = project.generate().read("features/agent_failure.feature")
-    scenario = re.search(rf"(?s)Scenario: With {agent} stopped.*?(?:\n\n|\Z)", text)[0] + "\n"
-    cells = list(re.finditer(r"(?<=\| )([^|\n]*?) *\|\n", scenario))
-    changed = [scenario[: cell.start(1)] + wrong(cell[1]) + scenario[cell.end(1) :] for cell in cells]
-    done = project.feature("".join([scenario, *changed])).behave("-Dbackend=in-process", "features/own.feature")
-    assert len(cells) >= 9
-    assert f"1 scenario passed, {len(cells)} failed" in done.out, done.out
+    steps, heading, table = re.search(
+        rf"(?s)(Scenario(?: Outline)?: {title}.*?\n)\n(?: *@.*?(Examples:.*?\n.*?\n)(.*?\n)\n)?", text
+    ).groups("")
+    if "Outline" not in steps:
+        heading = table = ""
+    rows = table.splitlines(keepends=True)[:2] or [""]
+    changed = [with_wrong(cell) + heading + rows[0] for cell in re.finditer(r"(?<=\| )([^|<\n]*?) *\|\n", steps)]
+    for row in rows:
+        changed += [steps + heading + with_wrong(cell) for cell in list(re.finditer(r"(?<=\| )([^|]*?) *\|", row))[1:]]
+    own = project.feature("".join([steps, heading, *rows, *changed]))
+    done = own.behave("-Dbackend=in-process", "features/own.feature")
+    assert len(changed) >= 3
+    assert re.search(rf"\n{len(rows)} scenarios? passed, {len(changed)} failed", done.out), done.out
 
 
 def test_a_table_is_about_the_latest_signal_and_misses_nothing_of_an_earlier_one(tmp_path):

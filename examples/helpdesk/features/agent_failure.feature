@@ -7,63 +7,48 @@ Feature: What helpdesk records when agents are down
   In short: while an agent is down, its own work is missing, with all that depends on it. Nothing else is.
 
   A signal is what sets the fleet off. Agents pass messages on and store records of them.
-  In a list, "x2" means twice.
+  In a list, "x2" means twice, and "except" and "plus" take items away and add them.
 
   This file shows 5 cases. The whole matrix has 4 combinations;
   matrix/ holds them all.
 
   Rule: The agents that are left carry on with what still reaches them
 
-    @healthy @ci
-    Scenario: With everything up, the fleet keeps assignment, finding and draft
+    Scenario Outline: With <down> down, the fleet keeps assignment
+      Given the fleet runs without <down>
       When one signal is sent
       Then that leads to exactly:
-        | stored    | assignment, finding, draft |
-        | published | assignment, finding, draft |
+        | stored    | <stored> |
+        | published | <stored> |
       And every stored record traces back to its signal
 
-    @n-1 @workers @ci
-    Scenario: With researcher down, the fleet keeps assignment and draft; it loses finding
-      Given the fleet runs without researcher
-      When one signal is sent
-      Then that leads to exactly:
-        | stored    | assignment, draft |
-        | published | assignment, draft |
-      And every stored record traces back to its signal
+      @healthy @ci
+      Examples: The healthy fleet
+        | down       | stored                     |
+        | none       | assignment, finding, draft |
 
-    @n-1 @workers @ci
-    Scenario: With writer down, the fleet keeps assignment and finding; it loses draft
-      Given the fleet runs without writer
-      When one signal is sent
-      Then that leads to exactly:
-        | stored    | assignment, finding |
-        | published | assignment, finding |
-      And every stored record traces back to its signal
+      @n-1 @workers @ci
+      Examples: One of the workers down: what is missing is lost
+        | down       | stored                     |
+        | researcher | assignment, draft          |
+        | writer     | assignment, finding        |
 
   Rule: An agent that is started again takes part again
 
-    @restart @ci
-    Scenario: With researcher stopped for a while, the fleet keeps assignment and draft; it loses finding
+    Scenario Outline: With <agent> stopped for a while, the fleet keeps assignment
       Given one signal has had its usual outcome
-      When researcher is stopped and one signal is sent
+      When <agent> is stopped and one signal is sent
       Then that leads to exactly:
-        | stored    | assignment, draft |
-        | published | assignment, draft |
-      When researcher is started and one signal is sent
+        | stored    | <stored> |
+        | published | <stored> |
+      When <agent> is started and one signal is sent
       Then that leads to exactly:
         | stored    | assignment, finding, draft |
         | published | assignment, finding, draft |
       And every stored record traces back to its signal
 
-    @restart @ci
-    Scenario: With writer stopped for a while, the fleet keeps assignment and finding; it loses draft
-      Given one signal has had its usual outcome
-      When writer is stopped and one signal is sent
-      Then that leads to exactly:
-        | stored    | assignment, finding |
-        | published | assignment, finding |
-      When writer is started and one signal is sent
-      Then that leads to exactly:
-        | stored    | assignment, finding, draft |
-        | published | assignment, finding, draft |
-      And every stored record traces back to its signal
+      @restart @ci
+      Examples: Restarts: what is missing is lost
+        | agent      | stored              |
+        | researcher | assignment, draft   |
+        | writer     | assignment, finding |

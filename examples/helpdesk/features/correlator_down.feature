@@ -5,8 +5,7 @@ Feature: What helpdesk keeps when a whole stage is down
 
   In short: what was recorded before the missing stage is kept, and nothing after it is made up.
 
-  A signal is what sets the fleet off. Agents pass messages on and store records of them.
-  In a list, "x2" means twice.
+  agent_failure.feature explains the words.
 
   This file shows 1 case. The whole matrix has 4 combinations;
   matrix/ holds them all.

@@ -6,8 +6,7 @@ Feature: What helpdesk records when it is spread over hosts
 
   In short: where agents run does not matter, as long as their hosts can reach each other.
 
-  A signal is what sets the fleet off. Agents pass messages on and store records of them.
-  In a list, "x2" means twice.
+  agent_failure.feature explains the words.
 
   This file shows 1 case. The whole matrix has 4 combinations;
   matrix/ holds them all.

@@ -9,27 +9,15 @@ Feature: What orders records when agents are down
 
   A signal is what sets the fleet off. Agents pass messages on and store records of them.
   An outside service (bank) has taken a call when it has acted on it. One that is failing takes none.
-  What is delayed waits, and comes once the agent is back. What is lacking "for now" may come then too.
-  In a list, "x2" means twice.
-
-  - One signal: an order of tea and jam, on a good card
-  - The signal "declined-card": an order of three items on an overdrawn card
-  - The signal "empty-basket": an order of nothing
-  - The signal "again": the same order once more
-  - The signal "look": a question about that order
-  - The agent orders: the order desk
-  - The agent stock: the warehouse
-  - The agent payments: the till
-  - The agent shipping: the dispatch
-  - The type order: the order
-  - The type confirmation: its confirmation
-  - The type cancellation: its cancellation
-  - The type reservation: its reservation
-  - The type release: the reservation's release
-  - The type payment: the bank's answer
-  - The type parcel: the parcel
-  - The type paid: the word that it is paid
-  - The type declined: the word that it is not paid
+  What comes later waits until the agent is back. What is lacking "for now" may come then too.
+  In a list, "x2" means twice, and "except" and "plus" take items away and add them.
+  Signals: one signal (an order of tea and jam, on a good card),
+           "declined-card" (an order of three items on an overdrawn card), "empty-basket" (an order of nothing),
+           "again" (the same order once more), "look" (a question about that order)
+  Agents: orders (the order desk), stock (the warehouse), payments (the till), shipping (the dispatch)
+  Types: order (the order), confirmation (its confirmation), cancellation (its cancellation),
+         reservation (its reservation), release (the reservation's release), payment (the bank's answer),
+         parcel (the parcel), paid (the word that it is paid), declined (the word that it is not paid)
 
   The promises that always hold:
   - An order costs the sum of its items
@@ -37,6 +25,7 @@ Feature: What orders records when agents are down
   - Every item is on its shelf or held for an order
   - A parcel holds what was ordered and paid for
   - A customer is told the total that was charged
+
   The promises that hold when nothing is missing:
   - No order stays pending
   - A confirmed order has one parcel
@@ -48,7 +37,7 @@ Feature: What orders records when agents are down
   Rule: The agents that are left carry on with what still reaches them
 
     @healthy @ci
-    Scenario: With everything up, the fleet keeps the order, its confirmation, its reservation, the bank's answer and the parcel
+    Scenario: With everything up, the fleet keeps the order
       When one signal is sent
       Then that leads to exactly:
         | answer        | accepted                                             |
@@ -57,98 +46,46 @@ Feature: What orders records when agents are down
         | calls to bank | 1                                                    |
       And every promise is kept
 
-    @n-1 @ci
-    Scenario: With the order desk down, the signal is refused and nothing is kept
-      Given the fleet runs without orders
-      When one signal is sent
-      Then that leads to exactly:
-        | answer        | refused |
-        | stored        | none    |
-        | published     | none    |
-        | calls to bank | 0       |
-      And the promises that always hold are kept
-
-    @n-1 @ci
-    Scenario: With the warehouse down, the fleet keeps the order; for now it lacks its confirmation, its reservation, the bank's answer and the parcel
-      Given the fleet runs without stock
-      When one signal is sent
-      Then that leads to exactly:
-        | answer        | accepted |
-        | stored        | order    |
-        | published     | order    |
-        | calls to bank | 0        |
-      And the promises that always hold are kept
-
-    @n-1 @ci
-    Scenario: With the till down, the fleet keeps the order and its reservation; for now it lacks its confirmation, the bank's answer and the parcel
-      Given the fleet runs without payments
-      When one signal is sent
-      Then that leads to exactly:
-        | answer        | accepted              |
-        | stored        | order, reservation x2 |
-        | published     | order, reservation x2 |
-        | calls to bank | 0                     |
-      And the promises that always hold are kept
-
-    @n-1 @ci
-    Scenario: With the dispatch down, the fleet keeps the order, its confirmation, its reservation and the bank's answer; for now it lacks the parcel
-      Given the fleet runs without shipping
-      When one signal is sent
-      Then that leads to exactly:
-        | answer        | accepted                                     |
-        | stored        | order, confirmation, reservation x2, payment |
-        | published     | order, reservation x2, paid                  |
-        | calls to bank | 1                                            |
-      And the promises that always hold are kept
-
-    Scenario Outline: With <down> down, the signal is refused and nothing is kept
+    Scenario Outline: With <down> down, the fleet does what it still can
       Given the fleet runs without <down>
       When one signal is sent
       Then that leads to exactly:
-        | answer        | refused |
-        | stored        | none    |
-        | published     | none    |
-        | calls to bank | 0       |
+        | answer        | <answer>        |
+        | stored        | <stored>        |
+        | published     | <published>     |
+        | calls to bank | <calls to bank> |
       And the promises that always hold are kept
+
+      @n-1 @ci
+      Examples: With the order desk down: the signal is refused
+        | down               | answer   | stored                                       | published                   | calls to bank |
+        | orders             | refused  | none                                         | none                        | 0             |
+
+      @n-1 @ci
+      Examples: One agent down: what is missing may come later
+        | down               | answer   | stored                                       | published                   | calls to bank |
+        | stock              | accepted | order                                        | order                       | 0             |
+        | payments           | accepted | order, reservation x2                        | order, reservation x2       | 0             |
+        | shipping           | accepted | order, confirmation, reservation x2, payment | order, reservation x2, paid | 1             |
 
       @n-2
-      Examples: Two agents down
-        | down             |
-        | orders, stock    |
-        | orders, payments |
-        | orders, shipping |
-
-    Scenario Outline: With <down> down, the fleet keeps the order; for now it lacks its confirmation, its reservation, the bank's answer and the parcel
-      Given the fleet runs without <down>
-      When one signal is sent
-      Then that leads to exactly:
-        | answer        | accepted |
-        | stored        | order    |
-        | published     | order    |
-        | calls to bank | 0        |
-      And the promises that always hold are kept
+      Examples: Two agents down: the signal is refused
+        | down               | answer   | stored                                       | published                   | calls to bank |
+        | orders, stock      | refused  | none                                         | none                        | 0             |
+        | orders, payments   | refused  | none                                         | none                        | 0             |
+        | orders, shipping   | refused  | none                                         | none                        | 0             |
 
       @n-2
-      Examples: Two agents down
-        | down            |
-        | stock, payments |
-        | stock, shipping |
-
-    @n-2
-    Scenario: With the till and the dispatch down, the fleet keeps the order and its reservation; for now it lacks its confirmation, the bank's answer and the parcel
-      Given the fleet runs without payments, shipping
-      When one signal is sent
-      Then that leads to exactly:
-        | answer        | accepted              |
-        | stored        | order, reservation x2 |
-        | published     | order, reservation x2 |
-        | calls to bank | 0                     |
-      And the promises that always hold are kept
+      Examples: Two agents down: what is missing may come later
+        | down               | answer   | stored                                       | published                   | calls to bank |
+        | stock, payments    | accepted | order                                        | order                       | 0             |
+        | stock, shipping    | accepted | order                                        | order                       | 0             |
+        | payments, shipping | accepted | order, reservation x2                        | order, reservation x2       | 0             |
 
   Rule: Each kind of signal takes its own way
 
     @signal @ci
-    Scenario: After an order of three items on an overdrawn card, the fleet keeps the order, its cancellation, its reservation, the reservation's release and the bank's answer
+    Scenario: After an order of three items on an overdrawn card, the fleet keeps the order
       When the signal "declined-card" is sent
       Then that leads to exactly:
         | answer        | accepted                                                 |
@@ -166,31 +103,29 @@ Feature: What orders records when agents are down
         | calls to bank | 0    |
       And every promise is kept
 
-    @branch @ci
-    Scenario: After an order of three items on an overdrawn card with the order desk down, the signal is refused and nothing is kept
-      Given the fleet runs without orders
+    Scenario Outline: After the signal declined-card with <down> down, the fleet does what it still can
+      Given the fleet runs without <down>
       When the signal "declined-card" is sent
       Then that leads to exactly:
-        | answer        | refused |
-        | stored        | none    |
-        | published     | none    |
-        | calls to bank | 0       |
-      And the promises that always hold are kept
-
-    @branch @ci
-    Scenario: After an order of three items on an overdrawn card with the warehouse down, the fleet keeps the order; for now it lacks its cancellation, its reservation, the reservation's release and the bank's answer
-      Given the fleet runs without stock
-      When the signal "declined-card" is sent
-      Then that leads to exactly:
-        | answer        | accepted |
-        | stored        | order    |
-        | published     | order    |
+        | answer        | <answer> |
+        | stored        | <stored> |
+        | published     | <stored> |
         | calls to bank | 0        |
       And the promises that always hold are kept
 
+      @branch @ci
+      Examples: Further branches: the signal is refused
+        | down   | answer   | stored |
+        | orders | refused  | none   |
+
+      @branch @ci
+      Examples: Further branches: what is missing may come later
+        | down   | answer   | stored |
+        | stock  | accepted | order  |
+
   Rule: What needs an outside service is missing while that is down or failing, but not while it is slow
 
-    Scenario Outline: With bank <state>, the fleet keeps the order, its cancellation, its reservation and the reservation's release; it loses its confirmation, the bank's answer and the parcel
+    Scenario Outline: With bank <state>, the fleet loses its confirmation, the bank's answer and the parcel
       Given the outside service bank is <state>
       When one signal is sent
       Then that leads to exactly:
@@ -201,7 +136,7 @@ Feature: What orders records when agents are down
       And the promises that always hold are kept
 
       @stub @ci
-      Examples: Trouble at an outside service
+      Examples: Trouble at an outside service: what is missing is lost
         | state   |
         | down    |
         | failing |
@@ -237,7 +172,7 @@ Feature: What orders records when agents are down
       And the promises that always hold are kept
 
     @restart @ci
-    Scenario: With the warehouse stopped for a while, the fleet keeps the order; it delays its confirmation, its reservation, the bank's answer and the parcel
+    Scenario: With the warehouse stopped for a while, the fleet keeps the order
       Given one signal has had its usual outcome
       When stock is stopped and one signal is sent
       Then that leads to exactly:
@@ -259,7 +194,7 @@ Feature: What orders records when agents are down
       And the promises that always hold are kept
 
     @restart @ci
-    Scenario: With the till stopped for a while, the fleet keeps the order and its reservation; it delays its confirmation, the bank's answer and the parcel
+    Scenario: With the till stopped for a while, the fleet keeps the order and its reservation
       Given one signal has had its usual outcome
       When payments is stopped and one signal is sent
       Then that leads to exactly:
@@ -281,7 +216,7 @@ Feature: What orders records when agents are down
       And the promises that always hold are kept
 
     @restart @ci
-    Scenario: With the dispatch stopped for a while, the fleet keeps the order, its confirmation, its reservation and the bank's answer; it delays the parcel
+    Scenario: With the dispatch stopped for a while, the fleet delays the parcel
       Given one signal has had its usual outcome
       When shipping is stopped and one signal is sent
       Then that leads to exactly:
@@ -303,7 +238,7 @@ Feature: What orders records when agents are down
       And the promises that always hold are kept
 
     @restart @ci
-    Scenario: After an order of three items on an overdrawn card with the order desk stopped for a while, the signal is refused and nothing is kept
+    Scenario: After the signal declined-card with orders stopped, the signal is refused and nothing is kept
       Given the signal "declined-card" has had its usual outcome
       When orders is stopped and the signal "declined-card" is sent
       Then that leads to exactly:
@@ -320,7 +255,7 @@ Feature: What orders records when agents are down
       And the promises that always hold are kept
 
     @restart @ci
-    Scenario: After an order of three items on an overdrawn card with the warehouse stopped for a while, the fleet keeps the order; it delays its cancellation, its reservation, the reservation's release and the bank's answer
+    Scenario: After the signal declined-card with stock stopped, the fleet keeps the order
       Given the signal "declined-card" has had its usual outcome
       When stock is stopped and the signal "declined-card" is sent
       Then that leads to exactly:

@@ -6,18 +6,7 @@ Feature: Journeys through orders
 
   In short: whatever happened before, the fleet answers rightly and keeps its promises.
 
-  A signal is what sets the fleet off. Its name in the contract stands in brackets.
-
-  The promises that always hold:
-  - An order costs the sum of its items
-  - The bank is asked only for an order's total, on its card
-  - Every item is on its shelf or held for an order
-  - A parcel holds what was ordered and paid for
-  - A customer is told the total that was charged
-  The promises that hold when nothing is missing:
-  - No order stays pending
-  - A confirmed order has one parcel
-  - A cancelled order holds no stock
+  The name that a signal has in the contract stands in brackets.
 
   What has to happen in at least one scenario:
   - An order is cancelled

@@ -7,17 +7,6 @@ Feature: What orders survives
   In short: after the trouble, the fleet ends as it would have without it. Every table, every call to an outside
   service and every message that leaves the fleet is compared.
 
-  The promises that always hold:
-  - An order costs the sum of its items
-  - The bank is asked only for an order's total, on its card
-  - Every item is on its shelf or held for an order
-  - A parcel holds what was ordered and paid for
-  - A customer is told the total that was charged
-  The promises that hold when nothing is missing:
-  - No order stays pending
-  - A confirmed order has one parcel
-  - A cancelled order holds no stock
-
   Each row stands for many runs: the trouble is tried at every point that an undisturbed run shows.
 
   Rule: A message that comes twice counts once

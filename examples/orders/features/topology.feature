@@ -6,40 +6,7 @@ Feature: What orders records when it is spread over hosts
 
   In short: where agents run does not matter, as long as their hosts can reach each other.
 
-  A signal is what sets the fleet off. Agents pass messages on and store records of them.
-  An outside service (bank) has taken a call when it has acted on it. One that is failing takes none.
-  What is delayed waits, and comes once the agent is back. What is lacking "for now" may come then too.
-  In a list, "x2" means twice.
-
-  - One signal: an order of tea and jam, on a good card
-  - The signal "declined-card": an order of three items on an overdrawn card
-  - The signal "empty-basket": an order of nothing
-  - The signal "again": the same order once more
-  - The signal "look": a question about that order
-  - The agent orders: the order desk
-  - The agent stock: the warehouse
-  - The agent payments: the till
-  - The agent shipping: the dispatch
-  - The type order: the order
-  - The type confirmation: its confirmation
-  - The type cancellation: its cancellation
-  - The type reservation: its reservation
-  - The type release: the reservation's release
-  - The type payment: the bank's answer
-  - The type parcel: the parcel
-  - The type paid: the word that it is paid
-  - The type declined: the word that it is not paid
-
-  The promises that always hold:
-  - An order costs the sum of its items
-  - The bank is asked only for an order's total, on its card
-  - Every item is on its shelf or held for an order
-  - A parcel holds what was ordered and paid for
-  - A customer is told the total that was charged
-  The promises that hold when nothing is missing:
-  - No order stays pending
-  - A confirmed order has one parcel
-  - A cancelled order holds no stock
+  agent_failure.feature explains the words and lists the promises.
 
   This file shows 1 case. The whole matrix has 288 combinations;
   matrix/ holds a covering sample of them.

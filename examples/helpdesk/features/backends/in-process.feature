@@ -4,57 +4,42 @@
 Feature: The frontier of helpdesk, on the in-process backend
   A copy of the 6 cases that the other files tag for CI. Select it with --tags=@in-process.
 
-    @healthy
-    Scenario: With everything up, the fleet keeps assignment, finding and draft
+    Scenario Outline: With <down> down, the fleet keeps assignment
+      Given the fleet runs without <down>
       When one signal is sent
       Then that leads to exactly:
-        | stored    | assignment, finding, draft |
-        | published | assignment, finding, draft |
+        | stored    | <stored> |
+        | published | <stored> |
       And every stored record traces back to its signal
 
-    @n-1 @workers
-    Scenario: With researcher down, the fleet keeps assignment and draft; it loses finding
-      Given the fleet runs without researcher
-      When one signal is sent
-      Then that leads to exactly:
-        | stored    | assignment, draft |
-        | published | assignment, draft |
-      And every stored record traces back to its signal
+      @healthy
+      Examples: The healthy fleet
+        | down       | stored                     |
+        | none       | assignment, finding, draft |
 
-    @n-1 @workers
-    Scenario: With writer down, the fleet keeps assignment and finding; it loses draft
-      Given the fleet runs without writer
-      When one signal is sent
-      Then that leads to exactly:
-        | stored    | assignment, finding |
-        | published | assignment, finding |
-      And every stored record traces back to its signal
+      @n-1 @workers
+      Examples: One of the workers down: what is missing is lost
+        | down       | stored                     |
+        | researcher | assignment, draft          |
+        | writer     | assignment, finding        |
 
-    @restart
-    Scenario: With researcher stopped for a while, the fleet keeps assignment and draft; it loses finding
+    Scenario Outline: With <agent> stopped for a while, the fleet keeps assignment
       Given one signal has had its usual outcome
-      When researcher is stopped and one signal is sent
+      When <agent> is stopped and one signal is sent
       Then that leads to exactly:
-        | stored    | assignment, draft |
-        | published | assignment, draft |
-      When researcher is started and one signal is sent
+        | stored    | <stored> |
+        | published | <stored> |
+      When <agent> is started and one signal is sent
       Then that leads to exactly:
         | stored    | assignment, finding, draft |
         | published | assignment, finding, draft |
       And every stored record traces back to its signal
 
-    @restart
-    Scenario: With writer stopped for a while, the fleet keeps assignment and finding; it loses draft
-      Given one signal has had its usual outcome
-      When writer is stopped and one signal is sent
-      Then that leads to exactly:
-        | stored    | assignment, finding |
-        | published | assignment, finding |
-      When writer is started and one signal is sent
-      Then that leads to exactly:
-        | stored    | assignment, finding, draft |
-        | published | assignment, finding, draft |
-      And every stored record traces back to its signal
+      @restart
+      Examples: Restarts: what is missing is lost
+        | agent      | stored              |
+        | researcher | assignment, draft   |
+        | writer     | assignment, finding |
 
     @all-down @workers
     Scenario: With the workers down, the fleet keeps assignment; it loses finding and draft
