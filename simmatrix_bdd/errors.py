@@ -1,13 +1,14 @@
 """The ways in which a case does not pass."""
 
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 from unittest import SkipTest
 
 from .masking import mask
 
 Verdict = Literal["passed", "failed", "error", "skipped"]
+Harm = Literal["lost", "doubled", "other"]
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,24 @@ class MaskedError(Exception):
         return mask("\n".join([*self.context, self.text, *self.details]))
 
 
+@dataclass
+class Advice:
+    """What to do about a failure, in the order in which the terminal and the page say it."""
+
+    place: list[str] = field(default_factory=list)
+    """A sentence, and then the lines of its own code at which the agent was, the innermost first."""
+    remedies: list[str] = field(default_factory=list)
+    steps: list[str] = field(default_factory=list)
+    last_resorts: list[str] = field(default_factory=list)
+    """Ways to have the contract accept it."""
+
+    def lines(self) -> list[str]:
+        steps = ["Paste to repeat it:", *(f"  {step}" for step in self.steps)] if self.steps else []
+        place = [*self.place[:1], *(f"  {code}" for code in self.place[1:])]
+        remedies = ["What usually mends this:", *(f"  {remedy}" for remedy in self.remedies)] if self.remedies else []
+        return [*place, *remedies, *steps, *self.last_resorts]
+
+
 class FleetFailure(MaskedError, AssertionError):
     """The fleet did something wrong. Reported as `failed`."""
 
@@ -53,6 +72,11 @@ class FleetFailure(MaskedError, AssertionError):
         super().__init__(text, *details)
         self.symptoms = frozenset([symptom or self.summary])
         """A failure that has only some of these is the same defect, less widely seen."""
+        self.harm: Harm = "other"
+        self.advice = Advice()
+
+    def __str__(self) -> str:
+        return mask("\n".join([super().__str__(), *self.advice.lines()]))
 
 
 class OutOfTime(FleetFailure):

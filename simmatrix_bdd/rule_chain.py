@@ -19,6 +19,7 @@ from .errors import PointMissed
 from .history.entries import Injection, SeenMessage
 from .history.input_names import numbered_subject
 from .history.record import History
+from .history.traffic import Kind
 from .scenario.asks import Ask, Way
 from .scenario.case import agent_of
 
@@ -231,8 +232,15 @@ class RuleChain:
         rules = () if words.is_for_the_server(message.subject) else self._at(instance)
         Outgoing(instance, message, rules, _Interception(connection, message, intercepted)).pass_on()
 
-    def allows(self, instance: str, kind: EffectKind, subject: str = "") -> bool:
-        return instance not in self.crashed and all(rule.allows(instance, kind, subject) for rule in self._at(instance))
+    def allows(self, instance: str, kind: EffectKind, subject: str = "", written: str = "") -> bool:
+        """A commit with no subject has been made. `written` is its first write, such as `INSERT orders`."""
+        if instance in self.crashed:
+            return False
+        if kind == "commit" and not subject:
+            self.history.mark(instance, kind, written)
+        elif self.takes_steps and self.history.traffic.kind(subject) is not Kind.IGNORED:
+            self.history.mark(instance, "publish" if kind == "commit" else kind)
+        return all(rule.allows(instance, kind, subject) for rule in self._at(instance))
 
     def fails(self, ask: Ask) -> Way | None:
         """Every rule sees it, so that each counts alike."""

@@ -29,6 +29,9 @@ from ..stubs import Stubs
 from ..stubs.llm import ScriptedModel
 from .releases import Releases
 
+TERMINAL = "SIMMATRIX_TERMINAL"
+"""A worker's variable: the descriptor to which a debugger writes. Empty where nobody is there to answer."""
+
 
 @dataclass(frozen=True)
 class Addresses:
@@ -329,6 +332,14 @@ class OnThisMachine(Protocol):
 class OnVirtualTime(Protocol):
     def leap_towards(self, until: float) -> None:
         """Like `advance`, but cheap, since it goes on whatever is sent. It ends early when an instance does."""
+
+
+@runtime_checkable
+class Debugging(Protocol):
+    def stop_at_troubles(self) -> None:
+        """Open a debugger at the line of each trouble, or else at the next effect of the agent that it strikes."""
+
+    def has_stopped(self) -> bool: ...
 
 
 @runtime_checkable

@@ -3,9 +3,12 @@
 from collections.abc import Mapping
 
 from ..errors import FleetFailure
+from ..history.output.text import last_output
 from ..history.output.tracebacks import tracebacks_in
 from ..history.record import History
 from ..scenario.case import agent_of
+
+_SEARCHED = 20_000  # characters at the end of an output
 
 
 def raised_exception(outputs: Mapping[str, str]) -> FleetFailure | None:
@@ -16,6 +19,16 @@ def raised_exception(outputs: Mapping[str, str]) -> FleetFailure | None:
             symptom = f"{agent_of(instance)} raised {found.kind}"
             return FleetFailure(f"{instance} raised an exception:", *lines, symptom=symptom)
     return None
+
+
+def how_it_ended(status: int) -> str:
+    return f"was ended by signal {-status}" if status < 0 else f"exited with status {status}"
+
+
+def unplanned_exit(instance: str, sentence: str, status: int, output: str) -> FleetFailure:
+    errors = [traceback.kind for traceback in tracebacks_in(output[-_SEARCHED:])]
+    symptom = " ".join([agent_of(instance), how_it_ended(status), *errors[-1:]])
+    return FleetFailure(sentence, last_output(output), symptom=symptom)
 
 
 def something_follows(history: History, *, has_stored: bool) -> None:

@@ -43,7 +43,7 @@ def explore(
     chosen = backend_named(backend or contract.backend)
     require_runnable(contract, chosen)
     seed = secrets.randbelow(1_000_000) if seed is None else seed
-    task = Task(os.path.relpath(contract.file), file is not None, chosen, seed, runs, limit)
+    task = Task(os.path.relpath(contract.file), file is not None, chosen, seed, runs, limit, out.absolute())
     # With --runs, the same command has to draw the same on any machine.
     workers = jobs or (1 if runs or chosen != "in-process" else min(os.cpu_count() or 1, 8))
     raise typer.Exit(execute.explore(contract, task, workers, Folder(out), allure=allure))

@@ -20,12 +20,17 @@ def run(
     jobs: Annotated[str, typer.Option("--jobs", "-j", metavar="N", help="Worker processes, or auto.")] = "1",
     full: Annotated[bool, typer.Option("--full", help="Stream every row of the matrix, past max_rows.")] = False,
     shard: Annotated[str, typer.Option(metavar="I/N", help="Run the Ith of N parts, from 1.")] = "1/1",
-    seed: Annotated[int, typer.Option(metavar="S", help="Seeds the in-process backend and Python's hashes.")] = 0,
+    seed: Annotated[int, typer.Option(metavar="S", help="Seeds the simulator, chaos and Python's hashes.")] = 0,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help=f"Default: {DEFAULT_OUT}.")] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Continue the run in --out.")] = False,
     failed: Annotated[bool, typer.Option("--failed", help="Rerun what did not pass in --out, into DIR/rerun.")] = False,
     stop: Annotated[bool, typer.Option("--stop", help="End at the first failure or error.")] = False,
-    case: Annotated[list[str] | None, typer.Option(metavar="ID", help="Run only this case.")] = None,
+    case: Annotated[list[str] | None, typer.Option(metavar="ID", help="Run only this case. Six characters do.")] = None,
+    since: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Mark what is new, known or mended against that run.")
+    ] = None,
+    keep: Annotated[bool, typer.Option("--keep", help="Keep the stores of each failed case.")] = False,
+    pdb: Annotated[bool, typer.Option("--pdb", help="Replay each failure, and stop in pdb at its trouble.")] = False,
     define: Annotated[list[str] | None, typer.Option("-D", metavar="KEY=VALUE", help="User data for behave.")] = None,
     allure: AllureOption = False,
 ) -> None:
@@ -34,7 +39,9 @@ def run(
     from ..deployment.backend_pool import backend_named
     from ..report.allure import require_allure
     from ..report.results import Folder
+    from ..report.since import read_since
     from ..runner.execute import execute, rerun_failed
+    from ..runner.order import LastRun
     from ..runner.plan import Plan
     from ..runner.settings import Settings, read_jobs, read_shard
 
@@ -42,9 +49,12 @@ def run(
     if allure:
         require_allure()
     contract = load_contract(file)
-    for key in (text.partition("=")[0] for text in define or ()):
+    keys = [text.partition("=")[0] for text in define or ()]
+    for key in keys:
         if key in ("backend", "seed", "contract"):
             raise CannotTell(f"-D {key}: say --{key} instead")
+    pdb = pdb or "pdb" in keys
+    workers, last = 1 if pdb else read_jobs(jobs), LastRun(Folder(out or DEFAULT_OUT))
     settings = Settings(
         contract=os.path.relpath(contract.file),
         contract_named=file is not None,
@@ -55,13 +65,16 @@ def run(
         full=full,
         shard=read_shard(shard),
         cases=tuple(case or ()),
+        first_points=last.points,
         stop=stop,
+        keep=keep,
+        pdb=pdb,
+        has_terminal=workers == 1 and bool(case or failed or pdb),
     )
-    workers, plan = read_jobs(jobs), Plan(contract, settings)
+    plan, earlier = Plan(contract, settings), read_since(Folder(since), contract.fleet) if since else None
     # A look at one case must not replace the results that named it.
     folder = Folder(out or (DEFAULT_OUT / _RERUN if case else DEFAULT_OUT))
     if failed:
-        raise typer.Exit(
-            rerun_failed(plan, folder, Folder(folder.path / _RERUN), workers, resume=resume, allure=allure)
-        )
-    raise typer.Exit(execute(plan, folder, workers, resume=resume, allure=allure))
+        into = Folder(folder.path / _RERUN)
+        raise typer.Exit(rerun_failed(plan, folder, into, workers, resume=resume, allure=allure, since=earlier))
+    raise typer.Exit(execute(plan, folder, workers, resume=resume, allure=allure, last=last, since=earlier))

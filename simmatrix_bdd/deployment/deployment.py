@@ -10,6 +10,7 @@ from ..backends.base import CaseSetup, Launch, OnThisMachine, OnVirtualTime, Sta
 from ..bus.nats.jetstream import declared_streams_excuse
 from ..checks.drift import advice_on_missing_inputs
 from ..checks.end_states.rules import Rules
+from ..checks.health import how_it_ended, unplanned_exit
 from ..checks.validators.loading import contract_validators
 from ..contract import BackendName, Contract
 from ..contract.secret_values import hide_secrets
@@ -18,7 +19,6 @@ from ..history.end_state import Moment
 from ..history.ids import spelled_alike
 from ..history.observed_flow import ObservedFlow
 from ..history.output.text import last_output
-from ..history.output.tracebacks import tracebacks_in
 from ..history.record import History
 from ..history.tables import Contents, Tables
 from ..predict.flow import flow_of
@@ -45,7 +45,6 @@ from .versions import Versions
 _GRACE = 10.0  # from SIGTERM to SIGKILL, as in Docker
 _SILENT_START = 5.0  # a bystander need not use the bus at all
 _MOST_STRETCH, _SPARE = 4, 10.0  # how far a wait may grow on a loaded machine: a factor, and further seconds
-_SEARCHED = 20_000  # characters at the end of an output
 _ORDERLY = (0, -15, 128 + 15)
 LONGEST_STEP = 10.0
 """Seconds of one advance. The simulator gives each only bus.timeout of real time, however much it has to do."""
@@ -145,6 +144,7 @@ class Deployment:
             )
             self.world = backend_for(self.contract, self.backend).open(setup)
             cleanup.callback(self.world.close)
+            self.history.now = self.world.now
             self.world.stores.may_be_older = self.case.involves_the_previous
             self.began = self.moment()
             for launch in launches:
@@ -367,6 +367,7 @@ class Deployment:
             resource.check()
         for instance in self.running:
             if instance not in self.supervised and (status := self.world.exit_status(instance)) is not None:
+                self.history.mark(instance, "life", how_it_ended(status))
                 if not self.restarts_left:
                     raise self._unplanned_exit(instance, status)
                 self.restarts_left -= 1
@@ -374,21 +375,19 @@ class Deployment:
                 self.launch(instance)
 
     def _unplanned_exit(self, instance: str, status: int) -> FleetFailure:
-        how = f"was ended by signal {-status}" if status < 0 else f"exited with status {status}"
         has_served = self.history.signals or any(each.instance == instance for each in self.history.delivered)
         awaited = None if has_served else self.awaited(instance)
         when = f" while waiting for {awaited.partition(', which')[0]}" if awaited else ", unplanned"
-        output = self.output(instance)
-        errors = [traceback.kind for traceback in tracebacks_in(output[-_SEARCHED:])]
-        symptom = " ".join([agent_of(instance), how, *errors[-1:]])
         who = f"The previous version of {instance}" if instance in self.versions.old else instance
-        return FleetFailure(f"{who} {how}{when}.", last_output(output), symptom=symptom)
+        return unplanned_exit(instance, f"{who} {how_it_ended(status)}{when}.", status, self.output(instance))
 
     def _launch(self, instance: str) -> Launch:
         contract = self.versions.contract_of(instance)
         return make_launch(contract, self.backend, instance, self.state.host[instance], self.identities.reserve)
 
     def _start(self, launch: Launch) -> None:
+        if launch.name in self.started:
+            self.history.mark(launch.name, "life", "starts again")
         self.started[launch.name] = None
         watch_ready_logs(launch.contract)
         self.history.inputs.forget(launch.name)

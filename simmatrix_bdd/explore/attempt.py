@@ -7,17 +7,17 @@ from ..checks.promises import BrokenPromise
 from ..contract.keys.claims import Claim
 from ..errors import CannotTell, FleetFailure, PointMissed
 from ..faults.effects import Interruption
-from ..faults.gate import all_gates
 from ..faults.troubles.crash import Crash
 from ..faults.troubles.fail import Fail, failings
 from ..faults.troubles.preemption import Choice, chooser_of
+from ..fleet.advice import advise
 from ..fleet.simfleet import SimFleet
 from ..history.output.text import printable
 from ..masking import mask
 from ..scenario import phrases
 from ..scenario.case import Case, CaseBuilder
 from ..scenario.events import SIGNAL, Event, SendSignal, SendSignals
-from ..scenario.gherkin import Step, indented, step_lines
+from ..scenario.gherkin import Step, step_lines
 from .errors.account import add_account
 from .errors.points import with_its_signal_again
 from .points import Point
@@ -136,8 +136,8 @@ def _explain(failure: FleetFailure, fleet: SimFleet, point: Point, result: Claim
         failure.details.append(
             "That publish was lost on its way, as when a host dies. Only a flush or an answer says that it arrived."
         )
-    failure.details += [gate.advice for gate in all_gates(fleet.deployment) if gate.advice and gate.is_over]
-    failure.details += ["Paste to repeat it:", *indented(step_lines(_steps(point.arranged, failure)))]
+    advise(failure, fleet.deployment)
+    failure.advice.steps = list(step_lines(_steps(point.arranged, failure)))
 
 
 def arranging_steps(arranged: CaseBuilder) -> Iterator[Step]:

@@ -24,6 +24,7 @@ from ..fleet.simfleet import SimFleet
 from ..history.end_state import EndState
 from ..history.input_names import numbered_subject
 from ..history.observed_flow import ObservedFlow
+from ..history.timeline import timeline_of
 from ..predict.flow import Flow, flow_of
 from ..scenario.case import Case, agent_of
 from ..scenario.events import Event, SendSignal, SendSignals
@@ -148,7 +149,7 @@ class Reference:
                     self.exception = str(raised_exception(fleet.deployment.outputs_since_signal()) or "")
                 if (blame := fleet.deployment.blame).was_held_up:
                     _starved.append(_StarvedRun(self, number, blame.time_ran_out))
-                return end_state(fleet.deployment)
+                return replace(end_state(fleet.deployment), timeline=() if number else timeline_of(fleet.history))
         except FleetFailure as failure:
             if fleet.deployment.lost.was_crowded or fleet.deployment.blame.was_held_up:
                 _starved.append(_StarvedRun(self, number, fleet.deployment.blame.time_ran_out))

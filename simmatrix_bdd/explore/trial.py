@@ -18,6 +18,7 @@ from ..faults.gate import all_gates
 from ..faults.troubles.fail import failings
 from ..fleet.simfleet import SimFleet
 from ..history.end_state import ANSWERS, EndState, Part
+from ..history.timeline import Timeline
 from ..plurals import first_few
 from .answers import fields_that_follow_the_order, struck_signals, works_on_after_answering
 from .capture import end_state, signals_of
@@ -41,7 +42,9 @@ class EndStateDiffers(FleetFailure):
         super().__init__(text)
         self.parts, self.is_passed_on = parts, is_passed_on
         self.would_pass_ignoring = would_pass_ignoring
-        """The `state.ignore` that the text advises."""
+        """The `state.ignore` that would accept it."""
+        self.undisturbed: Timeline = ()
+        """Of the run that it was compared with."""
 
 
 class NothingChanged(CannotTell):
@@ -166,10 +169,13 @@ class Trial:
             lines.append(f"The two versions differ in {first_few(apart)}, but what was found there is of neither.")
             if not any(each.lacks_rows for each in differences):
                 lines.append("If two harmless changes only meet there, release them one at a time.")
-        lines += wording.describe(differences, found, wanted, self._given)
+        lines += wording.describe(differences, found, wanted)
         parts = list(dict.fromkeys(difference.part.title for difference in differences))
-        ignore = wording.accepting_state(differences, self._given)["ignore"]
-        return EndStateDiffers("\n".join(lines), parts, wording.repeats_a_message(found, wanted), ignore)
+        ignore = wording.accepting_state(differences, wanted, self._given)["ignore"]
+        failure = EndStateDiffers("\n".join(lines), parts, wording.repeats_a_message(found, wanted), ignore)
+        failure.harm, failure.undisturbed = wording.harm_of(differences, found, wanted), wanted.timeline
+        failure.advice.last_resorts += wording.last_resorts(differences, wanted, self._given)
+        return failure
 
     def _further_looks(self) -> Iterator[None]:
         """What may explain a difference, the cheapest first."""

@@ -13,7 +13,7 @@ from ..contract import Contract
 from ..contract.keys.claims import Claim
 from ..contract.keys.values import seconds
 from ..deployment import Deployment
-from ..errors import CannotTell
+from ..errors import CannotTell, Harm
 from ..predict.oracle import Outcome, predict
 from ..scenario.case import CaseBuilder
 from ..scenario.events import Event, SendSignal, Stored
@@ -47,6 +47,10 @@ class Fault(Event, ABC):
     def waits_for(self) -> float:
         """How many seconds it takes by itself."""
         return seconds(vars(self).get("duration", "0s"))
+
+    def remedy(self, harm: Harm) -> str:
+        """What usually mends an agent that this has done such harm to."""
+        return ""
 
     @classmethod
     def of_step(cls, **arguments: Any) -> Self:

@@ -26,7 +26,7 @@ class InputEffect(NamedTuple):
 class Interruption(AtInput):
     """Ends an instance in the middle of an input, which core NATS does not send again."""
 
-    needs_the_agent_alone = strikes_mid_input = True
+    needs_the_agent_alone = strikes_mid_input = marks_itself = True
 
     def begin(self, fleet: Deployment) -> None:
         super().begin(fleet)
@@ -62,8 +62,10 @@ class EffectLog(Rule):
         self.effects.append(InputEffect(kind, self.counts[kind], traffic.channel(subject) if subject else ""))
         if (kind, self.counts[kind]) != self._awaited:
             return True
-        self.gate.note_strike()
+        self.gate.note_strike(instance)
         is_allowed = self.strike()
+        if is_allowed and subject and self.gate.marked:
+            self.gate.marked.waits_for_effect = True
         self.has_struck = True
         return is_allowed
 

@@ -15,6 +15,7 @@ from ..deployment.changes import redeliver
 from ..deployment.deployment import LONGEST_STEP, Condition, never
 from ..deployment.settling import Due, settle
 from ..errors import PointMissed
+from ..history.entries import Mark
 from ..rule_chain import Input, Rule
 from .base import Trouble
 
@@ -24,13 +25,15 @@ _REMINDER = 0.25
 
 @dataclass(frozen=True)
 class GatedTrouble(Trouble):
-    strikes_at_once = False
+    strikes_at_once, is_marked_where_it_strikes = False, True
     hurries: ClassVar[bool] = False
     """Until it has struck, a signal does not wait for the fleet to settle after the one before."""
     needs_the_agent_alone: ClassVar[bool] = False
     """Inputs after its own wait until it is over, and so do other such troubles of that agent."""
     strikes_mid_input: ClassVar[bool] = False
     """It strikes while the agent works on the input, and not before that is handed over."""
+    marks_itself: ClassVar[bool] = False
+    """It first waits, and calls the gate's `mark` or `note_strike` when it does its harm."""
 
     def begin(self, fleet: Deployment) -> None:
         Gate(fleet, self, "")
@@ -65,6 +68,7 @@ class Gate(Rule):
         """For how many seconds the trouble delayed an input, and which."""
         self.deliveries_before_strike = 0
         """How many the history had when the trouble began to strike."""
+        self.marked: Mark | None = None
         self.advice = ""
         """For a failure after this trouble."""
         self.objection: Callable[[], str] = str
@@ -143,9 +147,15 @@ class Gate(Rule):
         if not self.longest_wait or seconds > self.longest_wait[0]:
             self.longest_wait = seconds, waiting
 
-    def note_strike(self) -> None:
+    def note_strike(self, instance: str = "") -> None:
         """A signal that is still waiting for its answer may now get another, or none."""
         self.fleet.history.strikes.append(self.fleet.world.now())
+        self.mark(instance)
+
+    def mark(self, instance: str = "") -> None:
+        """Shows the trouble at this moment, unless it has been. An `instance` is struck in the midst of its work."""
+        if not self.marked:
+            self.marked = self.fleet.history.mark(instance or self.agent, "trouble", str(self.trouble.sentence()))
 
     def may_strike(self) -> bool:
         """Its moment has come, and no gate further on still keeps an earlier input from the agent."""
@@ -158,6 +168,8 @@ class Gate(Rule):
 
     def strike(self) -> None:
         self.is_striking, self.deliveries_before_strike = True, len(self.fleet.history.delivered)
+        if not self.trouble.marks_itself:
+            self.mark()
         try:
             self.trouble.strike(self)
         except PointMissed as missed:

@@ -28,6 +28,7 @@ from ..predict.rows import Row
 from ..scenario.case import Case, CaseBuilder
 from ..scenario.events import SIGNAL, Chaos, Cut, Event, Kill, Reconnect, SendSignal, Start, Stop
 from ..scenario.journey import is_a_journey
+from .advice import advise
 from .observe import observations_of, observations_of_both_versions
 from .player import Player
 
@@ -180,6 +181,8 @@ class SimFleet:
         if self.heading in failure.context:
             return
         failure.context.insert(0, self.heading)
+        if isinstance(failure, FleetFailure):
+            advise(failure, self.deployment)
         if (
             isinstance(failure, Mismatch)
             and not self.deployment.observed

@@ -7,6 +7,7 @@ from decimal import Decimal
 from typing import Any, Literal, NamedTuple
 
 from .tables import Contents, Place, Table, plain
+from .timeline import Timeline
 
 Cells = tuple[tuple[str, Any], ...]
 """A row, as columns with their values."""
@@ -94,6 +95,8 @@ class EndState:
     """Every table, just before the first signal."""
     unfinished: frozenset[int]
     """The numbers of the signals that led to a JetStream message which nobody has acknowledged or given up."""
+    timeline: Timeline = ()
+    """Of an undisturbed run, to be shown beside a failure."""
     previous: "EndState | None" = None
     """Of a run that the new version made alone: the same run of the previous version."""
 

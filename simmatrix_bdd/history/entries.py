@@ -5,7 +5,7 @@ action -> signal -> delivery -> message -> delivery -> message ...
 
 import json
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from ..bus.nats.protocol import words
 from ..scenario.events import Chaos, Event, Lift
@@ -130,6 +130,36 @@ class Action:
     @property
     def target(self) -> str:
         return self.event.stored()[1]
+
+
+class Place(NamedTuple):
+    """A line of an agent's own code."""
+
+    file: str
+    line: int
+    caller: "Place | None" = None
+    """The next such line up the stack."""
+
+
+MarkKind = Literal["commit", "publish", "ack", "call", "trouble", "life"]
+
+
+@dataclass(slots=True)
+class Mark:
+    """What only the reader of a failure needs: a commit, a trouble as it strikes, a restart or an exit.
+
+    That of a publish, an ack or a call only tells its place.
+    """
+
+    id: int
+    time: float
+    instance: str
+    """Of a trouble that is about no one instance: its agent, or nothing."""
+    kind: MarkKind
+    text: str
+    place: Place | None = None
+    waits_for_effect: bool = False
+    """Of a trouble: it strikes right after the message or the call that the instance is about to send."""
 
 
 @dataclass(frozen=True, slots=True)

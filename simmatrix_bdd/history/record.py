@@ -1,14 +1,34 @@
 """The history of one case. Backends and the deployment record; everything else only reads."""
 
 import itertools
+from collections.abc import Callable
 
 from ..bus.nats.protocol import words
 from ..predict.flow import Flow
 from ..scenario.case import agent_of
 from .causes import Inputs, SentMessages
-from .entries import HARNESS, Action, Answer, Call, Delivery, Effect, Exchange, Injection, Message, Rest, SeenMessage
+from .entries import (
+    HARNESS,
+    Action,
+    Answer,
+    Call,
+    Delivery,
+    Effect,
+    Exchange,
+    Injection,
+    Mark,
+    MarkKind,
+    Message,
+    Place,
+    Rest,
+    SeenMessage,
+)
 from .observed_flow import ObservedFlow
 from .traffic import Kind, Traffic
+
+
+def nowhere(instance: str, kind: MarkKind) -> None:
+    return None
 
 
 class History:
@@ -39,6 +59,11 @@ class History:
         self.outputs: dict[tuple[str, str], None] = {}
         """Each agent with each channel or stray subject that it has published on, but no plumbing or ignored one."""
         self.rests: list[Rest] = []
+        self.marks: list[Mark] = []
+        self.now: Callable[[], float] = float
+        """The world's clock, while that is open."""
+        self.locate: Callable[[str, MarkKind], Place | None] = nowhere
+        """The line at which an instance is, where the backend can tell."""
         self.doubts: list[str] = []
         """What the backend could not do faithfully. A failure may be due to that, and so is no verdict."""
         self.remarks: list[str] = []
@@ -62,6 +87,13 @@ class History:
     def new_id(self) -> int:
         """Safe on any thread."""
         return next(self._ids)
+
+    def mark(self, instance: str, kind: MarkKind, text: str = "") -> Mark:
+        """Safe on any thread."""
+        mark = Mark(self.new_id(), self.now(), instance, kind, text, self.locate(instance, kind))
+        if mark.place or kind in ("commit", "trouble", "life"):
+            self.marks.append(mark)
+        return mark
 
     def cause_of(self, effect: Effect) -> Effect | None:
         return self._effects.get(effect.cause)

@@ -36,6 +36,7 @@ def _test_result(result: Result, fleet: str) -> Any:
 
     name = full_name(result)
     labels = {"parentSuite": fleet, "suite": result["feature"], "feature": result["feature"]}
+    tags = [Label("tag", tag) for tag in result.get("tags", ())]
     message, ended = printable(result.get("message", "")), round(time.time() * 1000)
     parameters = {"case": result["case"], "backend": result.get("backend"), "down": ", ".join(result.get("down", ()))}
     # Allure takes results with one history id for retries of one test, and shows only the last.
@@ -47,7 +48,7 @@ def _test_result(result: Result, fleet: str) -> Any:
         fullName=f"{result['feature']}: {name}",
         status=_STATUSES[result["outcome"]],
         statusDetails=StatusDetails(message="\n".join(message.splitlines()[:_LINES_SHOWN]), trace=message),
-        labels=[*(Label(*label) for label in labels.items()), Label(**OUR_ALLURE_LABEL)],
+        labels=[*(Label(*label) for label in labels.items()), *tags, Label(**OUR_ALLURE_LABEL)],
         parameters=[Parameter(key, value) for key, value in parameters.items() if value],
         steps=[_step_result(step) for step in result.get("steps", ())],
         start=ended - round(result["seconds"] * 1000),

@@ -8,6 +8,7 @@ from .causes.facts import Facts, keys_of, size_of
 from .causes.wording import Cause, Check, causes_of
 from .claims import blame, claim_causes
 from .results import REPEATS, VERSION, Folder, Result, went_wrong
+from .since import Changes
 from .unchecked import Unchecked
 from .values import ClaimRecord
 
@@ -23,6 +24,7 @@ class Findings:
         fleet = self.manifest.fleet
         gaps = self.manifest.explored.gaps() if self.manifest.explored else fleet.get("gaps", ())
         self.unchecked = Unchecked(gaps, fleet.get("sometimes", ()), is_whole=self.manifest.is_whole)
+        self.changes = Changes(self.manifest.since) if self.manifest.since else None
         self._executed = 0
         self._wrong: dict[int, tuple[int, int]] = {}
         """The size and the position of each scenario in which something went wrong, by index."""
@@ -47,6 +49,8 @@ class Findings:
 
     def _note(self, index: int, result: Result) -> None:
         outcome = result["outcome"]
+        if self.changes:
+            self.changes.add(result)
         self.facts.add(index, ("outcome", _check(result).validator, outcome))
         if result["kind"] == "validator":
             self.validators[result["name"], outcome] += 1
@@ -126,9 +130,15 @@ class Findings:
         found = [(i, r) for i, r in _indexed(self.folder.results() if rank else ()) if i in rank and went_wrong(r)]
         self.shown = {(i, _check(result)): result for i, result in sorted(found, key=lambda pair: rank[pair[0]])}
         evidence |= {result["position"]: result["evidence"] for _, result in found if "evidence" in result}
+        kept = {result["position"]: result["kept"] for _, result in found if "kept" in result}
         for result in self.shown.values():
+            result["kept"] = kept.get(result["position"], [])
             if result["position"] in evidence:
                 result["evidence"] = evidence[result["position"]]
+
+    def mark(self, result: Result) -> str:
+        """`new` or `known`, under `--since`."""
+        return self.changes.mark(result) if self.changes else ""
 
     def doubts(self, cause: Cause) -> Iterator[str]:
         """Why the true cause may be another than this run shows."""

@@ -1,11 +1,17 @@
 """What is kept of a scenario once its fleet is gone. It is attached to behave's scenario, as `simmatrix`."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..errors import Circumstances, Verdict
+from ..checks.counts import Mismatch
+from ..errors import Advice, CannotTell, Circumstances, FleetFailure, Verdict
+from ..explore.other_runs import OtherRuns
+from ..explore.trial import EndStateDiffers
+from ..faults.base import Trouble
+from ..fleet.simfleet import SimFleet
 from ..history.output.text import printable
-from ..history.record import History
+from ..history.timeline import Timeline, timeline_of
 from ..scenario.case import Case
 from .unchecked import LoggedTraceback
 from .values import ScenarioValues
@@ -22,15 +28,36 @@ class ValidatorResult:
 class Evidence:
     """Kept only where something did not pass."""
 
-    history: History
+    timeline: Timeline
     outputs: dict[str, str]
     title: str = ""
     items: list[tuple[str, Any, Any]] = field(default_factory=list)
     """Each item that the failed check compared: its name, what was expected and what was found."""
+    undisturbed: Timeline = ()
+    advice: Advice | None = None
+    """The failure's own, to which more may still be added."""
+    kept: list[str] = field(default_factory=list)
+    """Its files, in the folder of the run."""
 
     @classmethod
-    def of(cls, history: History, outputs: dict[str, str]) -> "Evidence":
-        return cls(history, {instance: printable(text)[-4000:] for instance, text in outputs.items() if text})
+    def of(cls, fleet: SimFleet, failure: BaseException | None) -> "Evidence":
+        outputs = {instance: printable(text)[-4000:] for instance, text in fleet.deployment.outputs().items() if text}
+        evidence = cls(timeline_of(fleet.history), outputs)
+        evidence.advice = failure.advice if isinstance(failure, FleetFailure) else None
+        if isinstance(failure, Mismatch):
+            evidence.title, evidence.items = failure.title, failure.items
+        elif isinstance(failure, FleetFailure):
+            evidence.undisturbed = _undisturbed(fleet, failure)
+        return evidence
+
+
+def _undisturbed(fleet: SimFleet, failure: FleetFailure) -> Timeline:
+    if isinstance(failure, EndStateDiffers):
+        return failure.undisturbed
+    if fleet.deployment.comparable and any(isinstance(action.event, Trouble) for action in fleet.history.actions):
+        with suppress(FleetFailure, CannotTell):  # the page does without
+            return OtherRuns(fleet).usual().state().timeline
+    return ()
 
 
 @dataclass

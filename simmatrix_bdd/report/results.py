@@ -19,6 +19,7 @@ from ..errors import CannotTell, Verdict
 from ..faults.catalog import read_event
 from ..scenario.case import Case, CaseBuilder
 from .explored import Explored
+from .kept import CASES, remove_cases
 from .unchecked import LoggedTraceback
 from .values import StoredPoint, StoredValues
 
@@ -57,6 +58,15 @@ class Suspect:
     claim: dict[str, Any] = field(compare=False)
 
 
+@dataclass(frozen=True)
+class Since:
+    """An earlier run, as far as `--since` needs it. That folder may be the one that this run replaces."""
+
+    folder: str
+    wrong: dict[str, str]
+    """The outcome of each check that went wrong there, by a digest of what it is."""
+
+
 class StepResult(TypedDict):
     text: str
     outcome: Verdict
@@ -65,7 +75,7 @@ class StepResult(TypedDict):
 
 
 class Result(TypedDict):
-    """One line of results.jsonl. docs/running.md describes the keys."""
+    """One line of results.jsonl. docs/reference/results.md describes the keys."""
 
     version: int
     kind: Literal["scenario", "validator"]
@@ -84,6 +94,7 @@ class Result(TypedDict):
     previous: NotRequired[list[str]]
     timeline: NotRequired[list[list[str]]]
     scenario: NotRequired[str]
+    tags: NotRequired[list[str]]
     steps: NotRequired[list[StepResult]]
     message: NotRequired[str]
     rerun: NotRequired[str]
@@ -98,6 +109,7 @@ class Result(TypedDict):
     replay: NotRequired[bool]
     symptoms: NotRequired[list[str]]
     evidence: NotRequired[dict[str, Any]]
+    kept: NotRequired[list[str]]
 
 
 def case_of(result: Result) -> Case | None:
@@ -186,6 +198,7 @@ class RunManifest:
     """Of the run before. Those that get no turn in this one are kept for the next."""
     explored: Explored | None = None
     """Of `simmatrix explore`."""
+    since: Since | None = None
 
     @property
     def is_whole(self) -> bool:
@@ -277,6 +290,8 @@ class Folder:
     def start(self, manifest: RunManifest) -> None:
         self.remove(RESULTS, REPEATS, JUNIT, PAGE)
         self.remove_allure()
+        with self.writing(CASES):
+            remove_cases(self.path)
         self.save(manifest)
         self.append(RESULTS, [])
 

@@ -5,10 +5,11 @@ from textwrap import indent
 
 from ..plurals import counted
 from .findings import Findings
+from .kept import how_to_open
 from .results import Result, case_of
 
 _VERDICTS = {0: "All held", 1: "The fleet did something wrong", 2: "Could not tell"}
-_MOST_LINES = 30
+_MOST_LINES = 40
 
 
 def verdict(findings: Findings) -> str:
@@ -33,6 +34,8 @@ def title(result: Result) -> str:
     case = case_of(result)
     if "symptoms" in result:
         return result["feature"]
+    if "case" in (claim := result.get("values", {}).get("claim", {})):
+        return f"{result['name']} (case {claim['case']})"
     return f"{case.describe()} (case {case.id})" if case else result.get("scenario", result["name"])
 
 
@@ -56,9 +59,11 @@ def summary(findings: Findings) -> Iterator[str]:
         for number, index in enumerate(cause.examples):
             result = findings.shown[index, cause.check]
             again = ", the same when run again" if findings.repeated.get((index, cause.check)) else ""
-            yield f"  {'also' if number else 'smallest'}: {title(result)}{again}"
+            mark = f" [{word}]" if (word := findings.mark(result)) else ""
+            yield f"  {'also' if number else 'smallest'}: {title(result)}{again}{mark}"
             if not number:
                 yield from _message(result)
+            yield from (f"  {line}" for line in how_to_open(findings.folder.path, result.get("kept", [])))
             yield f"  rerun: {result.get('rerun')}"
         yield ""
     if flaky := [findings.shown[key] for key, same in findings.repeated.items() if not same]:
@@ -77,6 +82,9 @@ def summary(findings: Findings) -> Iterator[str]:
     yield from findings.unchecked.values.rollout_advice()
     yield from (f"Warning: {text}" for text in findings.manifest.warnings)
     yield from (text for _, text in findings.on_the_whole)
+    if changes := findings.changes:
+        yield f"Since {changes.folder}: {changes.tally}."
+        yield from (f"  {mark}: {name}" for mark, name in changes.named())
     number, shards = findings.manifest.shard
     part = f" in shard {number}/{shards}" if shards > 1 else ""
     yield f"{verdict(findings)}{part}. Scenarios: {scenarios(findings)}, in {findings.manifest.seconds:,.1f}s."

@@ -32,6 +32,7 @@ class ClaimRecord(TypedDict):
     """Beyond each point's plain one."""
     exhaustive: NotRequired[bool]
     point: NotRequired[str]
+    case: NotRequired[str]
     """That did not."""
     arranged: NotRequired[StoredPoint]
     """Its case."""

@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from importlib.metadata import version
+from typing import Any
 
 from ..backends.real.warm.starts import is_switched_on
 from ..contract import Contract
@@ -15,7 +16,7 @@ from ..errors import CannotTell
 from ..features.files import has_generated_features, pending_changes
 from ..report.findings import Findings
 from ..report.fleet import describe_fleet
-from ..report.results import JUNIT, MANIFEST, PAGE, REPEATS, RESULTS, Folder, RunManifest, as_line, went_wrong
+from ..report.results import JUNIT, MANIFEST, PAGE, REPEATS, RESULTS, Folder, RunManifest, Since, as_line, went_wrong
 from .cold_repeats import rule_out_warm_starts
 from .conclusion import conclude, pending_complaints
 from .order import LastRun, in_order
@@ -39,6 +40,7 @@ def execute(
     only: Positions | None = None,
     warnings: Iterable[str] = (),
     last: LastRun | None = None,
+    since: Since | None = None,
 ) -> int:
     """Run the plan, or `only` some of its positions, and return the exit code."""
     is_switched_on()  # a wrong value is said once, and not by every case
@@ -48,11 +50,13 @@ def execute(
         manifest.warnings = [*_staleness(plan.contract), *warnings]
         manifest.versions = {"Python": platform.python_version(), "simmatrix-bdd": version("simmatrix-bdd")}
         last = last or LastRun(folder)
-        manifest.suspects = last.suspects
-        plan = plan.but(first_points=json.dumps([each.claim for each in last.suspects if "point" in each.claim]))
+        manifest.suspects, manifest.since = last.suspects, since
+        plan = plan.but(first_points=last.points)
         if resume and os.path.lexists(folder.path / MANIFEST):
             earlier = _reopen(folder, manifest)
             manifest.seconds = earlier.seconds
+            if earlier.since and (not since or since.folder == earlier.since.folder):  # that may be this very folder
+                manifest.since = earlier.since
             manifest.add_versions(earlier.versions)
             folder.save(manifest)
         else:
@@ -62,8 +66,8 @@ def execute(
         positions = (p for p in (in_order(plan, last) if only is None else only) if p not in done)
         earlier_ones = f", {len(done):,} already done" if done else ""
         print(f"{plan.contract.fleet}: {size:,} to run{earlier_ones}", flush=True)
-        pool, began = WorkerPool(plan, jobs, warm), time.monotonic()
-        with _noting_the_end(manifest), Meter(size, len(done)) as meter:
+        pool, began = WorkerPool(plan.but(out=str(folder.path.absolute())), jobs, warm), time.monotonic()
+        with _noting_the_end(manifest), Meter(size, len(done), is_live=not plan.settings.has_terminal) as meter:
             has_stopped = _record(pool, positions, folder, RESULTS, meter, stop=plan.settings.stop)
             rule_out_warm_starts(plan, folder, jobs, warm)
             manifest.finished, manifest.stopped = not has_stopped, has_stopped
@@ -78,7 +82,8 @@ def execute(
             manifest.complaints = pending_complaints(folder, plan.contract.file)
         folder.save(manifest)
         findings = Findings(folder)
-        if manifest.finished and not plan.settings.cases and (doubted := findings.worth_repeating()):
+        is_looked_into = plan.settings.cases or plan.settings.pdb
+        if manifest.finished and not is_looked_into and (doubted := findings.worth_repeating()):
             print(f"Running {len(doubted)} of the failures again, to see whether they repeat.", flush=True)
             with _noting_the_end(findings.manifest):
                 _record(WorkerPool(plan, jobs, warm), doubted, folder, REPEATS, None)
@@ -100,14 +105,14 @@ def same_run(one: RunManifest, other: RunManifest, refusal: str) -> None:
         raise CannotTell(f"{refusal}: it was run with other {' and '.join(different)}")
 
 
-def rerun_failed(plan: Plan, folder: Folder, into: Folder, jobs: Jobs, *, resume: bool, allure: bool) -> int:
+def rerun_failed(plan: Plan, folder: Folder, into: Folder, jobs: Jobs, **options: Any) -> int:
     earlier = folder.manifest()
     same_run(RunManifest("simmatrix", 1, {}, plan.asked), earlier, f"cannot rerun the failures of {folder.path}")
     if not (positions := Positions(result["position"] for result in folder.results() if went_wrong(result))):
         raise CannotTell(f"nothing failed in {folder.path}, so there is nothing to rerun")
     unfinished = [] if earlier.finished else [f"the run in {folder.path} did not finish; --resume runs the rest."]
     last = LastRun(folder)
-    return execute(plan, into, jobs, resume=resume, allure=allure, only=positions, warnings=unfinished, last=last)
+    return execute(plan, into, jobs, only=positions, warnings=unfinished, last=last, **options)
 
 
 def _staleness(contract: Contract) -> Iterator[str]:

@@ -10,6 +10,7 @@ from ..errors import CannotTell
 from ..plurals import first_few
 from ..report.explored import Explored
 from ..report.findings import Findings
+from ..report.kept import CASES, copy_cases
 from ..report.results import REPEATS, RESULTS, Folder, RunManifest
 from .conclusion import conclude, pending_complaints
 from .execute import same_run
@@ -45,6 +46,7 @@ def merge_shards(shards: list[Folder], out: Folder, contract_file: Path | None, 
         for name in (RESULTS, REPEATS):
             for shard in shards:
                 out.append(name, shard.lines(name))
+        _copy_cases(shards, out)
         merged.finished = not missing and all(manifest.finished for manifest in manifests)
         try:
             merged.complaints = pending_complaints(out, contract_file) if merged.finished else []
@@ -52,6 +54,12 @@ def merge_shards(shards: list[Folder], out: Folder, contract_file: Path | None, 
             merged.problems.append(f"Pending entries are judged by the contract; name it with --contract.\n{error}")
         out.save(merged)
         return conclude(Findings(out), allure=allure)
+
+
+def _copy_cases(shards: list[Folder], out: Folder) -> None:
+    with out.writing(CASES):
+        for shard in shards:
+            copy_cases(shard.path, out.path)
 
 
 def _merge_explorations(shards: list[Folder], manifests: list[RunManifest], out: Folder, *, allure: bool) -> int:
@@ -69,5 +77,6 @@ def _merge_explorations(shards: list[Folder], manifests: list[RunManifest], out:
     found = distinct(result for result in results if "symptoms" in result)
     with out.claimed():
         out.start(merged)
+        _copy_cases(shards, out)
         save_results(out, merged, [*found, *(result for result in results if "symptoms" not in result)])
         return conclude(Findings(out), allure=allure)

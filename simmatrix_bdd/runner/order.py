@@ -3,6 +3,7 @@
 The order changes no verdict, and no position.
 """
 
+import json
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain
@@ -27,6 +28,11 @@ class LastRun:
             manifest = folder.manifest()
             self._began = (folder.path / MANIFEST).stat().st_mtime - manifest.seconds
             self.suspects = _suspects(folder.results(), manifest.suspects)
+
+    @property
+    def points(self) -> str:
+        """The records of its failed claims, as JSON."""
+        return json.dumps([each.claim for each in self.suspects if "point" in each.claim])
 
     def has_been_edited(self, plan: Plan, agent: str) -> bool:
         """Since that run began, as far as the agent's Python files show."""

@@ -5,6 +5,7 @@ neither it nor a resumed run has to produce a row that it does not run.
 """
 
 import hashlib
+import json
 import os
 import re
 from collections import defaultdict
@@ -112,8 +113,14 @@ class Plan:
                     yield _listed(file, scenario)
 
     def _is_among(self, scenario: Any, wanted: set[str]) -> bool:
-        case = self.loader.case(scenario)
-        matching = [text for text in wanted if case and case.id.startswith(text)]
+        """A claim is also known by the case of the point at which it last failed."""
+        case, listed = self.loader.case(scenario), _listed("", scenario)
+        failed = json.loads(self.settings.first_points or "[]")
+        ids = [
+            each.get("case", "") for each in failed if (each["agent"], each["claim"]) == (listed.agent, listed.claim)
+        ]
+        ids += [case.id] if case else []
+        matching = [text for text in wanted if any(each.startswith(text) for each in ids)]
         for text in matching:
             self._unfound.pop(text, None)
         return bool(matching)

@@ -15,9 +15,12 @@ _LINE_EVERY, _FAILURES_NAMED = 15.0, 5
 
 
 class Bar:
-    def __init__(self) -> None:
+    def __init__(self, *, is_live: bool = True) -> None:
+        """A bar that is drawn again and again would wipe out a debugger's prompt."""
         self._said = time.monotonic()
-        self._console = Console(force_terminal=sys.stdout.isatty(), markup=False, highlight=False, emoji=False)
+        self._console = Console(
+            force_terminal=is_live and sys.stdout.isatty(), markup=False, highlight=False, emoji=False
+        )
         columns = BarColumn(bar_width=24), TextColumn("{task.description}", markup=False)
         self._bar = Progress(*columns, console=self._console, transient=True, refresh_per_second=4)
         self._task = self._bar.add_task("starting", total=1)
@@ -43,8 +46,8 @@ class Bar:
 
 
 class Meter(Bar):
-    def __init__(self, total: int, done: int) -> None:
-        super().__init__()
+    def __init__(self, total: int, done: int, *, is_live: bool = True) -> None:
+        super().__init__(is_live=is_live)
         self._total, self._done, self._before = total, done, done
         self._began = time.monotonic()
         self._wrong: Counter[str] = Counter()

@@ -13,7 +13,9 @@ from behave.tag_expression.parser import TagExpressionError
 
 from ..contract import BACKENDS, BackendName, Contract
 from ..errors import CannotTell
+from ..report.kept import KEEP
 from ..report.values import FIRST_POINTS, POINTS
+from ..steps.running.debugging import PDB
 
 Jobs = int | Literal["auto"]
 
@@ -39,6 +41,13 @@ class Settings:
     """Likewise, but the other points follow."""
     stop: bool = False
     """At the first failure or error."""
+    out: str = ""
+    """The folder of the run, in which failed cases keep their files. Empty for none."""
+    keep: bool = False
+    """Their stores too."""
+    pdb: bool = False
+    has_terminal: bool = False
+    """The one worker may open a debugger's prompt."""
 
     def behave(self, contract: Contract) -> Any:
         """The project's own configuration of behave, with its output and its early stop left to us."""
@@ -46,6 +55,7 @@ class Settings:
         arguments += [f"-Dbackend={self.backend}"] if self.backend else []
         arguments += [f"-D{POINTS}={self.points}"] if self.points else []
         arguments += [f"-D{FIRST_POINTS}={self.first_points}"] if self.first_points else []
+        arguments += [f"-D{key}" for key, is_asked in ((KEEP, self.keep), (PDB, self.pdb)) if is_asked]
         arguments += ["-Dpart=1", f"-Dseed={self.seed}", f"-Dcontract={self.contract}", str(contract.features_folder)]
         try:
             config = Configuration(arguments)

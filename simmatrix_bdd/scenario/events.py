@@ -20,6 +20,8 @@ class Event:
     kind: ClassVar[str]
     phrase: ClassVar[Phrase]
     keyword: ClassVar[str] = "When"
+    is_marked_where_it_strikes: ClassVar[bool] = False
+    """Its step only announces it."""
     takes_asks: ClassVar[bool] = False
     """It has to see what the agents ask of each other, on connections that they may open as they start."""
     changes_versions: ClassVar[bool] = False

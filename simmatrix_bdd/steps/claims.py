@@ -80,6 +80,7 @@ def survives(session: Session, agent: str, claim: Claim) -> None:
         _refuse_excuses_made_by_load(result.leniency)
     except FleetFailure:
         record.tracebacks = []
+        session.failed_case = result.point.arranged.build() if result.point else None
         raise
     finally:
         session.note(*result.notes)
@@ -112,7 +113,7 @@ def _recorded(result: ClaimResult) -> ClaimRecord:
         record["advice"], record["among"] = result.advice, list(result.among)
     if result.point:
         record["point"], record["depth"] = result.point.words, result.point.depth
-        record["arranged"] = stored_point(result.point.arranged)
+        record["arranged"], record["case"] = stored_point(result.point.arranged), result.point.arranged.build().id
     if isinstance(result.failure, EndStateDiffers):
         record["differing"] = list(map(mask, result.failure.parts))
         record["passed_on"] = result.failure.is_passed_on

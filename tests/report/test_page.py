@@ -3,8 +3,6 @@
 import json
 import re
 import shutil
-import subprocess
-import zlib
 
 import pytest
 
@@ -13,22 +11,10 @@ from simmatrix_bdd.report.fleet import describe_fleet
 from simmatrix_bdd.report.html.page import write_page
 from simmatrix_bdd.report.results import Folder, RunManifest
 from tests.fleets.planted import AGENTS, SMALL, pretended
-from tests.support.needs import need
+from tests.support.browser import in_chromium
 from tests.support.projects import Project
 
 MARKUP = "<img src=x onerror=alert(1)></pre><script>alert(2)</script>"
-
-
-def in_chromium(page):
-    """The DOM, and the colour of the top left corner."""
-    shot = page.with_name("page.png")
-    command = [need(shutil.which("chromium"), "chromium"), "--headless", "--no-sandbox", "--disable-gpu"]
-    command += [f"--user-data-dir={page.parent / 'profile'}", "--disable-background-networking", "--no-first-run"]
-    command += ["--host-resolver-rules=MAP * ~NOTFOUND", f"--screenshot={shot}", "--dump-dom", page.as_uri()]
-    command.append("--window-size=1200,800")
-    dom = subprocess.run(command, capture_output=True, text=True, check=True, timeout=600).stdout
-    pixels = zlib.decompressobj().decompress(shot.read_bytes().partition(b"IDAT")[2], 4)
-    return dom, pixels[1:].hex()
 
 
 def part(dom, name):
@@ -63,10 +49,10 @@ def test_a_red_run_shows_its_cause_first_and_its_evidence_as_text(red):
     assert part(dom, "fleet").endswith("signal mic owl judge")
     assert "2 4 of 4 went wrong 5 of 5 went wrong 1 of 1 went wrong" in part(dom, "grid")
     assert "owl No entity is made. Records lost: owl." in part(dom, "losses")
-    cases = part(dom, "cases")
+    cases = part(dom, "causes") + part(dom, "cases")
     assert "expected found pieces 2 1" in cases
     assert "found.owl" in cases
-    assert "fault: owl" in cases
+    assert "owl is paused" in cases
     assert "Output of mic-1 &lt;img src=x" in cases
     assert not re.search(r"<(img|script|link|iframe)", dom)
     assert all(f'id="{anchor}"' in dom for anchor in re.findall(r'href="#([^"]*)"', dom))

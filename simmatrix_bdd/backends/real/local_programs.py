@@ -15,6 +15,7 @@ from ...history.output.capture import Output
 from ..base import no_proxy, private_home
 from ..cleanup import uninterrupted
 from .children import CASE_VARIABLE, Child, kill_strays
+from .measuring import await_saving, is_measured, measuring_variables
 from .warm.starts import AgentStart, WarmStarts
 
 _RUN_FUNCTION = """\
@@ -74,6 +75,7 @@ class LocalPrograms:
         home = private_home(self._case_dir)
         env = {**os.environ, **python, **home, **no_proxy(), **invocation.variables}
         env[CASE_VARIABLE] = str(self._folder)
+        env |= measuring_variables(self._logs, env["PYTHONPATH"])
         program = invocation.command[0]
         place = invocation.folder / program if "/" in program else program
         if invocation.wrapper and not shutil.which(place, path=env.get("PATH")):  # it would pass for a crash
@@ -82,7 +84,13 @@ class LocalPrograms:
         command, forking = invocation.command, None
         has_own_folder = invocation.folder.is_relative_to(self._folder)
         with uninterrupted():
-            if self._warm and invocation.warm_as and not invocation.wrapper and not has_own_folder:
+            if (
+                self._warm
+                and invocation.warm_as
+                and not invocation.wrapper
+                and not has_own_folder
+                and not is_measured()
+            ):
                 varying = [*home, *invocation.varying]
                 command, forking = self._warm.prepare(
                     AgentStart(name, invocation.warm_as, command, invocation.folder, env, varying)
@@ -108,6 +116,10 @@ class LocalPrograms:
             self._children[name].catch_up()
 
     def close(self) -> None:
+        if is_measured():
+            for child in self._children.values():
+                child.resume()
+            await_saving(self._logs)
         for child in self._children.values():
             child.kill()
         for child in self._children.values():

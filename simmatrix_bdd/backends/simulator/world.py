@@ -19,6 +19,7 @@ from ...contract import Contract
 from ...errors import CannotTell
 from ...history.entries import HARNESS, Exchange, Message, SeenMessage
 from ...history.output.capture import Output, Outputs
+from ...history.record import nowhere
 from ...network.authority import Authority
 from ...network.http_server import Server
 from ...stores import Stores, Templates
@@ -30,6 +31,7 @@ from ..base import Addresses, CaseSetup, Launch, OneShotProgram, no_proxy, priva
 from ..case_files import restore_case, save_case
 from ..other_stores import OtherStores
 from ..redis_servers import RedisServers
+from .debugging.locator import Locator
 from .network.jetstream import ask, open_jetstream, refusal
 from .network.ports import LOOPBACK, Network
 from .network.store_relays import SimulatedRelays
@@ -83,6 +85,7 @@ class InProcessWorld:
         self._telling_outputs: list[Output] = []
         """Those that say when their instance is ready."""
         self._instances: dict[str, Instance] = {}
+        self._locator = setup.history.locate = Locator(state, setup.chain, self._instances)
         self._started: list[Instance] = []
         self._first_pid = _FIRST_PID + 1000 * setup.variant
         self._closed = False
@@ -322,13 +325,19 @@ class InProcessWorld:
             self.brokers.away_for.add(instance)
             self.hang_up(instance)
 
+    def stop_at_troubles(self) -> None:
+        self._locator.stops_at_troubles = True
+
+    def has_stopped(self) -> bool:
+        return any(process.debugger for process in self._started)
+
     def save(self, folder: Path) -> None:
         save_case(self._contract, self._folder, self.stores, folder)
 
     def close(self) -> None:
         if self._closed:
             return
-        self._closed = True
+        self._closed, self._history.locate = True, nowhere
         try:
             with self._isolation.set(), warnings.catch_warnings(action="ignore"):
                 self._unwind()

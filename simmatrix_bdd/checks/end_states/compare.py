@@ -40,6 +40,10 @@ class Difference:
     def lacks_rows(self) -> bool:
         return _size(self.found) < _size(self.wanted)
 
+    @property
+    def has_further_rows(self) -> bool:
+        return _size(self.found) > _size(self.wanted)
+
 
 @dataclass(frozen=True)
 class Comparison:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from ...errors import Harm
 from ...history.end_state import BusEffect, EndState
 from ...history.output.text import printable
 from ...masking import mask
@@ -16,16 +17,35 @@ from .rules import Rules, entry_for
 _PARTS_SHOWN, _ROWS_SHOWN, _LONGEST_CELL = 4, 3, 160
 
 
-def describe(differences: Sequence[Difference], found: EndState, wanted: EndState, rules: Rules) -> Iterator[str]:
+def describe(differences: Sequence[Difference], found: EndState, wanted: EndState) -> Iterator[str]:
     for difference in differences[:_PARTS_SHOWN]:
         yield _heading(difference, found, wanted)
         yield from map(printable, _rows(difference))
     if more := [difference.part.title for difference in differences[_PARTS_SHOWN:]]:
         yield f"and {', '.join(more)}"
-    yield _advice(differences, rules)
+
+
+def harm_of(differences: Sequence[Difference], found: EndState, wanted: EndState) -> Harm:
+    if repeats_a_message(found, wanted) or any(each.has_further_rows for each in differences):
+        return "doubled"
+    return "lost" if any(each.lacks_rows for each in differences) else "other"
+
+
+def last_resorts(differences: Sequence[Difference], wanted: EndState, rules: Rules) -> Iterator[str]:
+    """The ways to accept these differences, the narrowest first."""
     for difference in differences:
         if difference.part.kind == "calls" and (lookups := _lookups(difference)):
             yield f"If {lookups[0]} only looks something up, give its route:  counted: false"
+    if _leaves_something_to_compare(differences, wanted, rules):
+        yield _advice(differences, wanted, rules)
+
+
+def _leaves_something_to_compare(differences: Sequence[Difference], wanted: EndState, rules: Rules) -> bool:
+    """Without the fleet's only table, its claims could hardly fail."""
+    whole = {each.part for each in differences if not each.paths}
+    changed = {part for part, rows in wanted.changes.items() if rows and not rules.leaves_out(part)}
+    loses_a_table = any(part.kind == "table" for part in whole)
+    return any(part.kind == "table" or not loses_a_table for part in changed - whole)
 
 
 def _lookups(difference: Difference) -> list[str]:
@@ -34,19 +54,20 @@ def _lookups(difference: Difference) -> list[str]:
     return [printable(mask(call)) for call in calls if call.startswith("GET ")]
 
 
-def accepting_state(differences: Sequence[Difference], rules: Rules) -> dict[str, list[str]]:
+def accepting_state(differences: Sequence[Difference], wanted: EndState, rules: Rules) -> dict[str, list[str]]:
     """The whole of a `state` that accepts these differences, so that it can take the place of the contract's."""
     # An entry ends before a key that is an id, such as <signal 0>.
     keys = {"ignore": sorted(rules.ignored), "unordered": sorted(rules.unordered)}
     for each in differences:
-        keys["unordered" if each.kind == "order" else "ignore"] += (
-            entry_for(field).partition(".<")[0] for field in each.fields
-        )
+        has_a_namesake = any(part.name == each.part.name and part != each.part for part in wanted.sizes)
+        store = f"{each.part.store}." if has_a_namesake and each.part.store else ""
+        entries = [store + entry_for(field).partition(".<")[0] for field in each.fields]
+        keys["unordered" if each.kind == "order" else "ignore"] += entries
     return {key: list(dict.fromkeys(entries)) for key, entries in keys.items()}
 
 
-def _advice(differences: Sequence[Difference], rules: Rules) -> str:
-    keys = accepting_state(differences, rules)
+def _advice(differences: Sequence[Difference], wanted: EndState, rules: Rules) -> str:
+    keys = accepting_state(differences, wanted, rules)
     state = ", ".join(f"{key}: [{', '.join(entries)}]" for key, entries in keys.items() if entries)
     is_order_alone = all(each.kind == "order" for each in differences)
     condition = "the order does not matter" if is_order_alone else "this is harmless"

@@ -20,6 +20,7 @@ from ...faults.troubles.fail import Fail
 from ...faults.troubles.idle import Idle
 from ...faults.troubles.lasting_error import LastingError
 from ...faults.troubles.preemption import Choice, Preemption, chooser_of
+from ...fleet.advice import advise
 from ...fleet.simfleet import SimFleet
 from ...scenario import phrases
 from ...scenario.case import Case
@@ -42,7 +43,7 @@ from .traits import Traits, traits_of
 
 _PATIENCE = 20
 """Times bus.timeout."""
-Look = Callable[[SimFleet], None]
+Look = Callable[[SimFleet, FleetFailure], None]
 
 
 class Failure(NamedTuple):
@@ -85,7 +86,7 @@ class Run:
         return frozenset(found)
 
 
-def run_draw(setup: Setup, draw: Draw, *, is_hasty: bool = True, on_failure: Look = lambda _: None) -> Run:
+def run_draw(setup: Setup, draw: Draw, *, is_hasty: bool = True, on_failure: Look = lambda *_: None) -> Run:
     def play(fleet: SimFleet, run: Run) -> None:
         chances = Chances(fleet, setup)
         for preemption in draw.schedule:
@@ -127,7 +128,7 @@ def run_case(setup: Setup, case: Case) -> Run:
     def play(fleet: SimFleet, run: Run) -> None:
         fleet.run()
 
-    return _run(setup, case, play, True, lambda _: None)
+    return _run(setup, case, play, True, lambda *_: None)
 
 
 def _run(setup: Setup, case: Case, play: Callable[[SimFleet, Run], None], is_hasty: bool, on_failure: Look) -> Run:
@@ -153,7 +154,8 @@ def _run(setup: Setup, case: Case, play: Callable[[SimFleet, Run], None], is_has
                 run.promised, run.notes = snapshot.promised, [*fleet.history.remarks, *fleet.history.doubts]
             if run.failures:
                 add_account(run.failures[0].error, fleet.deployment)
-                on_failure(fleet)
+                advise(run.failures[0].error, fleet.deployment)
+                on_failure(fleet, run.failures[0].error)
     except CannotTell as error:
         run.no_verdict = "" if run.failures else str(error)
         troubles = list(filter(_is_a_trouble, case.timeline))

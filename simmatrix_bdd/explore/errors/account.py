@@ -24,7 +24,9 @@ def add_account(failure: FleetFailure, fleet: Deployment) -> None:
     for failing in failings(fleet):
         if failing.failed:
             failure.context += _account_of(failing, failing.failed)
-            failure.details += _advice(failing, failing.failed.ask) if not isinstance(failure, OutOfTime) else ()
+            failure.advice.last_resorts[:0] = (
+                _advice(failing, failing.failed.ask) if not isinstance(failure, OutOfTime) else ()
+            )
 
 
 def _advice(failing: Failing, ask: Ask) -> Iterator[str]:

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from itertools import cycle
 
 from ...deployment import Deployment
+from ...errors import Harm
 from ...rule_chain import Input
 from ...scenario.phrase import Phrase
+from .. import remedies
 from ..at_input import OnSubject
 from ..gate import Gate, GatedTrouble
 
@@ -25,6 +27,9 @@ class AtOnce(GatedTrouble):
         fleet.allow_time_for(self.n)
         super().begin(fleet)
 
+    def remedy(self, harm: Harm) -> str:
+        return remedies.ATOMIC
+
     def await_moment(self, gate: Gate) -> bool:
         return gate.signals >= self.n
 
@@ -39,6 +44,9 @@ class Gather(OnSubject):
     def begin(self, fleet: Deployment) -> None:
         fleet.allow_time_for(self.n)
         super().begin(fleet)
+
+    def remedy(self, harm: Harm) -> str:
+        return remedies.ATOMIC
 
     def holds(self, gate: Gate, coming: Input) -> bool:
         return coming.subject == self.subject

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ...deployment import Deployment
-from ...errors import CannotTell
+from ...errors import CannotTell, Harm
 from ...rule_chain import Input
 from ...scenario.phrase import Phrase
+from .. import remedies
 from ..effects import EffectLog, Interruption
 from ..gate import Gate
 
@@ -27,6 +28,13 @@ class Crash(Interruption):
     def is_the_same_on_real_brokers(self) -> bool:
         """A real process runs on after a publish, until the kill reaches it."""
         return self.effect in ("ack", "call")
+
+    def remedy(self, harm: Harm) -> str:
+        if harm == "doubled":
+            return f"After a crash the input comes again, and what was done before is done twice. {remedies.IDEMPOTENT}"
+        if self.effect == "ack":
+            return "Acknowledge last: only once every write, call and publish for the input has been confirmed."
+        return f"{remedies.OUTBOX} Make all writes for one input a single transaction."
 
     def begin(self, fleet: Deployment) -> None:
         if (self.side, self.effect) == ("before", "commit"):

@@ -5,8 +5,8 @@ from functools import partial
 
 from ...contract import did_you_mean
 from ...deployment import Deployment
-from ...errors import CannotTell, PointMissed
-from ...scenario.asks import JETSTREAM, Ask, AskKind, Way
+from ...errors import CannotTell, Harm, PointMissed
+from ...scenario.asks import JETSTREAM, LOST_ANSWERS, Ask, AskKind, Way
 from ...scenario.case import agent_of, known_agent
 from ...scenario.phrase import Phrase
 from ..asks import Asked, AskLog
@@ -40,6 +40,17 @@ class Fail(GatedTrouble):
             raise CannotTell(f'unknown store, stub or agent "{service}"; {did_you_mean(service, services)}')
         gate = Gate(fleet, self, "")
         gate.why_missed = partial(_why_missed, Failing(gate, self))
+
+    def remedy(self, harm: Harm) -> str:
+        if self.way in LOST_ANSWERS:
+            return (
+                "With no answer, it may have happened all the same. Set a timeout, and try again with the same "
+                "idempotency key or message id, or look first whether it has happened."
+            )
+        return (
+            "Roll back and try again, or hand the message back with nak(). "
+            "Acknowledge, or answer with success, only once the work is done."
+        )
 
     def means(self, ask: Ask) -> bool:
         is_own = (agent_of(ask.instance), ask.kind) == (self.agent, self.ask)
@@ -86,7 +97,7 @@ class Failing(AskLog):
             self.failed, self._index = self.entries[-1], len(self.entries)
         elif not self.failed or not self.trouble.goes_on(self._count - self.trouble.k, self._since(self.failed)):
             return None
-        self.gate.note_strike()
+        self.gate.note_strike(ask.instance)
         self.fleet.restarts_left += _MOST_RESTARTS
         return self.trouble.way if self.trouble.way in ask.ways else None
 

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 
 from ...deployment import Deployment
-from ...errors import CannotTell
+from ...errors import CannotTell, Harm
 from ...rule_chain import Input
 from ...scenario.phrase import Phrase
+from .. import remedies
 from ..at_input import OnSubject
 from ..gate import Gate
 
@@ -29,6 +30,9 @@ class Meet(OnSubject):
             raise CannotTell("an input cannot come together with itself")
         fleet.allow_time_for(2)
         super().begin(fleet)
+
+    def remedy(self, harm: Harm) -> str:
+        return remedies.ATOMIC
 
     def holds(self, gate: Gate, coming: Input) -> bool:
         return bool(self._pair(gate))

@@ -8,12 +8,16 @@ from typing import Any, Self
 from ...deployment import Deployment
 from ...deployment.changes import carry_out
 from ...deployment.deployment import Condition, never
-from ...errors import CannotTell
+from ...errors import CannotTell, Harm
 from ...scenario.events import Start, Stored
 from ...scenario.phrase import Phrase, Sentence
 from ..base import Fault, Trouble
 
 _FIRST_BACKOFF, _LONGEST_BACKOFF = 0.5, 30.0
+_REMEDY = (
+    "Let the client reconnect without end, as with max_reconnect_attempts=-1, and have the loop that reads go on "
+    "after an error. Or exit once the connection is closed, so that a supervisor starts the agent again."
+)
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,9 @@ class BrokerOutage(Trouble):
     kind, phrase = "outage", Phrase("the broker of {agent:Name} is away for {duration:Duration}")
     agent: str
     duration: str
+
+    def remedy(self, harm: Harm) -> str:
+        return _REMEDY
 
     def begin(self, fleet: Deployment) -> None:
         if not (instances := fleet.state.up(self.agent)):
@@ -37,6 +44,9 @@ class StartInOutage(Start, Fault):
     kind = "start-in-outage"
     phrase = Phrase("{agent:Name} is started while its broker is away for {duration:Duration}")
     duration: str
+
+    def remedy(self, harm: Harm) -> str:
+        return _REMEDY
 
     def begin(self, fleet: Deployment) -> None:
         carry_out(fleet, Start(self.target), start=partial(_undergo, fleet, self.waits_for, are_running=False))

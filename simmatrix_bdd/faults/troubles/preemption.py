@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 from ...contract import did_you_mean
 from ...deployment import Deployment
-from ...errors import CannotTell
+from ...errors import CannotTell, Harm
 from ...history.record import History
 from ...rule_chain import Rule, Step, StepKind
 from ...scenario.case import agent_of
 from ...scenario.phrase import Phrase
+from .. import remedies
 from ..base import Trouble
 from ..gate import all_gates
 from ..store_access import HoldUps, require_queries_seen
@@ -28,6 +29,7 @@ _HEAD_START, _MOST_HEAD_STARTS = 0.08, 3
 @dataclass(frozen=True)
 class Preemption(Trouble):
     strikes_at_once = excuses_dead_letters = is_the_same_on_real_brokers = False
+    is_marked_where_it_strikes = True
     instance: str
 
     def begin(self, fleet: Deployment) -> None:
@@ -36,6 +38,9 @@ class Preemption(Trouble):
         if self.instance not in fleet.state.host:
             raise CannotTell(f'there is no instance "{self.instance}"; {did_you_mean(self.instance, fleet.state.host)}')
         chooser_of(fleet).preemptions.add(self)
+
+    def remedy(self, harm: Harm) -> str:
+        return remedies.ATOMIC
 
     def require_on_real_brokers(self, fleet: Deployment) -> None:
         raise CannotTell(f'only the in-process backend can do "{self.sentence()}"')
@@ -100,6 +105,11 @@ class Chooser(Rule):
 
     def _choose(self, preemption: Preemption, step: Step) -> bool:
         self.choices.append(Choice(preemption, step, preemption in self.preemptions, self.is_on_real_time))
+        if self.choices[-1].was_preempted:
+            is_at_work = isinstance(preemption, HeldUp)
+            self._history.mark(
+                step.instance if is_at_work else agent_of(step.instance), "trouble", str(preemption.sentence())
+            )
         return self.choices[-1].was_preempted
 
 

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 from ...deployment import Deployment
 from ...deployment.settling import usual_calm
-from ...errors import PointMissed
+from ...errors import Harm, PointMissed
 from ...rule_chain import Input
 from ...scenario.phrase import Copy, Phrase
+from .. import remedies
 from ..at_input import AtInput
 from ..gate import Gate
 
@@ -20,7 +21,11 @@ class Repeat(AtInput):
 
     kind = "repeat"
     phrase = Phrase('input {n:Count} of {agent:Name} on "{subject:Quoted}" comes a second time, {when:Copy}')
+    marks_itself = True
     when: Copy
+
+    def remedy(self, harm: Harm) -> str:
+        return remedies.IDEMPOTENT
 
     def strike_at(self, gate: Gate, point: Input) -> None:
         fleet, is_at_once = gate.fleet, self.when.startswith("at once")
@@ -36,6 +41,7 @@ class Repeat(AtInput):
             gate.await_calm(usual_calm(fleet))
             if self.when == "after a restart":
                 gate.restart()
+            gate.mark()
             point.hand_to(taker, as_copy=True)
         gate.idle(took)  # the copy may be worked on for as long again
 

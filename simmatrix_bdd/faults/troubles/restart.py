@@ -5,6 +5,7 @@ from functools import partial
 from signal import SIGTERM
 
 from ...deployment import Deployment
+from ...errors import Harm
 from ...history.input_names import input_subject
 from ...rule_chain import Input
 from ...scenario.case import agent_of
@@ -22,7 +23,10 @@ class RestartBefore(AtInput):
     """SIGTERM and a start, once it has done its earlier inputs. That input and later ones wait."""
 
     kind, phrase = "restart", Phrase('{agent:Name} is restarted before its input {n:Count} on "{subject:Quoted}"')
-    needs_the_agent_alone = True
+    needs_the_agent_alone = marks_itself = True
+
+    def remedy(self, harm: Harm) -> str:
+        return "Keep what the agent has to remember, and its timers, in a store, and load them at each start."
 
     def strike_at(self, gate: Gate, point: Input) -> None:
         gate.rest()

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ...deployment import Deployment
-from ...errors import PointMissed
+from ...errors import Harm, PointMissed
 from ...rule_chain import Input, Step
 from ...scenario.phrase import Phrase
 from ..at_input import AtInput
@@ -22,13 +22,16 @@ class Stall(AtInput):
 
     kind = "stall"
     phrase = Phrase('{agent:Name} is held up before commit {k:Count} for its input {n:Count} on "{subject:Quoted}"')
-    needs_the_agent_alone = strikes_mid_input = True
+    needs_the_agent_alone = strikes_mid_input = marks_itself = True
     is_the_same_on_real_brokers = False
     k: int
 
     def begin(self, fleet: Deployment) -> None:
         require_queries_seen(fleet, self.sentence())
         super().begin(fleet)
+
+    def remedy(self, harm: Harm) -> str:
+        return "Commit first, and tell others afterwards or through an outbox."
 
     def strike_at(self, gate: Gate, point: Input) -> None:
         """Later inputs wait only until it is held up, since they may be what overtakes the commit."""
@@ -58,5 +61,6 @@ class _Stalling(EffectLog):
         if not is_due or self.stalls == _MOST_STALLS:
             return 0.0
         self.stalls += 1
+        self.gate.mark(step.instance)
         self.gate.note_wait(self.stalls * _STALL, self._point)
         return self._hold_ups.hold(_STALL)

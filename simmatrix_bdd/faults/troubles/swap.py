@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from ...deployment import Deployment, due
 from ...deployment.settling import settle
-from ...errors import CannotTell
+from ...errors import CannotTell, Harm
 from ...rule_chain import Input
 from ...scenario.phrase import Phrase
 from ..at_input import AtInput
@@ -30,6 +30,12 @@ class Swap(AtInput):
         if (self.subject, self.n) == (self.other, self.k):
             raise CannotTell("an input cannot come after itself")
         super().begin(fleet)
+
+    def remedy(self, harm: Harm) -> str:
+        return (
+            "Do not count on the order. Store what comes early until the rest has come, "
+            "or overwrite a value only with one that has a higher version or a later time."
+        )
 
     def is_ready(self, gate: Gate) -> bool:
         return bool(self.point(gate) and gate.find(self.other, self.k))

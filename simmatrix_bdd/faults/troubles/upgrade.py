@@ -56,7 +56,7 @@ class UpgradeBefore(AtInput):
 
     kind = "upgrade-before"
     phrase = Phrase('{agent:Name} is upgraded before its input {n:Count} on "{subject:Quoted}"')
-    changes_versions = needs_the_agent_alone = True
+    changes_versions = needs_the_agent_alone = marks_itself = True
     is_back: ClassVar[bool] = False
 
     def strike_at(self, gate: Gate, point: Input) -> None:

@@ -9,16 +9,16 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from ...contract.keys.claims import CLAIMS
-from ...scenario.case import agent_of
 from .. import summary
 from ..claims import Standing, claims_table, promises_table
 from ..findings import Findings
 from ..results import PAGE
 from ..unchecked import HEADING, Item
-from . import sequence
+from . import failures
 from .graph import graph
+from .sequence import sequences
 
-_MOST_CASES, _MOST_OUTPUTS = 40, 12
+_MOST_CASES, _MOST_OPENED = 40, 8
 
 
 def write_page(findings: Findings) -> None:
@@ -37,8 +37,17 @@ def write_page(findings: Findings) -> None:
         "sentence": partial(_sentence, fleet),
         "types": partial(_types, fleet),
     }
+    jinja.globals |= {
+        "sequences": sequences,
+        "sentence_of": failures.sentence_of,
+        "finding_of": failures.finding_of,
+        "placement_of": failures.placement_of,
+        "commands_of": partial(failures.commands_of, findings.folder.path),
+        "outputs": failures.outputs_of,
+    }
     survival, promises = claims_table(fleet, values), promises_table(fleet, values)
     shown = dict(list(findings.shown.items())[:_MOST_CASES])
+    opened = [(cause.examples[0], cause.check) for cause in findings.causes[:_MOST_OPENED]]
     page = jinja.get_template("report.html.j2").render(
         findings=findings,
         fleet=fleet,
@@ -57,8 +66,7 @@ def write_page(findings: Findings) -> None:
         shown=shown,
         anchors={key: f"case-{number}" for number, key in enumerate(shown, 1)},
         wrong=findings.counts["failed"] + findings.counts["error"],
-        sequence=sequence.sequence,
-        outputs=_outputs,
+        opened=opened,
     )
     (findings.folder.path / PAGE).write_text(page, encoding="utf-8", errors="replace")
 
@@ -107,8 +115,3 @@ def _not_run(findings: Findings, survival: dict[str, list[Standing]], promises: 
     for sentence, standing in promises.items():
         if standing.word == "not run":
             yield Item(f'the promise "{sentence}" was not checked in this run')
-
-
-def _outputs(outputs: dict[str, str], message: str) -> list[tuple[str, str]]:
-    """Those of the agents that the failure names come first."""
-    return sorted(outputs.items(), key=lambda item: agent_of(item[0]) not in message)[:_MOST_OUTPUTS]

@@ -45,6 +45,8 @@ def result_of(setup: Setup, draw: Draw, run: Run, evidence: dict[str, Any], *, i
     add_case(result, case)
     if broken := [each.error.sentence for each in run.failures if isinstance(each.error, BrokenPromise)]:
         result["values"] = {"broken": broken[0]}
+    if kept := evidence.pop("kept", None):
+        result["kept"] = kept
     if evidence:
         result["evidence"] = evidence
     return result

@@ -1,6 +1,7 @@
 """What an exploration was asked to do, and each worker's share of that."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from ...contract import BackendName
 
@@ -13,6 +14,7 @@ class Task:
     seed: int
     runs: int | None
     seconds: float | None
+    out: Path
     worker: int = 0
 
     def shares(self, jobs: int) -> list["Task"]:

@@ -29,6 +29,7 @@ from ...history.output.text import printable
 from ...load import load_contract
 from ...report.evidence import summarize
 from ...report.explored import Explored
+from ...report.kept import CASES, keep_case
 from ...report.record import Evidence
 from ...report.results import Result
 from ...report.values import ScenarioValues
@@ -114,8 +115,12 @@ class Exploration:
         first, evidence, is_smallest = (shrinker.draw, shrinker.run), {}, False
         draw, run, file = *first, ""
 
-        def keep_evidence(fleet: SimFleet) -> None:
-            evidence.update(summarize(Evidence.of(fleet.history, fleet.deployment.outputs())))
+        def keep_evidence(fleet: SimFleet, failure: FleetFailure) -> None:
+            evidence.update(summarize(Evidence.of(fleet, failure)))
+            with suppress(OSError):  # the finding matters more
+                evidence["kept"] = keep_case(
+                    self._task.out / CASES / fleet.case.id, fleet.deployment, with_stores=False
+                )
 
         try:
             is_through = shrinker.shrink()

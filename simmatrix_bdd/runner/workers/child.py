@@ -13,6 +13,7 @@ from multiprocessing.connection import Connection, Pipe
 
 from behave.exception import ConfigError
 
+from ...backends.base import TERMINAL
 from ...contract import ContractError
 from ...deployment.backend_pool import close_backends
 from ...errors import CannotTell
@@ -23,23 +24,27 @@ from .nursery import Nursery
 
 
 class Child:
-    def __init__(self, module: str, variables: Mapping[str, str], nursery: Nursery | None = None) -> None:
+    def __init__(
+        self, module: str, variables: Mapping[str, str], nursery: Nursery | None = None, *, has_terminal: bool = False
+    ) -> None:
         """The module has to call `serve`. A `nursery` has to be for the same module and variables."""
         self.channel, theirs = Pipe()
         lifeline, self._lifeline = os.pipe()
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        terminal = [os.dup(sys.stdout.fileno())] if has_terminal else []
         forked = nursery.fork(self._log.fileno(), theirs.fileno(), lifeline) if nursery else None
         self._process = forked or subprocess.Popen(
             [sys.executable, "-P", "-u", "-m", module, str(theirs.fileno()), str(lifeline)],
-            pass_fds=(theirs.fileno(), lifeline),
-            env={**os.environ, **variables},
-            stdin=subprocess.DEVNULL,
+            pass_fds=(theirs.fileno(), lifeline, *terminal),
+            env={**os.environ, **variables, TERMINAL: "".join(map(str, terminal))},
+            stdin=None if has_terminal else subprocess.DEVNULL,
             stdout=self._log,
             stderr=self._log,
             start_new_session=True,  # Ctrl-C reaches the parent alone, which then ends the workers in order
         )
         theirs.close()
-        os.close(lifeline)
+        for descriptor in (lifeline, *terminal):
+            os.close(descriptor)
 
     def output(self) -> str:
         size = os.fstat(self._log.fileno()).st_size

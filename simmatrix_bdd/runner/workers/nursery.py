@@ -12,6 +12,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from importlib import import_module
 
+from ...backends.base import TERMINAL
 from ...backends.real.warm.forked import Forked
 
 
@@ -22,7 +23,7 @@ class Nursery:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-u", "-m", __name__, module, str(theirs.fileno())],
                 pass_fds=[theirs.fileno()],
-                env={**os.environ, **variables},
+                env={**os.environ, **variables, TERMINAL: ""},
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,

@@ -34,6 +34,7 @@ def results_of(
         base["row"], rerun = place, settings.rerun_row(loader.rows[place].case.id if not case else case.id, place)
     else:
         base["line"], rerun = place, settings.rerun_scenario(scenario.filename, place, scenario.effective_tags)
+    base["tags"] = sorted(map(printable, scenario.effective_tags))
     if record:
         base["backend"] = record.backend
     if case:
@@ -58,6 +59,8 @@ def results_of(
             results.append(_with_message(line, validator.message, rerun))
         if record.evidence and (first := next(filter(went_wrong, results), None)):
             first["evidence"] = summarize(record.evidence)
+            if record.evidence.kept:
+                first["kept"] = record.evidence.kept
     return results
 
 

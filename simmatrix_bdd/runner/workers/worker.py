@@ -19,6 +19,7 @@ from ...deployment.backend_pool import versions_in_use
 from ...deployment.load.pacing import Pacer
 from ...errors import CannotTell
 from ...load import load_contract
+from ...report.kept import CASE_FOLDER, CASES
 from ..settings import Settings
 from .child import Interruption, serve
 from .chunks import Chunk, Loader
@@ -95,6 +96,8 @@ class ChunkRunner(Runner):  # type: ignore[misc]
             self._parent.send(("results", (position, [])))
             return bool(type(scenario).run(scenario, runner))
         self._parent.send(("started", position))
+        if self._settings.out:
+            self.config.userdata[CASE_FOLDER] = str(Path(self._settings.out, CASES, str(position)))
         began = time.monotonic()
         failed = type(scenario).run(scenario, runner)
         if not Interruption.has_come:  # what an interruption does to a scenario says nothing about the fleet

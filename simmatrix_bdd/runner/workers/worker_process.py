@@ -27,7 +27,7 @@ def _variables(settings: Settings) -> dict[str, str]:
 
 class WorkerProcess(Child):
     def __init__(self, settings: Settings, nursery: Nursery | None) -> None:
-        super().__init__(_MODULE, _variables(settings), nursery)
+        super().__init__(_MODULE, _variables(settings), nursery, has_terminal=settings.has_terminal)
         self.channel.send(settings)
         self.ready = False
         self.chunk: Chunk | None = None

@@ -9,6 +9,7 @@ from ...faults.base import ChaosFault, Fault
 from ...scenario.case import CaseBuilder
 from ...scenario.phrase import Phrase
 from .behave_internals import Arguments, register_step
+from .debugging import debug_failure
 from .registry import DEFINITIONS, Definition, Role, find_definition
 from .session import HOOKS_MISSING, Session, no_verdict
 
@@ -79,6 +80,7 @@ def _perform(context: Any, definition: Definition, arguments: dict[str, Any]) ->
     except FleetFailure as failure:
         session.report(failure)
         session.shrink(failure)
+        debug_failure(session)
         raise FleetFailure(session.record.message, session.rerun()) from None
     except CannotTell as error:
         session.report(error)

@@ -2,13 +2,13 @@
 
 import re
 import shlex
+import sqlite3
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from ...checks import counts
 from ...checks.promises import BrokenPromise
 from ...checks.validators.loading import Validator, contract_validators, make_validator
 from ...checks.verdicts import check, check_counts, check_outcome
@@ -26,9 +26,10 @@ from ...history.output.text import printable
 from ...history.snapshot import Snapshot
 from ...predict.expectations import SnapshotExpectation, counted_expectations
 from ...predict.flow import flow_of
+from ...report.kept import CASE_FOLDER, KEEP, keep_case
 from ...report.record import Evidence, Record, ValidatorResult
 from ...scenario import phrases
-from ...scenario.case import CaseBuilder
+from ...scenario.case import Case, CaseBuilder
 from ...scenario.events import Event
 from ...scenario.gherkin import Step
 from ...scenario.journey import is_a_journey
@@ -65,6 +66,8 @@ class Session:
         self.said: Totals | None = None
         """What the scenario's tables of outcomes have added up to."""
         self.failure: Exception | None = None
+        self.failed_case: Case | None = None
+        """Of a claim: that of the point at which it failed."""
         self.started: SimFleet | None = None
         self._side_steps: list[SideStep] = []
         self._undergoing = False
@@ -216,10 +219,17 @@ class Session:
             self.record.message += f"\n{shrunk.text()}"
 
     def keep_evidence(self, fleet: SimFleet | None = None) -> None:
-        if (fleet := fleet or self.started) and hasattr(fleet.deployment, "world") and not self.record.evidence:
-            self.record.evidence = Evidence.of(fleet.history, fleet.deployment.outputs())
-            if isinstance(self.failure, counts.Mismatch):
-                self.record.evidence.title, self.record.evidence.items = self.failure.title, self.failure.items
+        """Of the scenario's own fleet; or of one that a claim has tried, which then replaces that of an earlier one."""
+        failure = sys.exception() if fleet else self.failure
+        fleet = fleet or (None if self.record.evidence else self.started)
+        if not fleet or not hasattr(fleet.deployment, "world"):
+            return
+        self.record.evidence = evidence = Evidence.of(fleet, failure)
+        if folder := (userdata := self.context.config.userdata).get(CASE_FOLDER):
+            try:
+                evidence.kept = keep_case(Path(folder), fleet.deployment, with_stores=KEEP in userdata)
+            except (OSError, sqlite3.Error, CannotTell) as error:
+                self.note(f"the files of a failed case could not be kept: {error}")
 
     def close(self) -> None:
         vars(sys).pop("tracebacklimit", None)

@@ -203,9 +203,9 @@ class Session:
         elif kind in _LAST_ANSWERS.get(request.kind, b""):
             self._owed.popleft()
         if kind in b"CIs" and request.statements:
-            statement = request.statements.popleft()
+            statement, written = request.statements.popleft(), self._transaction.first_write
             if self._transaction.run(statement, wire.text(message[5:-1])):
-                self._has_committed()
+                self._has_committed(written)
             if self._loses_answer and statement.role == "commit" and request.kind == b"E":
                 self._break_off()
         return b"" if request.is_ours else message
@@ -225,8 +225,9 @@ class Session:
         self._conflict, self._must_roll_back = None, False
         if self._owed:
             self._owed.popleft()
+        written = self._transaction.first_write
         if status == b"I" and self._transaction.end():
-            self._has_committed()
+            self._has_committed(written)
         self._transaction.is_in_block, self._transaction.has_failed = status != b"I", status == b"E"
         if self._loses_answer:
             self._break_off()
@@ -236,8 +237,8 @@ class Session:
             return b""
         return message
 
-    def _has_committed(self) -> None:
+    def _has_committed(self, written: str) -> None:
         chain, instance = self._caller.chain, self._caller.instance
-        chain.allows(instance, "commit")
+        chain.allows(instance, "commit", written=written)
         if instance not in chain.crashed:
             chain.after_effect(instance)

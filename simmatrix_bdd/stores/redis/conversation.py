@@ -171,7 +171,7 @@ class RedisConversation(StoreConversation):
         self._is_subscribed &= awaited.command.name != "RESET"
         if has_written := awaited.command.has_written(self._writes, frame.value):
             if not self.is_cut_off:
-                chain.allows(instance, "commit")
+                chain.allows(instance, "commit", written=awaited.command.action(self._writes))
             self.after_write(awaited.command)
         if not awaited.loses_its_answer:
             self._tell(frame.raw)

@@ -1,10 +1,12 @@
 """Where nats-py, and so FastStream, turns bytes into messages and back. Importing this registers the substitutes."""
 
+import sys
 from typing import Any
 
 from nats.aio.msg import Msg
 from nats.protocol import command
 
+from ..debugging.positions import on_the_stack
 from ..network.transport import BrokerTransport, CausedBytes
 from ..processes.turn_state import SUBSTITUTES, TurnState, substitute
 from ..processes.virtual_process import VirtualProcess
@@ -45,6 +47,8 @@ def _send(state: TurnState, process: VirtualProcess, original: Any, *parts: Any)
     """The client buffers what this returns, so the cause stays with it until it is written."""
     data = CausedBytes(original(*parts))
     data.handling = WORK.get().delivery
+    if process.case.chain.takes_steps:
+        data.position = on_the_stack(sys._getframe(1), state.modules)
     return data
 
 

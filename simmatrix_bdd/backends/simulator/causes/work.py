@@ -57,6 +57,11 @@ class Task(asyncio.Task[Any]):
         self._inherited = self._own_context.get(TAKEN)
         super().__init__(coro, context=self._own_context, **options)
 
+    @property
+    def delivery(self) -> int:
+        """The id of the one that it works on, or 0."""
+        return self._own_context.get(WORK, Work()).delivery or 0
+
     def result(self) -> Any:
         return self._hand_on(super().result())
 

@@ -14,6 +14,7 @@ from _thread import get_ident
 from collections.abc import Callable
 from typing import Any, Literal, TypeVar
 
+from ....stores.sql_action import action_of
 from ....stores.sqlite_clock import set_clock
 from ..processes.steps import take_step
 from ..processes.turn_state import TurnState, current_process, substitute
@@ -43,6 +44,8 @@ class _Use:
     def __init__(self, file: str, patience: float, thread: int | None) -> None:
         self._file, self._patience, self._thread = file, patience, thread
         self._lock: Lock = None
+        self._first_write = ""
+        """Of its transaction."""
         self._changes = 0
         """How many rows it had changed when its latest transaction ended."""
 
@@ -58,6 +61,9 @@ class _Use:
         if not connection.in_transaction:
             self._lock = None
             self.note_commit(connection)
+            self._first_write = ""
+        if kind == "write" and self._first_write in ("", "BEGIN"):
+            self._first_write = action_of(sql)
         if kind in ("read", "write"):
             is_open = self._lock is None or (self._lock, kind) == ("read", "write")
             take_step(process, "query", self._file if is_open else "", writes=kind == "write", detail=sql)
@@ -110,7 +116,7 @@ class _Use:
         if connection.total_changes != self._changes and (has_ended or not connection.in_transaction):
             self._changes = connection.total_changes
             if self._file and (process := current_process()):
-                process.have_effect("commit")
+                process.have_effect("commit", written=self._first_write)
 
 
 class Cursor(sqlite3.Cursor):

@@ -14,12 +14,14 @@ from ....rule_chain import Step
 from ..causes.requests import Requests
 from ..processes.steps import take_step
 from ..processes.virtual_process import VirtualProcess
+from ..scheduler.frames import Position
 
 
 class CausedBytes(bytes):
     """One PUB or HPUB."""
 
     handling: int | None
+    position: Position | None = None
 
 
 class BrokerTransport(asyncio.Transport):
@@ -95,7 +97,9 @@ class BrokerTransport(asyncio.Transport):
         if effect := acks.effect_of(frame.subject, frame.payload):
             if effect == "commit":
                 take_step(self._process, "bucket", "")
+            self._process.publishing_at = data.position if isinstance(data, CausedBytes) else None
             self._process.have_effect(effect, frame.subject, partial(self._send, frame, handling))
+            self._process.publishing_at = None
         else:
             self._send(frame, handling)
 

@@ -50,7 +50,7 @@ class Instance(VirtualProcess):
         return self.actors[-1]
 
     def take_turn(self, actor: Actor) -> None:
-        self._has_turn = True
+        self._has_turn, self.latest = True, actor
         self._around.isolation.run(self, actor)
         self._has_turn = False
         self.turns += 1
@@ -162,7 +162,7 @@ class Instance(VirtualProcess):
             logger.removeHandler(handler)
         for name in self.modules:
             sys.modules.pop(name, None)
-        self.streams, self.main_module = None, None
+        self.streams = self.main_module = self.latest = self.publishing_at = None
         sys.stdout, sys.stderr = STDOUT, STDERR
         asyncio.events._event_loop_policy = None  # type: ignore[attr-defined]
         for held in (self._transports, self.log_handlers, self.handlers, self.at_exit, self.modules, self.loops):

@@ -34,6 +34,7 @@ from .watchdog import Watchdog
 class Isolation:
     def __init__(self, state: TurnState, case: SharedByProcesses, timeout: float) -> None:
         self.watchdog = Watchdog(state, timeout)
+        state.hold_watchdog = self.watchdog.held
         self._state, self._main = state, sys.modules["__main__"]
         self._case = case
         self._folder: str | None = None
@@ -99,6 +100,8 @@ class Isolation:
             self.watchdog.check(process)
             for loop in process.loops:
                 loop.note_turn(actor)
+            if process.debugger and not process.is_over:
+                process.debugger.follow()
             actor.enter()
         except BaseException:
             if process.ending is None:

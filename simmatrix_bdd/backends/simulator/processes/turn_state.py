@@ -29,6 +29,7 @@ class TurnState:
         self.draws = draws
         self.variables = NativeVariables()
         self.current: VirtualProcess | None = None
+        self.hold_watchdog: Callable[[], contextlib.AbstractContextManager[None]] = contextlib.nullcontext
 
     def importing_library(self, innermost: FrameType | None = None) -> str | None:
         for frame in agent_frames(innermost or sys._getframe(1)):

@@ -18,7 +18,7 @@ from ....rule_chain import EffectKind, RuleChain
 from ..native.variables import Overrides
 from ..network.ports import Network
 from ..scheduler.actors import Actor, Scheduler, current_actor
-from ..scheduler.frames import Halt
+from ..scheduler.frames import Halt, Position
 from .descriptors import Descriptors
 from .own_settings import OwnSettings
 
@@ -93,6 +93,11 @@ class VirtualProcess(ABC):
         self.ending: int | None = None
         """The status that it will have once its turn is over."""
         self.status: int | None = None
+        self.latest: Actor | None = None
+        """The thread that had its last turn."""
+        self.publishing_at: Position | None = None
+        """While a message leaves: where its code published that."""
+        self.debugger: Any = None
         self.has_crashed = False
         """The harness ended it between two effects."""
         self._pending_signals: list[int] = []
@@ -136,12 +141,14 @@ class VirtualProcess(ABC):
             if callable(handler := self.handlers.get(number)):
                 handler(number, None)
 
-    def have_effect(self, kind: EffectKind, subject: str = "", action: Callable[[], None] = lambda: None) -> None:
+    def have_effect(
+        self, kind: EffectKind, subject: str = "", action: Callable[[], None] = lambda: None, written: str = ""
+    ) -> None:
         """Do `action`, unless the harness has it crash before. It may also crash right after."""
         chain = self.case.chain
         if self.is_over:
             return
-        if chain.allows(self.name, kind, subject):
+        if chain.allows(self.name, kind, subject, written):
             action()
         if self.name in chain.crashed:
             self.crash()

@@ -5,6 +5,7 @@ import contextlib
 import signal
 import sys
 from _thread import get_native_id
+from bdb import BdbQuit
 from collections.abc import Iterator
 from signal import setitimer
 from time import process_time
@@ -31,7 +32,7 @@ class Watchdog:
         self._state, self._timeout = state, timeout
         self._overdue = False
         self._import_allowance = 30.0
-        self._is_hurried = False
+        self._is_hurried = self._is_held = False
         self._cpu_at_start = 0.0
         self._starved: dict[int, float] = {}
         """By thread, the seconds without a core that are accounted for."""
@@ -57,6 +58,18 @@ class Watchdog:
             if interruption:
                 signal.raise_signal(interruption)
 
+    @contextlib.contextmanager
+    def held(self) -> Iterator[None]:
+        """For a debugger's prompt. Afterwards the agents have all their time anew."""
+        setitimer(signal.ITIMER_REAL, 0)
+        self._is_held = True
+        try:
+            yield
+        finally:
+            self._is_held, self._cpu_at_start = False, process_time()
+            self._overdue = False
+            setitimer(signal.ITIMER_REAL, _LAST_CHANCE if self.interruption else self._timeout * 0.9, _AGAIN)
+
     @property
     def is_overdue(self) -> bool:
         """Time has run out between two turns."""
@@ -76,6 +89,8 @@ class Watchdog:
         if not self.interruption:
             self.interruption = number
             self.hurry()
+        if self._is_held and isinstance(Actor.running, MainActor | None):
+            raise BdbQuit
 
     def _alarm(self, number: int, frame: FrameType | None) -> None:
         """The agent may have used up the stack. If it is interrupted, the spare frames stay until its turn ends."""

@@ -183,6 +183,10 @@ class Actor(ABC):
     def frame(self, interrupted: FrameType | None) -> FrameType | None:
         """Where it is, while a signal has interrupted the main thread in that frame."""
 
+    def waiting_frame(self) -> FrameType | None:
+        """Where it is, while it does not have the turn."""
+        return self.frame(None)
+
     @abstractmethod
     def _enter(self) -> None: ...
 
@@ -206,6 +210,9 @@ class MainActor(Actor):
 
     def frame(self, interrupted: FrameType | None) -> FrameType | None:
         return interrupted
+
+    def waiting_frame(self) -> FrameType | None:
+        return self._top.gr_frame
 
     def _enter(self) -> None:
         self._bottom.parent = getcurrent()

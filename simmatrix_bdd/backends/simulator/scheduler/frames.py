@@ -3,11 +3,19 @@
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from types import FrameType
-from typing import Any
+from typing import Any, NamedTuple
 
 
 class Halt(SystemExit):
     """Unwinds an agent that must not go on. asyncio lets a SystemExit through its tasks and callbacks."""
+
+
+class Position(NamedTuple):
+    """The line is the one at which the frame was then."""
+
+    frame: FrameType
+    line: int
+    caller: "Position | None" = None
 
 
 def run_agent_code(action: Callable[[], object]) -> Any:

@@ -1,0 +1,1 @@
+"""What an agent that coverage.py measures finds first on its path."""

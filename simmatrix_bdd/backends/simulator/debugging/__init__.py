@@ -1,0 +1,1 @@
+"""Looks inside an instance: at which line of its own code it is, and with a debugger."""
