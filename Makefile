@@ -5,7 +5,7 @@ READY := $(VENV)/ready
 STARVED := $(VENV)/starved-tests
 export PATH := $(BIN):$(PATH)
 
-.PHONY: test test-quick lint compiled pytest pytest-side-by-side pytest-starved test-bdd sim-matrix sim-matrix-ci sim-matrix-docker mutants docs
+.PHONY: test test-quick lint compiled pytest pytest-side-by-side pytest-starved test-bdd sim-matrix sim-matrix-ci sim-matrix-docker mutants docs pictures site
 
 # The tests that run again mostly wait, and the planted defects use what they leave of the cores.
 test: lint pytest-side-by-side test-bdd
@@ -22,6 +22,7 @@ lint: $(READY)
 	"$(BIN)/mypy"
 	"$(BIN)/lint-imports"
 	"$(BIN)/simmatrix" generate --check
+	"$(BIN)/python" scripts/reference.py --check
 
 # With PYTHONDONTWRITEBYTECODE set, each of the tests' many commands would compile the package anew.
 compiled: $(READY)
@@ -59,4 +60,11 @@ mutants: compiled
 	FLOW=none nice -n 19 "$(BIN)/python" benchmarks/mutants.py values
 
 docs: $(READY)
-	"$(BIN)/python" scripts/step_reference.py > docs/steps.md
+	"$(BIN)/python" scripts/reference.py
+	"$(BIN)/simmatrix" schema > simmatrix.schema.json
+
+pictures: $(READY)
+	"$(BIN)/python" scripts/pictures.py
+
+site: $(READY)
+	NO_MKDOCS_2_WARNING=1 "$(BIN)/mkdocs" build

@@ -40,12 +40,17 @@ def _options(_: _Version = False) -> None:
     """Derive a NATS fleet's failure matrix from its contract, and run it."""
 
 
-def main() -> None:
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+def make_app() -> typer.Typer:
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
     app.callback()(_options)
     for name in _COMMANDS:
         app.command(name)(getattr(import_module(f"{__name__}.{name}"), name))
+    return app
+
+
+def main() -> None:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    app = make_app()
     freeze_imports()
     try:
         app(prog_name="simmatrix")

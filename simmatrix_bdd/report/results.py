@@ -75,7 +75,7 @@ class StepResult(TypedDict):
 
 
 class Result(TypedDict):
-    """One line of results.jsonl. docs/reference/results.md describes the keys."""
+    """One line of results.jsonl. docs/reference/files.md describes the keys."""
 
     version: int
     kind: Literal["scenario", "validator"]

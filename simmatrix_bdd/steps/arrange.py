@@ -45,7 +45,7 @@ def stub_is(case: CaseBuilder, stub: str, mode: StubMode) -> None:
 
 @arranges(phrases.ALL_PREVIOUS)
 def all_previous(case: CaseBuilder) -> None:
-    """The one that the contract's [`previous`](upgrades.md) names, on the stores that it makes."""
+    """The one that the contract's `previous` names, on the stores that it makes."""
     case.at_previous(case.contract.agents)
 
 

@@ -38,7 +38,7 @@ def signals(n: int) -> Event:
 def ends_undisturbed(session: Session) -> None:
     """Runs the same signals in a second fleet, with no trouble, fault, stop or cut, and compares the end states.
 
-    Where versions meet, [each row may be of either](upgrades.md#what-is-right).
+    Where versions meet, [each row may be of either](claims.md#upgrades).
     """
     leniency = Leniency()
     with session.fleet.deployment.weighing():

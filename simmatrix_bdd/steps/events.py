@@ -28,7 +28,7 @@ def named_signal(name: str) -> Event:
 
 @happens(phrases.GETS)
 def gets(noun: str, name: str) -> Event:
-    """A signal of a [journey](journeys.md#by-hand), by the name in brackets. A doc string may give it other values."""
+    """A signal of a [journey](../how-to/explore.md), by the name in brackets. A doc string may give it other values."""
     return JourneySignal(signal_name(name), noun=noun)
 
 

@@ -1,4 +1,4 @@
-"""SimFleet from pytest, as docs/pytest.md shows it, and what it says of a fleet that is wrong, on every backend."""
+"""SimFleet from pytest, as the manual shows it, and what it says of a fleet that is wrong, on every backend."""
 
 import re
 import sys
@@ -82,7 +82,7 @@ def test_a_command_that_does_not_exist_is_no_verdict(tmp_path):
 
 def test_the_example_in_the_docs_passes(tmp_path):
     need_backend("process")
-    example = re.search(r"```python\n(.*?)```", (ROOT / "docs/pytest.md").read_text(), re.S)[1]
+    example = re.search(r"```python\n(import pytest.*?)```", (ROOT / "docs/how-to/scenarios.md").read_text(), re.S)[1]
     project = (
         Project.aviary(tmp_path).edit("simmatrix.yaml", "compose/", f"{ROOT}/compose/").write("test_it.py", example)
     )

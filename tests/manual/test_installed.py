@@ -54,9 +54,13 @@ def from_wheel(repository, programs, tmp_path_factory):
     return programs
 
 
-def test_the_tutorial_from_the_wheel(from_wheel, nats_server, tmp_path):
+def test_the_start_from_the_wheel(from_wheel, nats_server, tmp_path):
     install(from_wheel, "fastapi", "uvicorn", "faststream[nats]")
-    assert follow((ROOT / "docs/tutorial.md").read_text(), Project(tmp_path), from_wheel) >= 10
+    first, second = ((ROOT / f"docs/start/{name}.md").read_text() for name in ("first-defect", "matrix"))
+    assert follow(first + second, Project(tmp_path), from_wheel) >= 15
+    (outline,) = [block["text"] for block in blocks(second) if block["kind"] == "gherkin"]
+    generated = " ".join((tmp_path / "features/agent_failure.feature").read_text().split())
+    assert [part for part in outline.split("\n\n") if " ".join(part.split()) not in generated] == []
 
 
 def test_postgres_without_its_extra_says_what_to_install(from_wheel, tmp_path):

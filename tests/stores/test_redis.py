@@ -4,9 +4,7 @@ import json
 import os
 import shutil
 import signal
-import sys
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 import redis
@@ -16,9 +14,6 @@ from simmatrix_bdd.deployment.backend_pool import close_backends
 from simmatrix_bdd.network.ports import answers
 from tests.fleets.kiosks import need_namespaces
 from tests.fleets.turnstiles import turnstiles
-from tests.support.documents import follow
-from tests.support.needs import need_redis
-from tests.support.projects import ROOT, Project
 
 pytestmark = pytest.mark.usefixtures("fresh_backends")
 
@@ -114,8 +109,3 @@ def test_a_fixed_address_leads_to_the_cases_server(tmp_path):
     project.edit("simmatrix.yaml", "{{ db.tally.url }}", "redis://cache:6379")
     with SimFleet(project.contract) as fleet:
         assert len(fleet.run().rows("records")) == 1
-
-
-def test_the_manuals_example_holds_and_can_fail(tmp_path):
-    need_redis()
-    assert follow((ROOT / "docs/redis.md").read_text(), Project(tmp_path), Path(sys.executable).parent) == 3

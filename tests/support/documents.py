@@ -16,8 +16,11 @@ def blocks(page):
     return [match.groupdict() for match in _BLOCK.finditer(page)]
 
 
-def follow(page, project, programs):
-    """`programs` is the folder that holds `simmatrix` and `behave`. Returns how many commands were run."""
+def follow(page, project, programs=None):
+    """`programs` is the folder that holds `simmatrix` and `behave`. Without it, only the files are made.
+
+    Returns how many commands were run.
+    """
     commands = 0
     for block in blocks(page):
         if block["kind"] == "diff":
@@ -26,7 +29,7 @@ def follow(page, project, programs):
             project.edit(block["file"], old, new)
         elif block["file"]:
             project.write(block["file"], block["text"])
-        elif block["kind"] == "console":
+        elif block["kind"] == "console" and programs:
             for session in re.split(r"^\$ ", block["text"], flags=re.MULTILINE)[1:]:
                 _run(project, programs, *session.splitlines())
                 commands += 1

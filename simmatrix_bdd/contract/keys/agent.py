@@ -25,7 +25,7 @@ class Agent(HandlerKeys):
     description: str = ""
     """What readers of the features call it, such as "the warehouse"."""
     handlers: Many[HandlerKeys] = ()
-    """What it does. An agent with one handler writes the handler's keys directly."""
+    """What it does. An agent with one handler writes that handler's keys directly."""
     bystander: bool = False
     """It runs beside the flow. Its traffic is not counted, and its absence must change nothing."""
     group: Name | None = None

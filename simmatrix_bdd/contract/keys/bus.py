@@ -51,11 +51,12 @@ class Replicated(Section):
 
 class DeclaredStream(Replicated):
     subjects: Many[Pattern] = Field(min_length=1)
-    """The subjects that it keeps."""
+    """The subjects that it keeps. A bare list is short for this."""
 
 
 class DeclaredBucket(Replicated):
     name: BucketName
+    """A bare name is short for this."""
     history: int = Field(default=1, ge=1, le=64)
     """How many values of a key it keeps."""
 
@@ -76,7 +77,7 @@ class Bus(Section):
     brokers: int = Field(default=1, ge=1, le=5)
     """The fewest brokers that a case has, for agents that create streams with replicas themselves."""
     max_payload: Size = _MB
-    """The largest message that the brokers take."""
+    """The largest message that the brokers take, up to 64MB. Default: 1MB."""
     timeout: PositiveDuration = 30.0
     """The longest wait for readiness or for a predicted result."""
     quiet: PositiveDuration = 0.5

@@ -79,6 +79,7 @@ class ValidatorUse(Section):
     name: Name | None = None
     """What its result is called. Default: `use`."""
     settings: dict[str, JsonValue] = Field(default_factory=dict)
+    """The arguments of its `__init__`."""
 
 
 class TypeKeys(Section):
@@ -106,13 +107,15 @@ class Contract(Section):
     env: dict[str, Verbatim] = Field(default_factory=dict)
     """Variables for every agent."""
     signal: Signal
+    """What sets the fleet going."""
     signals: dict[Name, NamedSignal] = Field(default_factory=dict)
-    """Further kinds of signal, by name. Each multiplies the matrix, unless it uses `earlier`."""
+    """Further signals, each as it differs from `signal`. Each multiplies the matrix, unless it uses `earlier`."""
     journeys: dict[Sentence, Journey] = Field(default_factory=dict)
     """Titles, each with signals and waits. `signal` is the usual one. Every claim is tried along each."""
     types: dict[Name, TypeKeys] = Field(default_factory=dict)
     """Words for the types that handlers store and publish."""
     bus: Bus = Bus()
+    """The brokers, and how long to wait for them."""
     database: Database = Database()
     """The fleet's one store, or the one called `main`."""
     databases: dict[Name, Database] = Field(default_factory=dict)
@@ -122,13 +125,17 @@ class Contract(Section):
     expect: Many[StepText] = ()
     """Then-steps added to every generated scenario that expects an entity. With no correlator: the usual outcome."""
     promises: Promises = Promises()
+    """Rules about values."""
     survives: Many[Claim] = ()
     """The troubles after which the end state is that of an undisturbed run, for every agent that can fail."""
     state: StateKeys = StateKeys()
+    """What claims do not compare."""
     previous: Previous = Previous()
     """The version that the claim `upgrades` starts from."""
     docker: Docker | None = None
+    """For the docker backend."""
     matrix: Matrix = Matrix()
+    """Its size."""
     pending: Many[Pending] = ()
     """Known open questions."""
     exceptions: Many[ExceptionEntry] = ()
@@ -138,6 +145,7 @@ class Contract(Section):
     validators: Many[str | ValidatorUse] = ()
     """Observers that ride along in every scenario."""
     llm: Llm | None = None
+    """The scripted model."""
     stubs: dict[Name, Stub] = Field(default_factory=dict)
     """Outside HTTP services, by name. Each is at {{ stub.NAME }}."""
     reaches: Many[Address] = ()

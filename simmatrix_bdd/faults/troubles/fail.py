@@ -20,7 +20,7 @@ _MOST_RESTARTS = 5
 class Fail(GatedTrouble):
     """A `connection`, `statement`, `commit`, `command`, `call`, `request`, `publish` or `ack`, counted from this step.
 
-    [Errors](errors.md#by-hand) has the targets and the ways. An agent that exits over it is started again.
+    [Errors](claims.md#errors) has the targets and the ways. An agent that exits over it is started again.
     """
 
     kind, phrase = "fail", Phrase('{ask:AskKind} {k:Count} of {agent:Name} to "{target:Quoted}" {way:Way}')
