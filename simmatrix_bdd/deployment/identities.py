@@ -26,6 +26,8 @@ class Comparable:
     """Another number draws other ids in the agents."""
     is_reference: bool = False
     """It is one of the runs that troubled ones are compared with, whose agents draw other ids than theirs."""
+    is_patient: bool = False
+    """After a restart, JetStream delivers again in its own time."""
 
 
 class Identity(NamedTuple):

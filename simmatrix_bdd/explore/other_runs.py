@@ -11,6 +11,7 @@ from typing import Any
 from ..contract import placeholders
 from ..contract.keys.signal import USUAL, earlier_parts
 from ..contract.payloads import leaves
+from ..deployment import Comparable
 from ..deployment.unsettled import Unsettled
 from ..errors import CannotTell, PointMissed
 from ..faults.base import Trouble
@@ -168,6 +169,14 @@ class OtherRuns:
                 timeline.insert(places[min(each.signal, len(places) - 1)], each.trouble)
             with suppress(PointMissed, FailsUndisturbed, Unsettled):  # then it shows no right outcome
                 yield reference(self._setup, replace(self._case, timeline=tuple(timeline))), troubles
+
+    def patient_twin(self) -> SimFleet | None:
+        """The same case, where a trouble has hurried JetStream. On real time, nobody would sit out each `ack_wait`."""
+        fleet = self._fleet
+        if fleet.backend != "in-process" or not any(gate.has_hurried_jetstream for gate in all_gates(fleet.deployment)):
+            return None
+        timeline = tuple(event for played in fleet.player.played for event in played.events)
+        return self._setup.fleet(replace(fleet.case, timeline=timeline), Comparable(is_patient=True))
 
     def same_wait(self) -> Reference | None:
         """With the delays that the troubles brought about, and nothing else of them. `None` if there were none."""

@@ -336,3 +336,15 @@ class Trial:
             raise PointMissed(
                 "the wait that the trouble brings about changes the end state by itself, as a timeout would"
             )
+        if (twin := self._others.patient_twin()) and _holds(twin):
+            raise PointMissed("it ends right if JetStream delivers again after ack_wait, and only differs when hurried")
+
+
+def _holds(fleet: SimFleet) -> bool:
+    try:
+        with fleet:
+            fleet.run()
+            Trial(fleet, Leniency()).judge()
+    except (FleetFailure, CannotTell):
+        return False
+    return True

@@ -15,12 +15,15 @@ from ..deployment.changes import redeliver
 from ..deployment.deployment import LONGEST_STEP, Condition, never
 from ..deployment.settling import Due, settle
 from ..errors import PointMissed
+from ..history.debts import unanswered
 from ..history.entries import Mark
 from ..rule_chain import Input, Rule
+from ..scenario.case import agent_of
 from .base import Trouble
 
 _REMINDER = 0.25
 """How often JetStream hears that a waiting message is in hand, so that it does not send it again."""
+_LONGEST_ACK_WAIT = 3600.0
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,8 @@ class Gate(Rule):
         """For how many seconds the trouble delayed an input, and which."""
         self.deliveries_before_strike = 0
         """How many the history had when the trouble began to strike."""
+        self.has_hurried_jetstream = False
+        """It had a message sent again at once, which a server does only after `ack_wait`."""
         self.marked: Mark | None = None
         self.advice = ""
         """For a failure after this trouble."""
@@ -243,7 +248,21 @@ class Gate(Rule):
         self.fleet.kill(instances)
         self.fleet.state.running |= set(instances)
         self.fleet.start(instances)
-        redeliver(self.fleet, self.agent)
+        if self.fleet.comparable and self.fleet.comparable.is_patient:
+            self._await_redelivery()
+        else:
+            self.has_hurried_jetstream |= redeliver(self.fleet, self.agent)
+
+    def _await_redelivery(self) -> None:
+        owed = [each.reply for each in unanswered(self.fleet.history) if agent_of(each.instance) == self.agent]
+
+        def has_come() -> bool:
+            arrived = [*(each.seen for each in held_inputs(self.fleet)), *self.fleet.history.delivered[before:]]
+            messages = {acks.message_in(each.reply) for each in arrived if acks.is_ack_subject(each.reply)}
+            return all(acks.message_in(reply) in messages for reply in owed)
+
+        before = len(self.fleet.history.delivered)
+        self.wait(has_come, _LONGEST_ACK_WAIT)
 
 
 def all_gates(fleet: Deployment) -> list[Gate]:
