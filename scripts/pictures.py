@@ -18,7 +18,7 @@ def failure(folder: Path) -> None:
     subprocess.run(["simmatrix", "generate"], cwd=folder, check=True)
     subprocess.run(["simmatrix", "run"], cwd=folder, check=False)
     browser = ["chromium", "--headless", "--no-sandbox", "--hide-scrollbars", f"--user-data-dir={folder / 'profile'}"]
-    browser += ["--host-resolver-rules=MAP * ~NOTFOUND", "--window-size=1120,790"]
+    browser += ["--host-resolver-rules=MAP * ~NOTFOUND", "--window-size=1120,778"]
     page = folder / "simmatrix-results/report.html"
     subprocess.run([*browser, f"--screenshot={PICTURES / 'failure.png'}", page.as_uri()], check=True)
 

@@ -233,7 +233,7 @@ class RuleChain:
         Outgoing(instance, message, rules, _Interception(connection, message, intercepted)).pass_on()
 
     def allows(self, instance: str, kind: EffectKind, subject: str = "", written: str = "") -> bool:
-        """A commit with no subject has been made. `written` is its first write, such as `INSERT orders`."""
+        """A commit with no subject has been made. `written` says what it wrote, such as `INSERT orders`."""
         if instance in self.crashed:
             return False
         if kind == "commit" and not subject:

@@ -336,10 +336,8 @@ class OnVirtualTime(Protocol):
 
 @runtime_checkable
 class Debugging(Protocol):
-    def stop_at_troubles(self) -> None:
-        """Open a debugger at the line of each trouble, or else at the next effect of the agent that it strikes."""
-
-    def has_stopped(self) -> bool: ...
+    def stop_at(self, mark: int, reason: str) -> None:
+        """Open a debugger when the history makes the mark with that id, which an earlier run of the case has shown."""
 
 
 @runtime_checkable

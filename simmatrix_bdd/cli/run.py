@@ -49,11 +49,11 @@ def run(
     if allure:
         require_allure()
     contract = load_contract(file)
-    keys = [text.partition("=")[0] for text in define or ()]
-    for key in keys:
-        if key in ("backend", "seed", "contract"):
+    for key in (text.partition("=")[0] for text in define or ()):
+        if key in ("backend", "seed", "contract", "pdb"):
             raise CannotTell(f"-D {key}: say --{key} instead")
-    pdb = pdb or "pdb" in keys
+    if pdb and (backend or contract.backend) != "in-process":
+        raise CannotTell("--pdb needs the in-process backend: add --backend in-process")
     workers, last = 1 if pdb else read_jobs(jobs), LastRun(Folder(out or DEFAULT_OUT))
     settings = Settings(
         contract=os.path.relpath(contract.file),

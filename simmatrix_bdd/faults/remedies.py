@@ -6,8 +6,10 @@ IDEMPOTENT = (
 )
 OUTBOX = (
     "Save the outgoing message in an outbox table, in the same transaction as the row, and publish from there, "
-    "also after a start. Or take the input through JetStream, and acknowledge it last."
+    "also after a start. Or take the input through JetStream, acknowledge it last, and publish on every delivery, "
+    "even if the row is there already."
 )
+REMEMBER = "Keep what the agent has to remember, and its timers, in a store, and load them at each start."
 ATOMIC = (
     "Read and write in one step: UPDATE ... SET n = n + 1 WHERE ..., a unique constraint, or a transaction that "
     "locks the row first. Keep what instances share in a store, and not in their memory."

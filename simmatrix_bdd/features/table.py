@@ -114,7 +114,8 @@ class OutlineTable:
             if not is_short or not all(own >= other for own, other in pairs):
                 continue
             rest = self._by_count([own - other for own, other in pairs])
-            if rest is not None and not (column.is_set and rest):
+            is_worth_it = (not column.is_set) if rest else self.width() > SCREEN
+            if rest is not None and is_worth_it:
                 self._fold(column, f"{base}, {rest}" if rest else str(base))
                 return base
         return None

@@ -137,18 +137,20 @@ class Place(NamedTuple):
 
     file: str
     line: int
+    mark: int
+    """The id of the mark for which it was there."""
     caller: "Place | None" = None
     """The next such line up the stack."""
 
 
-MarkKind = Literal["commit", "publish", "ack", "call", "trouble", "life"]
+MarkKind = Literal["write", "commit", "publish", "ack", "call", "trouble", "life"]
 
 
 @dataclass(slots=True)
 class Mark:
     """What only the reader of a failure needs: a commit, a trouble as it strikes, a restart or an exit.
 
-    That of a publish, an ack or a call only tells its place.
+    That of a write, a publish, an ack or a call only tells its place.
     """
 
     id: int

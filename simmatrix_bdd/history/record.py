@@ -27,7 +27,7 @@ from .observed_flow import ObservedFlow
 from .traffic import Kind, Traffic
 
 
-def nowhere(instance: str, kind: MarkKind) -> None:
+def nowhere(instance: str, mark: int) -> None:
     return None
 
 
@@ -62,7 +62,7 @@ class History:
         self.marks: list[Mark] = []
         self.now: Callable[[], float] = float
         """The world's clock, while that is open."""
-        self.locate: Callable[[str, MarkKind], Place | None] = nowhere
+        self.locate: Callable[[str, int], Place | None] = nowhere
         """The line at which an instance is, where the backend can tell."""
         self.doubts: list[str] = []
         """What the backend could not do faithfully. A failure may be due to that, and so is no verdict."""
@@ -90,7 +90,8 @@ class History:
 
     def mark(self, instance: str, kind: MarkKind, text: str = "") -> Mark:
         """Safe on any thread."""
-        mark = Mark(self.new_id(), self.now(), instance, kind, text, self.locate(instance, kind))
+        number = self.new_id()
+        mark = Mark(number, self.now(), instance, kind, text, None if kind == "life" else self.locate(instance, number))
         if mark.place or kind in ("commit", "trouble", "life"):
             self.marks.append(mark)
         return mark

@@ -8,7 +8,6 @@ from typing import NamedTuple
 from ..bus.nats.protocol import acks, words
 from ..contract.keys.signal import is_direct
 from ..scenario.case import agent_of
-from ..scenario.events import SendSignal
 from .entries import HARNESS, Delivery, Effect, Mark, Message, Place
 from .record import History
 from .traffic import Kind
@@ -63,10 +62,11 @@ def timeline_of(history: History) -> Timeline:
 
 def _of_the_harness(history: History) -> Iterator[Happening]:
     for action in history.actions:
-        if isinstance(action.event, SendSignal):
-            yield Happening(action.time, action.id, action.kind, str(action.event.sentence()))
-        elif not action.event.is_marked_where_it_strikes:
-            yield Happening(action.time, action.id, action.kind, action.text)
+        if not action.event.is_marked_where_it_strikes:
+            has_own_words = action.text != str(action.event)
+            yield Happening(
+                action.time, action.id, action.kind, action.text if has_own_words else str(action.event.sentence())
+            )
     for answer in history.answers.values():
         if answer.instance and answer.status is not None:
             yield Happening(answer.time, _LAST, "message", answer.summary, answer.instance, HARNESS, "", answer.body)
@@ -126,6 +126,7 @@ def _arrow(effect: Effect, text: str, sender: str, receiver: str, name: str = ""
 def _with_marks(happenings: list[Happening], marks: list[Mark]) -> Iterator[Happening]:
     """A mark comes before the message that it is about, and so waits for that."""
     places: dict[str, Place | None] = {}
+    writes: dict[str, Place | None] = {}
     troubles: dict[str, list[Happening]] = defaultdict(list)
     ahead = deque(sorted(marks, key=lambda mark: (mark.time, mark.id)))
     for happening in [*happenings, Happening(float("inf"), _LAST, "", "")]:
@@ -136,10 +137,12 @@ def _with_marks(happenings: list[Happening], marks: list[Mark]) -> Iterator[Happ
                 yield from troubles.pop(mark.instance, ())
             if mark.waits_for_effect:
                 troubles[mark.instance].append(shown)
-            elif mark.kind in ("commit", "trouble", "life"):
+            elif mark.kind == "commit":  # its last write says more than the end of a `with` block
+                yield shown._replace(place=writes.pop(mark.instance, mark.place))
+            elif mark.kind in ("trouble", "life"):
                 yield shown
             else:
-                places[mark.instance] = mark.place
+                (writes if mark.kind == "write" else places)[mark.instance] = mark.place
         if happening.kind:
             yield happening._replace(place=places.pop(happening.sender, None))
             yield from troubles.pop(happening.sender, ())

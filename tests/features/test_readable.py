@@ -18,7 +18,7 @@ CHAIN = {
 
 
 def titles_in(text):
-    return re.findall(r"(?m)^ *(?:Scenario|Scenario Outline|Examples): (.*)", text)
+    return re.findall(r"(?m)^ *(?:Rule|Scenario|Scenario Outline|Examples): (.*)", text)
 
 
 def titles(contract, file="agent_failure.feature"):

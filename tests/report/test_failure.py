@@ -114,6 +114,31 @@ def test_it_never_advises_to_ignore_all_the_tables_that_there_are(tmp_path):
     assert told(evidence["sequence"]).count("the bus: sale.made, again") == 1
 
 
+def test_a_second_copy_is_shown_at_the_write_that_it_repeats_and_not_at_the_first_copys(tmp_path):
+    handler = """
+        with sqlite3.connect(os.environ["DB"]) as db:
+            db.execute("INSERT INTO sales SELECT ? EXCEPT SELECT id FROM sales", [sale["id"]])
+            db.execute("INSERT INTO slips VALUES (?)", [sale["id"]])
+        db.close()
+        await bus.publish("sale.saved", message.data)
+    """
+    project = tills(tmp_path, "duplicates", handler)
+    out, evidence = failure(project)
+    assert "till-1: INSERT sales, INSERT slips" in told(evidence["undisturbed"])
+    assert "till-1: INSERT slips" in told(step for step in evidence["sequence"] if step.get("differs"))
+    assert f"run lacks, till-1 was at:\n      shop.py:{line_of(project, 'INSERT INTO slips')}  " in out
+
+
+def test_what_a_restart_forgets_has_a_line_and_a_remedy(tmp_path):
+    handler = """
+        till.count = getattr(till, "count", 0) + 1
+        save("sales", {"id": f"sale {'I' * till.count}"})
+        await bus.publish("sale.saved", message.data)
+    """
+    project = tills(tmp_path, "restarts", handler)
+    assert in_order(failure(project)[0], f"shop.py:{line_of(project, 'till.count}')}  ", "has to remember")
+
+
 def test_an_agent_that_dies_of_the_trouble_has_an_undisturbed_run_too(tmp_path):
     project = tills(tmp_path, "duplicates").write(
         "tables.sql", "CREATE TABLE sales (id UNIQUE); CREATE TABLE slips (id);"

@@ -81,7 +81,7 @@ def test_to_quit_or_to_have_no_prompt_is_no_verdict(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("claim", "reason"), [("crashes", "The trouble strikes till-1"), ("duplicates", "This commit is the first effect")]
+    ("claim", "reason"), [("crashes", "till-1 was here"), ("duplicates", "lacks, till-1 was here")]
 )
 def test_pdb_stops_once_at_the_trouble_of_the_case_that_a_failed_claim_names(tmp_path, claim, reason):
     project = tills(tmp_path, f"{claim}, restarts")
@@ -98,7 +98,9 @@ def test_pdb_stops_once_at_the_trouble_of_the_case_that_a_failed_claim_names(tmp
 def test_pdb_says_why_it_does_not_stop(tmp_path):
     code, out = typed(tills(tmp_path, "", "pass"), "", "simmatrix", "run", "--tags=@healthy", "--pdb")
     assert code == 1
-    assert "Elsewhere, use breakpoint()" in out
+    assert "Use breakpoint()" in out
+    done = tills(tmp_path).simmatrix("run", "--pdb", "--backend=process")
+    assert (done.code, done.out.strip()) == (2, "--pdb needs the in-process backend: add --backend in-process")
 
 
 @pytest.mark.parametrize("backend", ["in-process", "process"])

@@ -18,20 +18,20 @@ Feature: What helpdesk records when agents are down
       Given the fleet runs without <down>
       When one signal is sent
       Then that leads to exactly:
-        | stored    | <stored> |
-        | published | <stored> |
+        | stored    | <stored>    |
+        | published | <published> |
       And every stored record traces back to its signal
 
       @healthy @ci
       Examples: The healthy fleet
-        | down       | stored                     |
-        | none       | assignment, finding, draft |
+        | down       | stored                     | published                  |
+        | none       | assignment, finding, draft | assignment, finding, draft |
 
       @n-1 @workers @ci
       Examples: One of the workers down: what is missing is lost
-        | down       | stored                     |
-        | researcher | assignment, draft          |
-        | writer     | assignment, finding        |
+        | down       | stored                     | published                  |
+        | researcher | assignment, draft          | assignment, draft          |
+        | writer     | assignment, finding        | assignment, finding        |
 
   Rule: An agent that is started again takes part again
 
@@ -39,8 +39,8 @@ Feature: What helpdesk records when agents are down
       Given one signal has had its usual outcome
       When <agent> is stopped and one signal is sent
       Then that leads to exactly:
-        | stored    | <stored> |
-        | published | <stored> |
+        | stored    | <stored>    |
+        | published | <published> |
       When <agent> is started and one signal is sent
       Then that leads to exactly:
         | stored    | assignment, finding, draft |
@@ -49,6 +49,6 @@ Feature: What helpdesk records when agents are down
 
       @restart @ci
       Examples: Restarts: what is missing is lost
-        | agent      | stored              |
-        | researcher | assignment, draft   |
-        | writer     | assignment, finding |
+        | agent      | stored              | published           |
+        | researcher | assignment, draft   | assignment, draft   |
+        | writer     | assignment, finding | assignment, finding |

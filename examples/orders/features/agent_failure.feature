@@ -107,23 +107,23 @@ Feature: What orders records when agents are down
       Given the fleet runs without <down>
       When the signal "declined-card" is sent
       Then that leads to exactly:
-        | answer        | <answer> |
-        | stored        | <stored> |
-        | published     | <stored> |
-        | calls to bank | 0        |
+        | answer        | <answer>    |
+        | stored        | <stored>    |
+        | published     | <published> |
+        | calls to bank | 0           |
       And the promises that always hold are kept
 
       @branch @ci
       Examples: Further branches: the signal is refused
-        | down   | answer   | stored |
-        | orders | refused  | none   |
+        | down   | answer   | stored | published |
+        | orders | refused  | none   | none      |
 
       @branch @ci
       Examples: Further branches: what is missing may come later
-        | down   | answer   | stored |
-        | stock  | accepted | order  |
+        | down   | answer   | stored | published |
+        | stock  | accepted | order  | order     |
 
-  Rule: What needs an outside service is missing while that is down or failing, but not while it is slow
+  Rule: What needs an outside service is missing while that is down or failing
 
     Scenario Outline: With bank <state>, the fleet loses its confirmation, the bank's answer and the parcel
       Given the outside service bank is <state>

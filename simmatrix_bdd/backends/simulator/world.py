@@ -325,11 +325,8 @@ class InProcessWorld:
             self.brokers.away_for.add(instance)
             self.hang_up(instance)
 
-    def stop_at_troubles(self) -> None:
-        self._locator.stops_at_troubles = True
-
-    def has_stopped(self) -> bool:
-        return any(process.debugger for process in self._started)
+    def stop_at(self, mark: int, reason: str) -> None:
+        self._locator.stops[mark] = reason
 
     def save(self, folder: Path) -> None:
         save_case(self._contract, self._folder, self.stores, folder)

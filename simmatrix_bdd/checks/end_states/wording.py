@@ -41,11 +41,11 @@ def last_resorts(differences: Sequence[Difference], wanted: EndState, rules: Rul
 
 
 def _leaves_something_to_compare(differences: Sequence[Difference], wanted: EndState, rules: Rules) -> bool:
-    """Without the fleet's only table, its claims could hardly fail."""
+    """Without most of what the fleet does, or without its only table, its claims could hardly fail."""
     whole = {each.part for each in differences if not each.paths}
     changed = {part for part, rows in wanted.changes.items() if rows and not rules.leaves_out(part)}
-    loses_a_table = any(part.kind == "table" for part in whole)
-    return any(part.kind == "table" or not loses_a_table for part in changed - whole)
+    left, lost = ([part for part in parts if part.kind == "table"] for parts in (changed - whole, whole))
+    return bool(changed - whole) and len(left) >= len(lost)
 
 
 def _lookups(difference: Difference) -> list[str]:

@@ -10,6 +10,7 @@ from ...history.input_names import input_subject
 from ...rule_chain import Input
 from ...scenario.case import agent_of
 from ...scenario.phrase import Phrase
+from .. import remedies
 from ..at_input import AtInput
 from ..effects import EffectLog, Interruption
 from ..gate import Gate
@@ -26,7 +27,7 @@ class RestartBefore(AtInput):
     needs_the_agent_alone = marks_itself = True
 
     def remedy(self, harm: Harm) -> str:
-        return "Keep what the agent has to remember, and its timers, in a store, and load them at each start."
+        return remedies.REMEMBER
 
     def strike_at(self, gate: Gate, point: Input) -> None:
         gate.rest()

@@ -36,7 +36,7 @@ def placement_of(result: Result) -> dict[str, list[int]]:
 def commands_of(run: Path, result: Result) -> list[str]:
     commands = [f"rerun: {result['rerun']}"] if "rerun" in result else []
     if commands and result.get("evidence", {}).get("advice", {}).get("place"):
-        commands.append(f"debug: {result['rerun']} -D pdb")
+        commands.append(f"debug: {result['rerun']} {'-D pdb' if result['rerun'].startswith('behave') else '--pdb'}")
     return [*commands, *how_to_open(run, result.get("kept", []))]
 
 

@@ -8,7 +8,7 @@ from ...history.entries import HARNESS
 from ...history.timeline import BUS
 
 LETTER, _SMALL_LETTER = 7.4, 6.4
-_HEAD, _ROW, _LINE, _MARGIN, _LEAST_PITCH, _LEAST_WIDTH, _LONGEST_LABEL = 44, 30, 15, 48, 84, 500, 44
+_HEAD, _ROW, _LINE, _MARGIN, _LEAST_PITCH, _LEAST_WIDTH, _LONGEST_LABEL = 44, 30, 15, 56, 84, 500, 44
 Step = dict[str, Any]
 
 

@@ -80,7 +80,7 @@ def _perform(context: Any, definition: Definition, arguments: dict[str, Any]) ->
     except FleetFailure as failure:
         session.report(failure)
         session.shrink(failure)
-        debug_failure(session)
+        debug_failure(session, failure)
         raise FleetFailure(session.record.message, session.rerun()) from None
     except CannotTell as error:
         session.report(error)

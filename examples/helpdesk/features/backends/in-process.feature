@@ -8,27 +8,27 @@ Feature: The frontier of helpdesk, on the in-process backend
       Given the fleet runs without <down>
       When one signal is sent
       Then that leads to exactly:
-        | stored    | <stored> |
-        | published | <stored> |
+        | stored    | <stored>    |
+        | published | <published> |
       And every stored record traces back to its signal
 
       @healthy
       Examples: The healthy fleet
-        | down       | stored                     |
-        | none       | assignment, finding, draft |
+        | down       | stored                     | published                  |
+        | none       | assignment, finding, draft | assignment, finding, draft |
 
       @n-1 @workers
       Examples: One of the workers down: what is missing is lost
-        | down       | stored                     |
-        | researcher | assignment, draft          |
-        | writer     | assignment, finding        |
+        | down       | stored                     | published                  |
+        | researcher | assignment, draft          | assignment, draft          |
+        | writer     | assignment, finding        | assignment, finding        |
 
     Scenario Outline: With <agent> stopped for a while, the fleet keeps assignment
       Given one signal has had its usual outcome
       When <agent> is stopped and one signal is sent
       Then that leads to exactly:
-        | stored    | <stored> |
-        | published | <stored> |
+        | stored    | <stored>    |
+        | published | <published> |
       When <agent> is started and one signal is sent
       Then that leads to exactly:
         | stored    | assignment, finding, draft |
@@ -37,9 +37,9 @@ Feature: The frontier of helpdesk, on the in-process backend
 
       @restart
       Examples: Restarts: what is missing is lost
-        | agent      | stored              |
-        | researcher | assignment, draft   |
-        | writer     | assignment, finding |
+        | agent      | stored              | published           |
+        | researcher | assignment, draft   | assignment, draft   |
+        | writer     | assignment, finding | assignment, finding |
 
     @all-down @workers
     Scenario: With the workers down, the fleet keeps assignment; it loses finding and draft

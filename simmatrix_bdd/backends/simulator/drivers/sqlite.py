@@ -44,8 +44,8 @@ class _Use:
     def __init__(self, file: str, patience: float, thread: int | None) -> None:
         self._file, self._patience, self._thread = file, patience, thread
         self._lock: Lock = None
-        self._first_write = ""
-        """Of its transaction."""
+        self._written: dict[str, None] = {}
+        """The statements of its transaction that have changed something, such as `INSERT orders`."""
         self._changes = 0
         """How many rows it had changed when its latest transaction ended."""
 
@@ -61,21 +61,22 @@ class _Use:
         if not connection.in_transaction:
             self._lock = None
             self.note_commit(connection)
-            self._first_write = ""
-        if kind == "write" and self._first_write in ("", "BEGIN"):
-            self._first_write = action_of(sql)
+            self._written = {}
         if kind in ("read", "write"):
             is_open = self._lock is None or (self._lock, kind) == ("read", "write")
             take_step(process, "query", self._file if is_open else "", writes=kind == "write", detail=sql)
         elif kind == "commit" and connection.total_changes != self._changes:
             take_step(process, "commit", self._file)
-        rival = rival_for(process, self._file, sql, kind, self._lock)
+        rival, before = rival_for(process, self._file, sql, kind, self._lock), connection.total_changes
         try:
             result = self._in_vain(statement, rival) if rival else self._patiently(statement)
         except sqlite3.Error:
             if not connection.in_transaction:
                 self._changes = connection.total_changes
             raise
+        if self._file and kind == "write" and (connection.total_changes != before or "RETURNING" in sql.upper()):
+            self._written[action_of(sql)] = None
+            process.case.chain.history.mark(process.name, "write")
         self._follow(connection, kind, sql)
         return result
 
@@ -116,7 +117,7 @@ class _Use:
         if connection.total_changes != self._changes and (has_ended or not connection.in_transaction):
             self._changes = connection.total_changes
             if self._file and (process := current_process()):
-                process.have_effect("commit", written=self._first_write)
+                process.have_effect("commit", written=", ".join(self._written))
 
 
 class Cursor(sqlite3.Cursor):
