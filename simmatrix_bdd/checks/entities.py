@@ -15,11 +15,6 @@ Fact = expect.EvidenceTypes | expect.EvidencePieces | expect.LabelledTypes | exp
 
 
 def each_entity(snapshot: Snapshot, fact: Fact) -> None:
-    if fact == expect.EvidenceTypes(()):
-        compare(
-            "new entities", {"from the latest event": 0}, {"from the latest event": len(snapshot.latest("entities"))}
-        )
-        return
     for entity in _new_entities(snapshot):
         _check(snapshot, entity, fact)
 
@@ -37,6 +32,10 @@ def some_entity(snapshot: Snapshot, fact: Fact) -> None:
     count = f"None of the {len(misses)} new entities fits" if misses[1:] else "The one new entity does not fit"
     nearest.details.append(f"{count}. This is the entity {as_cell(entity['id'])}.")
     raise nearest
+
+
+def no_new_entity(snapshot: Snapshot) -> None:
+    compare("new entities", {"from the latest event": 0}, {"from the latest event": len(snapshot.latest("entities"))})
 
 
 def _new_entities(snapshot: Snapshot) -> list[Fields]:

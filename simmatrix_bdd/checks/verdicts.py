@@ -23,6 +23,8 @@ def check(snapshot: Snapshot, expectation: expect.SnapshotExpectation) -> None:
             entities.each_entity(snapshot, expectation)
         case expect.SomeEntity(fact):
             entities.some_entity(snapshot, fact)
+        case expect.NoNewEntity():
+            entities.no_new_entity(snapshot)
         case expect.StoredRecords(wanted):
             counts.stored_records(snapshot, wanted)
         case expect.PublishedMessages(wanted):

@@ -54,7 +54,7 @@ def run(
             raise CannotTell(f"-D {key}: say --{key} instead")
     if pdb and (backend or contract.backend) != "in-process":
         raise CannotTell("--pdb needs the in-process backend: add --backend in-process")
-    workers, last = 1 if pdb else read_jobs(jobs), LastRun(Folder(out or DEFAULT_OUT))
+    workers, last = 1 if pdb else read_jobs(jobs), LastRun(Folder(out or DEFAULT_OUT)) if case else None
     settings = Settings(
         contract=os.path.relpath(contract.file),
         contract_named=file is not None,
@@ -65,7 +65,7 @@ def run(
         full=full,
         shard=read_shard(shard),
         cases=tuple(case or ()),
-        first_points=last.points,
+        first_points=last.points if last else "",
         stop=stop,
         keep=keep,
         pdb=pdb,

@@ -15,11 +15,11 @@ from ..scenario.case import CaseBuilder
 from ..scenario.events import SIGNAL
 from ..scenario.gherkin import one_line
 from ..scenario.placement import ONE_HOST
-from .endings import NOTHING_LOST, Ending, ending
-from .nouns import agent_noun, listed, signal_noun
 from .outlines import Example
 from .scenario import ScenarioSteps, count_columns, row_steps, stub_columns
 from .short_steps import has_short_steps, short_steps
+from .titles.endings import NOTHING_LOST, Ending, ending
+from .titles.nouns import agent_noun, listed, signal_noun
 
 _PAIRS_SHOWN = 12
 # For each kind of probe: its rule, how its title opens, its block and its tags.
@@ -98,7 +98,8 @@ def by_rule(
 def _ending(contract: Contract, probe: Probe, aside: Container[str]) -> Ending:
     found = ending(contract, probe.arranged)
     if found.wordings[0] == NOTHING_LOST and probe.about in aside and SIGNAL in probe.case.timeline:
-        return Ending((f"{signal_noun(contract, '')} is not affected", *found.wordings))
+        unaffected = f"{signal_noun(contract, '')} is not affected"
+        return Ending((unaffected, *found.wordings[1:]), (unaffected,))
     return found
 
 

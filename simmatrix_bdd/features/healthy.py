@@ -9,7 +9,7 @@ from ..scenario import phrases
 from ..scenario.case import CaseBuilder
 from ..scenario.events import SendSignal
 from ..scenario.gherkin import Step, step_lines
-from .nouns import signal_noun
+from .titles.nouns import signal_noun
 
 
 class HealthyScenario(NamedTuple):

@@ -74,6 +74,8 @@ def _plain_rows(expectation: expect.Expectation) -> Iterator[tuple[str, Cell]]:
             yield "answer", f"status {status}"
         case expect.EvidenceTypes(types):
             yield "evidence", Counter(types)
+        case expect.NoNewEntity():
+            yield "evidence", Counter()
         case expect.EvidencePieces(pieces, sensors):
             sources = "" if sensors is None else f", from {sensors} {'sensor' if sensors == 1 else 'sensors'}"
             yield "pieces of evidence", f"{pieces}{sources}"
@@ -124,6 +126,8 @@ def _read_plain(name: str, text: str) -> expect.SnapshotExpectation:
     if name.removesuffix(_OF_ONE) == "evidence":
         _matched(rf"(?!.* x\d){TALLY}", name, text, "a comma list of types, without counts")
         fact = expect.EvidenceTypes(tuple(+read_tally(text)))
+        if name == "evidence" and not fact.types:
+            return expect.NoNewEntity()
     elif name.removesuffix(_OF_ONE) == "pieces of evidence":
         wanted = 'a number, or such as "3, from 1 sensor"'
         pieces, sensors = _matched(r"(\d{1,9})(?:, from (\d{1,9}) sensors?)?", name, text, wanted).groups()

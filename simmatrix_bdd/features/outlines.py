@@ -9,10 +9,10 @@ from ..contract import Contract
 from ..predict.flow import flow_of
 from ..scenario import phrases
 from ..scenario.gherkin import Step, step_lines, table_lines
-from .endings import Ending
 from .scenario import ScenarioSteps
 from .table import SCREEN, WIDE_SCREEN, OutlineTable
-from .titles import best_title, fits, shared
+from .titles.endings import Ending
+from .titles.fitting import best_title, fits, shared
 
 _LONGEST_STEP = 160
 _CELL = 84
@@ -170,6 +170,6 @@ def _block_name(examples: list[Example], said: str) -> str:
     first = examples[0]
     if first.remark:
         return f"{first.block}. {first.remark}"
-    losses = [each for each in shared([example.ending.losses for example in examples]) if each != said]
+    losses = [each for each in shared([example.ending.losses for example in examples]) if each not in said]
     own_names = [_in_own_words(examples)] if len(examples) == 1 and losses else []
     return best_title([*own_names, first.block], losses, ": ")

@@ -93,7 +93,7 @@ class _ShortSteps:
         if not outcome.exception:
             short = list(expect.interim_expectations(self._contract, outcome))
             if flow_of(self._contract).correlator and not outcome.made:  # so that it has the shape of the others
-                short.append(expect.EvidenceTypes(()))
+                short.append(expect.NoNewEntity())
             counts = [each for each in expect.counted_expectations(self._contract, outcome) if each not in short]
             self._look([*short, *counts], Outcome())
 

@@ -101,6 +101,11 @@ class CallContains:
 
 
 @dataclass(frozen=True)
+class NoNewEntity:
+    """The latest event made none."""
+
+
+@dataclass(frozen=True)
 class RecordsTraceBack:
     pass
 
@@ -140,6 +145,7 @@ SnapshotExpectation = (
     | LabelledTypes
     | EntityValue
     | SomeEntity
+    | NoNewEntity
     | StoredRecords
     | PublishedMessages
     | SinkDeliveries

@@ -54,7 +54,8 @@ class Evidence:
 def _undisturbed(fleet: SimFleet, failure: FleetFailure) -> Timeline:
     if isinstance(failure, EndStateDiffers):
         return failure.undisturbed
-    if fleet.deployment.comparable and any(isinstance(action.event, Trouble) for action in fleet.history.actions):
+    is_troubled = any(isinstance(action.event, Trouble) for action in fleet.history.actions)
+    if is_troubled and fleet.history.signals and fleet.deployment.comparable:
         with suppress(FleetFailure, CannotTell):  # the page does without
             return OtherRuns(fleet).usual().state().timeline
     return ()

@@ -79,7 +79,7 @@ def test_a_checkpoint_holds_the_files_of_the_case_and_not_those_in_home(tmp_path
 @pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGINT], ids=lambda ending: ending.name)
 @pytest.mark.parametrize(
     ("command", "awaited"),
-    [(("simmatrix_bdd", "discover"), "1/7"), (("behave", "-f", "plain", "--tags=not @process"), "passed")],
+    [(("simmatrix_bdd", "discover"), "1/7"), (("behave", "-f", "plain", "--tags=not @process"), "sent ... passed")],
     ids=["discover", "behave"],
 )
 def test_a_signal_in_process_leaves_no_temporary_folder(tmp_path, command, awaited, ending):

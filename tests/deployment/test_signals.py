@@ -24,7 +24,7 @@ def asking_prices(folder):
 
 def test_a_fleet_that_is_entered_by_http_passes_its_frontier(tmp_path):
     names = assert_all_hold(asking_prices(tmp_path).generate(), "--tags", "@ci")
-    assert "With door down, the signal is refused and nothing is kept" in names
+    assert "With door stopped for a while, the signal is refused and nothing is kept" in names
     assert "With prices stopped for a while, the fleet keeps nothing; it loses order" in names
 
 
@@ -160,7 +160,7 @@ def test_a_request_carries_headers_and_bytes(tmp_path, key):
 def test_a_request_that_is_not_answered_fails(tmp_path):
     project = kiosk(tmp_path, {"clerk": clerk()}, signal=ASK, bus={"timeout": "8s"})
     names = assert_all_hold(project.generate(), "--tags", "@ci")
-    assert "With clerk down, the signal is refused and nothing is kept" in names
+    assert "With clerk stopped for a while, the signal is refused and nothing is kept" in names
     with pytest.raises(FleetFailure, match="No answer came"):
         answer_to(project.edit("kiosk.py", "await message.respond(", "print("))
 
@@ -168,7 +168,9 @@ def test_a_request_that_is_not_answered_fails(tmp_path):
 def test_a_request_works_in_process(tmp_path):
     signal = {"subject": "go", "request": True, "headers": {"A": "b"}}
     project = Project.toy(tmp_path, {"desk": {"serves": "go"}}, signal=signal).generate()
-    assert "With desk down, the signal is refused and nothing is kept" in assert_all_hold(project, "--tags", "@ci")
+    assert "With desk stopped for a while, the signal is refused and nothing is kept" in assert_all_hold(
+        project, "--tags", "@ci"
+    )
     found = troubles(project.edit("toy.py", "await message.respond(", "print("), "--tags", "@ci and @healthy")
     assert ["No answer came" in trouble for trouble in found.values()] == [True]
 

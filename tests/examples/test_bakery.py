@@ -11,8 +11,8 @@ from tests.support.postgres import postgres_url  # noqa: F401
 from tests.support.projects import TOY, Project
 from tests.support.rig import FLEET, REAL, need_backend
 
-HEALTHY = "With everything up, the fleet keeps order, charge and tray"
-NOTE = "After the signal note, the fleet keeps pin"
+HEALTHY = "With none down, the fleet does what it still can"
+NOTE = "After the signal note, the fleet ends as listed"
 RESTART = "With till stopped for a while, the fleet keeps order; it delays charge and tray"
 CORRUPTED = "Recovery after messages from till are corrupted"
 FORGETS = "queue=uuid.uuid4().hex, deliver_policy=nats.js.api.DeliverPolicy.NEW"

@@ -68,6 +68,6 @@ def test_giving_up_is_red_unless_the_contract_allows_it(tmp_path):
 def test_the_pasted_steps_are_red_until_the_code_is_mended(tmp_path, name):
     broken = project_of(DEFECTS[name], tmp_path / "broken")
     text = failure_of(broken, DEFECTS[name].agent)
-    feature = scenario(*text.partition("Paste to repeat it:\n")[2].splitlines())
+    feature = scenario(*re.search(r"(?s)Paste to repeat it:\n(.*?Then [^\n]*)", text)[1].splitlines())
     assert re.search(r"(?s)That \w+ had .*0 scenarios passed, 1 failed", broken.feature(feature).behave().out)
     assert "1 scenario passed" in project_of(Variant("desk"), tmp_path).feature(feature).behave().out

@@ -42,7 +42,7 @@ def failure_of(project, claim):
 
 
 def pasted(text):
-    return scenario(*re.search(r"(?s)Paste to repeat it:\n(.*)", text)[1].splitlines())
+    return scenario(*re.search(r"(?s)Paste to repeat it:\n(.*?Then [^\n]*)", text)[1].splitlines())
 
 
 @pytest.mark.parametrize("durable", [True, False])

@@ -27,7 +27,7 @@ def advice_in(done):
 
 
 def pasted(done):
-    steps = re.search(r"Paste to repeat it:\n(.*?)\n *rerun: ", done.out, re.DOTALL)[1]
+    steps = re.search(r"Paste to repeat it:\n(.*?Then [^\n]*)", done.out, re.DOTALL)[1]
     return f"  Scenario: pasted\n{steps}\n"
 
 

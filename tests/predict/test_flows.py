@@ -1,6 +1,7 @@
 """Each key of a flow: a correct fleet passes, and one that departs from it fails where it should."""
 
 import json
+import re
 
 import pytest
 
@@ -88,7 +89,9 @@ def test_the_frontier_reaches_an_otherwise_that_only_a_named_signal_leads_to(tmp
     }
     project = actors(tmp_path, agents, matrix={"topology": False})
     assert_passes(project)
-    assert "After the signal costly with risk down" in project.read("features/agent_failure.feature")
+    assert re.search(
+        r"(?s)After the signal costly with <down> down.*?\| risk +\|", project.read("features/agent_failure.feature")
+    )
     found = red_cases(actors(tmp_path, doing(agents, "review", otherwise=[])))
     assert list(found) == [
         "risk down, one host, then signal costly",

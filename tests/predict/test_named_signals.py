@@ -41,11 +41,11 @@ def test_one_that_stores_nothing_after_a_restart_is_found(tmp_path, monkeypatch,
 def test_no_title_says_that_nothing_is_lost_without_it(tmp_path):
     project = fleet(tmp_path, forgets=False)
     text = "".join(project.read(f"features/{name}.feature") for name in ("agent_failure", "topology", "multiplicity"))
-    assert "With warden down, the usual signal is not affected" in text
-    for trouble in ("warden down", "warden stopped for a while"):
-        assert f"After the signal fire with {trouble}, the fleet keeps nothing; it loses the output of warden" in text
+    assert "With warden down: the usual signal is not affected" in text
+    for trouble in ("warden down", "warden stopped"):
+        assert f"After the signal fire with {trouble}, the fleet keeps nothing" in text
     assert "After the signal fire with warden running 2 times, nothing is lost" in text
-    assert "After the signal fire with the host of warden cut off" in text
+    assert "After the signal fire with warden cut off" in text
 
 
 DESK = {

@@ -110,7 +110,7 @@ def test_generate_replaces_its_own_features_and_no_other(release):
     for own in ("features/phrases.feature", "features/steps/firewatch_steps.py"):
         assert Path(own).read_bytes() == (release / "project" / own).read_bytes()
     assert "from 3 sensors" in Path("features/multiplicity.feature").read_text()
-    assert "running 3 times on one host" in behave("--tags=@ci")
+    assert "running 3 times" in behave("--tags=@ci")
 
 
 def test_rows_and_frontier_keep_their_case_ids():

@@ -162,9 +162,7 @@ def test_an_open_question_that_passes_on_a_failing_case_leaves_the_cause_exact(t
     judge = AGENTS["judge"] | {"can_fail": False}
     pending = {"down": "owl", "reason": "Undecided.", "then": "the DB has exactly 1 entity"}
     project = Project.toy(tmp_path, AGENTS | {"judge": judge}, pending=[pending]).generate()
-    project.edit(
-        "features/agent_failure.feature", "| stored             | mic, crow ", "| stored             | mic      "
-    )
+    project.edit("features/agent_failure.feature", "| owl  | crow      | 1, from", "| owl  | crow      | 2, from")
     done = project.simmatrix("run", "--tags=@ci")
     assert "fails whenever owl is down: 1 of 1 such case, and no other" in done.out, done.out
 

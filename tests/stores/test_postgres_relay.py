@@ -36,7 +36,7 @@ def template(tmp_path_factory, postgres_url):  # noqa: F811
 
 @pytest.fixture
 def relay(template, tmp_path):
-    chain, problems = RuleChain(SimpleNamespace(remarks=[])), []
+    chain, problems = RuleChain(SimpleNamespace(remarks=[], mark=lambda *_: None)), []
     with ExitStack() as undo:
         database = undo.enter_context(closing(template.copy(tmp_path)))
         tls = Authority(tmp_path, []).offer([], "a-1", "main")

@@ -47,7 +47,7 @@ class Watcher(Rule):
 @pytest.fixture(params=[2, 3], ids=["RESP2", "RESP3"])
 def rig(request):
     need_redis()
-    chain, problems, doubts = RuleChain(SimpleNamespace(remarks=[])), [], []
+    chain, problems, doubts = RuleChain(SimpleNamespace(remarks=[], mark=lambda *_: None)), [], []
     with (
         closing(RunFolder(catch_signals=False)) as run,
         RedisServers(run).lending(Store("s", ("database",), Database(redis=True))) as lent,

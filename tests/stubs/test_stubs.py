@@ -20,8 +20,10 @@ def banking(folder, bank=None, **keys):
 
 def test_a_correct_fleet_holds_with_its_bank_down_failing_and_slow(tmp_path):
     names = assert_all_hold(banking(tmp_path).generate(), "--tags", "@ci and @stub")
-    costly = {f"With bank {state}, the fleet keeps order; it loses charge" for state in ("down", "failing")}
-    assert names == {*costly, "With bank slow, nothing is lost"}
+    assert names == {f"With bank {state}, the fleet keeps order" for state in ("down", "failing", "slow")}
+    text = (tmp_path / "features/agent_failure.feature").read_text()
+    assert "Examples: Trouble at an outside service: the fleet loses charge" in text
+    assert "Examples: With bank slow: nothing is lost" in text
 
 
 @pytest.mark.parametrize(

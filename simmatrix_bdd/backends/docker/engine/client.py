@@ -38,11 +38,13 @@ def find_engine() -> str:
 
 def connect(address: str) -> APIClient:
     try:
-        return APIClient(address, version="auto", timeout=120, max_pool_size=32)
+        client = APIClient(address, version="auto", timeout=120, max_pool_size=32)
     except DockerException as error:
         raise CannotTell(
             f"no Docker Engine answers at {address}: start it, and check that this user may use it ({error})"
         ) from None
+    client.trust_env = False  # a socket needs no proxy, and a thread must not list variables that another may change
+    return client
 
 
 def remove_labelled(address: str, run: str) -> list[str]:

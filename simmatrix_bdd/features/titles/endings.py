@@ -5,12 +5,12 @@ from collections import Counter
 from dataclasses import replace
 from typing import NamedTuple
 
-from ..contract import Contract
-from ..predict.expectations import real_records
-from ..predict.flow import flow_of
-from ..predict.oracle import Outcome, predict
-from ..scenario.case import CaseBuilder
-from ..scenario.events import Event, Reconnect, SendSignal, SetStub, Start, Stop
+from ...contract import Contract
+from ...predict.expectations import real_records
+from ...predict.flow import flow_of
+from ...predict.oracle import Outcome, predict
+from ...scenario.case import CaseBuilder
+from ...scenario.events import Event, Reconnect, SendSignal, SetStub, Start, Stop
 from .nouns import listed, type_noun
 
 NOTHING_LOST = "nothing is lost"
@@ -58,10 +58,10 @@ def ending(contract: Contract, arranged: CaseBuilder) -> Ending:
     if len(outcome.made) > 1:
         kept[0] = f"{len(outcome.made)} entities"
     if arranged == CaseBuilder(contract).then(signal):
-        return Ending((_keeps(kept), _keeps(kept[:1]), NOTHING_LOST))
+        return Ending((_keeps(kept), _keeps(kept[:1]), "the fleet ends as listed" if signal.name else NOTHING_LOST))
     if all(one >= other for one, other in zip(now, usual, strict=True)):
         more = () if now == usual else (f"{NOTHING_LOST}, and more is kept than usual",)
-        return Ending((*more, NOTHING_LOST, _keeps(kept[:1])))
+        return Ending((*more, NOTHING_LOST, _keeps(kept[:1])), (*more, NOTHING_LOST))
     return _with_losses(kept[:1] if outcome.made else kept, usual, now, later, waits)
 
 

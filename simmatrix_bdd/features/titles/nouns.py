@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from ..contract import Contract
-from ..scenario.gherkin import as_noun, one_line
+from ...contract import Contract
+from ...scenario.gherkin import as_noun, one_line
 
 _MOST_LISTED, _LINE = 7, 116
 
