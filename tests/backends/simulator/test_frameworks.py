@@ -1,7 +1,10 @@
 """Agents on the usual frameworks survive restarts and crashes, and their forgetful twins do not."""
 
+import functools
+import gc
 import json
 import shutil
+import warnings
 from pathlib import Path
 
 import pytest
@@ -11,6 +14,20 @@ from tests.fleets.value_fleets import tried
 from tests.support.projects import Project
 
 FRAMEWORKS = ["faststream", "fastapi", "anyio"]
+
+# A killed agent closes nothing, and its libraries' caches may let go of it only during a later case.
+pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning")
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _free_the_killed_agents():
+    yield
+    with warnings.catch_warnings(action="ignore", category=ResourceWarning):
+        for cache in [each for each in gc.get_objects() if type(each) is type(functools.cache(int))]:
+            if cache.cache_info().maxsize and not str(cache.__module__).startswith("simmatrix_bdd"):
+                cache.cache_clear()
+        while gc.collect():
+            pass
 
 
 def clerk(folder, framework, handler, **env):
