@@ -155,9 +155,8 @@ def _blocks(table: OutlineTable, examples: list[Example], said: str) -> list[Blo
     )
     rows: dict[object, list[tuple[Example, str]]] = {}
     for example, line in zip(examples, lines, strict=True):
-        rows.setdefault((example.block, example.tags, example.remark, example.ending.losses[-1:]), []).append(
-            (example, line)
-        )
+        key = example.block, example.tags, example.remark, example.ending.losses[-1:]
+        rows.setdefault(key, []).append((example, line))
     blocks = []
     for own in rows.values():
         name = _block_name([example for example, _ in own], said)

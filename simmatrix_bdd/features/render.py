@@ -25,6 +25,7 @@ from .examples import by_rule, further_probes, open_questions, row_example
 from .healthy import healthy_scenarios
 from .journeys import journey_scenarios
 from .outlines import Example, make_outlines
+from .short_steps import has_short_steps
 from .survives import claim_outlines
 from .titles.nouns import glossary
 
@@ -66,7 +67,8 @@ class Renderer:
             "stubs": list(contract.stubs),
             "branches": flow.has_branches,
             "compensating": list(dict.fromkeys(handler.agent for handler in flow.handlers if handler.keys.otherwise)),
-            "noun_lines": list(glossary(contract)),
+            "nouns": list(glossary(contract)),
+            "tabled": not has_short_steps(contract),
             "promises": {kind: list(map(one_line, getattr(contract.promises, kind))) for kind in _PROMISED},
             "durable": [name for name, agent in contract.agents.items() if agent.durable],
             "total": self._rows.total,

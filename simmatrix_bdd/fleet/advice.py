@@ -38,8 +38,8 @@ def _remedies(failure: FleetFailure, fleet: Deployment) -> Iterator[str]:
 
 def _lines(place: Place | None, folder: Path) -> Iterator[str]:
     while place:
-        code = linecache.getline(place.file, place.line).strip()[:_LONGEST_LINE]
-        yield printable(f"{os.path.relpath(place.file, folder)}:{place.line}  {code}")
+        code = printable(linecache.getline(place.file, place.line)).strip()[:_LONGEST_LINE]
+        yield f"{printable(os.path.relpath(place.file, folder))}:{place.line}  {code}"
         place = place.caller
 
 

@@ -14,7 +14,9 @@ from .traffic import Kind
 
 BUS = "the bus"
 """No instance or stub has this name, since it has a space."""
-_MOST_HAPPENINGS, _PAYLOAD = 1500, 400
+_MOST_HAPPENINGS = 1500
+_PAYLOAD = 20_000
+"""Far more than is shown, since a secret that was cut in two could not be masked."""
 _LAST = 2**62
 """An id for what comes after all else of its instant."""
 _REPLY = "reply"

@@ -139,6 +139,17 @@ def test_what_a_restart_forgets_has_a_line_and_a_remedy(tmp_path):
     assert in_order(failure(project)[0], f"shop.py:{line_of(project, 'till.count}')}  ", "has to remember")
 
 
+def test_a_long_secret_in_a_payload_is_masked_in_both_runs(tmp_path):
+    secret = "".join(f"{number:x}Z" for number in range(300))
+    project = tills(tmp_path).edit(
+        "simmatrix.yaml", 'payload: {id: "{{ id }}"', 'payload: {t: "{{ env.API_TOKEN }}", id: "{{ id }}"'
+    )
+    assert project.simmatrix("run", "--tags=@survives", env={"API_TOKEN": secret}).code == 1
+    page = project.read("simmatrix-results/report.html")
+    assert "***" in page
+    assert secret[:40] not in page + project.read("simmatrix-results/results.jsonl")
+
+
 def test_an_agent_that_dies_of_the_trouble_has_an_undisturbed_run_too(tmp_path):
     project = tills(tmp_path, "duplicates").write(
         "tables.sql", "CREATE TABLE sales (id UNIQUE); CREATE TABLE slips (id);"

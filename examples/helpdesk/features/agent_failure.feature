@@ -7,7 +7,7 @@ Feature: What helpdesk records when agents are down
   In short: while an agent is down, its own work is missing, with all that depends on it. Nothing else is.
 
   A signal is what sets the fleet off. Agents pass messages on and store records of them.
-  In a list, "x2" means twice, and "except" and "plus" take items away and add them.
+  In a list, "x2" means twice.
 
   This file shows 5 cases. The whole matrix has 4 combinations;
   matrix/ holds them all.

@@ -10,7 +10,7 @@ Feature: What orders records when agents are down
   A signal is what sets the fleet off. Agents pass messages on and store records of them.
   An outside service (bank) has taken a call when it has acted on it. One that is failing takes none.
   What comes later waits until the agent is back. What is lacking "for now" may come then too.
-  In a list, "x2" means twice, and "except" and "plus" take items away and add them.
+  In a list, "x2" means twice.
   Signals: one signal (an order of tea and jam, on a good card),
            "declined-card" (an order of three items on an overdrawn card), "empty-basket" (an order of nothing),
            "again" (the same order once more), "look" (a question about that order)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from ...contract import Contract
 from ...scenario.gherkin import as_noun, one_line
 
-_MOST_LISTED, _LINE = 7, 116
+_MOST_LISTED, _LINE = 7, 106
 
 
 def agent_noun(contract: Contract, name: str) -> str:
@@ -31,16 +31,17 @@ def listed(nouns: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(nouns[:-1]), nouns[-1]]))
 
 
-def glossary(contract: Contract) -> Iterator[str]:
-    """Lines that give each name its description. Each begins with a name, so none passes for Gherkin."""
+def glossary(contract: Contract) -> Iterator[tuple[str, str]]:
+    """Each kind of name, with the descriptions of those. Every line begins with a name, so none passes for Gherkin."""
     signals = {"one signal": contract.signal, **{f'"{name}"': each for name, each in contract.signals.items()}}
-    for heading, named in (("Signals:", signals), ("Agents:", contract.agents), ("Types:", contract.types)):
-        line = heading
+    for kind, named in (("Signals", signals), ("Agents", contract.agents), ("Types", contract.types)):
+        lines: list[str] = []
         for name, keys in named.items():
-            if entry := one_line(keys.description):
-                if line != heading and len(f"{line} {name} ({entry}),") > _LINE:
-                    yield line
-                    line = " " * len(heading)
-                line += f" {name} ({entry}),"
-        if line != heading:
-            yield line.removesuffix(",")
+            if description := one_line(keys.description):
+                entry = f"{name} ({description})"
+                if lines and len(f"{lines[-1]}, {entry}") <= _LINE:
+                    lines[-1] += f", {entry}"
+                else:
+                    lines.append(entry)
+        if lines:
+            yield kind, ",\n".join(lines)
