@@ -9,6 +9,7 @@ theme:
   palette:
     - {media: "(prefers-color-scheme: light)", scheme: default}
     - {media: "(prefers-color-scheme: dark)", scheme: slate}
+extra_css: [site.css]
 markdown_extensions: [pymdownx.highlight, pymdownx.superfences]
 validation: {anchors: warn, omitted_files: warn, unrecognized_links: warn}
 nav:
