@@ -336,6 +336,7 @@ class InProcessWorld:
             return
         self._closed, self._history.locate = True, nowhere
         try:
+            self._garbage.plan()
             with self._isolation.set(), warnings.catch_warnings(action="ignore"):
                 self._unwind()
         finally:
