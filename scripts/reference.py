@@ -11,6 +11,7 @@ from pydantic.fields import FieldInfo
 import simmatrix_bdd.steps  # noqa: F401
 from simmatrix_bdd.cli import make_app
 from simmatrix_bdd.contract import Contract
+from simmatrix_bdd.contract.checks.shape import sections_in
 from simmatrix_bdd.contract.keys.agent import Agent
 from simmatrix_bdd.contract.keys.handlers import HandlerKeys
 from simmatrix_bdd.contract.keys.section import Section
@@ -65,13 +66,6 @@ def table(title: str, heading: str, rows: Iterable[tuple[str, str]]) -> Iterator
     for name, text in rows:
         yield f"| {name} | {' '.join(text.split()).replace('|', '&#124;')} |"
     yield ""
-
-
-def sections_in(annotation: Any) -> Iterator[type[Section]]:
-    if isinstance(annotation, type) and issubclass(annotation, Section):
-        yield annotation
-    for argument in get_args(annotation):
-        yield from sections_in(argument)
 
 
 def choices_in(annotation: Any) -> list[object]:

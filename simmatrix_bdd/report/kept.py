@@ -12,7 +12,7 @@ from pathlib import Path
 from ..deployment import Deployment
 from ..history.output.text import printable
 from ..history.tables import Table, plain
-from ..stores.contents import read_contents
+from ..stores.contents import quoted, read_contents
 
 CASES = "failed-cases"
 """In the folder of a run. It has a folder for each case."""
@@ -61,14 +61,10 @@ def _stores(fleet: Deployment) -> Iterator[tuple[str, bytes]]:
 
 def _add_table(database: sqlite3.Connection, name: str, table: Table) -> None:
     if table.columns:
-        database.execute(f"CREATE TABLE {_quoted(name)} ({', '.join(map(_quoted, table.columns))})")
+        database.execute(f"CREATE TABLE {quoted(name)} ({', '.join(map(quoted, table.columns))})")
         rows = [[plain(value) for value in row] for row in table.rows]
-        database.executemany(f"INSERT INTO {_quoted(name)} VALUES ({', '.join('?' * len(table.columns))})", rows)
+        database.executemany(f"INSERT INTO {quoted(name)} VALUES ({', '.join('?' * len(table.columns))})", rows)
         database.commit()
-
-
-def _quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
 
 
 def _listed(folder: Path) -> list[Path]:

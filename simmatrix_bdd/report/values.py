@@ -32,10 +32,11 @@ class ClaimRecord(TypedDict):
     """Beyond each point's plain one."""
     exhaustive: NotRequired[bool]
     point: NotRequired[str]
-    case: NotRequired[str]
     """That did not."""
     arranged: NotRequired[StoredPoint]
     """Its case."""
+    case: NotRequired[str]
+    """The id of that case."""
     depth: NotRequired[int]
     differing: NotRequired[list[str]]
     passed_on: NotRequired[bool]

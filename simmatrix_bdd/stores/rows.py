@@ -12,6 +12,7 @@ from ..contract.keys.stores import Store
 from ..errors import CannotTell
 from ..history.output.text import printable
 from ..history.tables import REQUIRED_COLUMNS, MissingTable, Table
+from .contents import quoted
 from .locations import Location
 from .sqlite import READING
 
@@ -52,10 +53,10 @@ class RowsDatabase:
                 table = Table((*table.columns, lacking[1]), [])  # only rows show which columns there are
 
     def _select(self, table: Table, sql: str) -> Table:
-        name, columns = _quoted(self._name), table.columns or ("",)
+        name, columns = quoted(self._name), table.columns or ("",)
         deadline = time.monotonic() + self._timeout
         with closing(sqlite3.connect(":memory:")) as connection:
-            connection.execute(f"CREATE TABLE {name} ({', '.join(map(_quoted, columns))})")
+            connection.execute(f"CREATE TABLE {name} ({', '.join(map(quoted, columns))})")
             insert = f"INSERT INTO {name} VALUES ({', '.join('?' * len(columns))})"
             connection.executemany(insert, table.rows)
             connection.set_authorizer(_only_read)
@@ -69,10 +70,6 @@ class RowsDatabase:
 
     def close(self) -> None:
         self._last = (None, {})
-
-
-def _quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
 
 
 def _only_read(action: int, table: str | None, *_: str | None) -> int:

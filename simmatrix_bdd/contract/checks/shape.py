@@ -94,11 +94,11 @@ def _cut(data: Any, where: Where, detail: ErrorDetails) -> Where:
     return where
 
 
-def _sections(annotation: Any) -> Iterator[type[Section]]:
+def sections_in(annotation: Any) -> Iterator[type[Section]]:
     if isinstance(annotation, type) and issubclass(annotation, Section):
         yield annotation
     for argument in get_args(annotation):
-        yield from _sections(argument)
+        yield from sections_in(argument)
 
 
 def _keys(where: Where) -> list[str]:
@@ -109,7 +109,7 @@ def _keys(where: Where) -> list[str]:
         annotation = section.model_fields[parts.pop(0)].annotation
         if getattr(annotation, "__origin__", None) is dict:
             del parts[:1]
-        section = next(_sections(annotation))
+        section = next(sections_in(annotation))
     return [field.alias or name for name, field in section.model_fields.items()]
 
 
