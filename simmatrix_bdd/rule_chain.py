@@ -9,7 +9,7 @@ On real brokers the hooks are called on other threads than the one that plays th
 """
 
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, Protocol
 
@@ -154,6 +154,8 @@ class Rule:
     """Those at whose edge it stands. `None` for all."""
     rank = 0
     """The chain is ordered by this, and then by when the rules were added."""
+    held: Sequence[Input] = ()
+    """The inputs that it keeps waiting."""
 
     def on_input(self, coming: Input) -> None:
         coming.pass_on()
@@ -199,6 +201,10 @@ class RuleChain:
         self.serials: Counter[tuple[str, str]] = Counter()
         """By agent and subject: the serial of the latest input."""
         self.history = history
+
+    @property
+    def held(self) -> list[Input]:
+        return [waiting for rule in self.rules for waiting in rule.held]
 
     def add(self, rule: Rule) -> None:
         self._use(tuple(sorted([*self.rules, rule], key=lambda each: each.rank)))

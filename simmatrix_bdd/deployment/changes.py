@@ -2,12 +2,9 @@
 
 from collections.abc import Callable
 
-from ..bus.nats.protocol import acks
-from ..history.debts import unanswered
 from ..history.entries import Action
 from ..predict.oracle import Outcome
 from ..scenario import events
-from ..scenario.case import agent_of
 from ..scenario.events import Event
 from .deployment import Deployment
 
@@ -56,11 +53,3 @@ def carry_out(deployment: Deployment, event: Event, start: Callable[[list[str]],
             deployment.world.reconnect(state.host_of(target))
             deployment.await_ready()
     return predicted
-
-
-def redeliver(deployment: Deployment, agent: str | None = None) -> bool:
-    """Has JetStream send now what it would send after `ack_wait`. False if all has been acknowledged."""
-    replies = [each.reply for each in unanswered(deployment.history) if agent in (None, agent_of(each.instance))]
-    for reply in replies:
-        deployment.world.acknowledge(reply, acks.AGAIN)
-    return bool(replies)

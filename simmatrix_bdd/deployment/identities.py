@@ -27,7 +27,7 @@ class Comparable:
     is_reference: bool = False
     """It is one of the runs that troubled ones are compared with, whose agents draw other ids than theirs."""
     is_patient: bool = False
-    """After a restart, JetStream delivers again in its own time."""
+    """JetStream delivers again in its own time."""
 
 
 class Identity(NamedTuple):

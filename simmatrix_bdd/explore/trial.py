@@ -336,7 +336,7 @@ class Trial:
             raise PointMissed(
                 "the wait that the trouble brings about changes the end state by itself, as a timeout would"
             )
-        if (twin := self._others.patient_twin()) and _holds(twin):
+        if self._runs_before_blame and (twin := self._others.patient_twin()) and _holds(twin):
             raise PointMissed("it ends right if JetStream delivers again after ack_wait, and only differs when hurried")
 
 

@@ -11,19 +11,16 @@ from typing import ClassVar
 
 from ..bus.nats.protocol import acks
 from ..deployment import Deployment, due
-from ..deployment.changes import redeliver
 from ..deployment.deployment import LONGEST_STEP, Condition, never
+from ..deployment.redelivery import redeliver
 from ..deployment.settling import Due, settle
 from ..errors import PointMissed
-from ..history.debts import unanswered
 from ..history.entries import Mark
 from ..rule_chain import Input, Rule
-from ..scenario.case import agent_of
 from .base import Trouble
 
 _REMINDER = 0.25
 """How often JetStream hears that a waiting message is in hand, so that it does not send it again."""
-_LONGEST_ACK_WAIT = 3600.0
 
 
 @dataclass(frozen=True)
@@ -71,8 +68,6 @@ class Gate(Rule):
         """For how many seconds the trouble delayed an input, and which."""
         self.deliveries_before_strike = 0
         """How many the history had when the trouble began to strike."""
-        self.has_hurried_jetstream = False
-        """It had a message sent again at once, which a server does only after `ack_wait`."""
         self.marked: Mark | None = None
         self.advice = ""
         """For a failure after this trouble."""
@@ -113,7 +108,7 @@ class Gate(Rule):
 
     def _remind_jetstream(self) -> None:
         fleet, world = self.fleet, self.fleet.world
-        is_needed = any(each.is_durable for each in held_inputs(fleet))
+        is_needed = any(each.is_durable for each in fleet.chain.held)
         fleet.longest_step = _REMINDER / 2 if is_needed else LONGEST_STEP
         if world.now() > self._reminded + _REMINDER:
             self._reminded = world.now()
@@ -194,12 +189,12 @@ class Gate(Rule):
 
     def await_predicted(self, unless: Condition = never) -> None:
         """Nothing is predicted while an input is kept waiting."""
-        self._settle(self.predicted, unless=unless, is_in_vain=lambda: held_inputs(self.fleet))
+        self._settle(self.predicted, unless=unless, is_in_vain=lambda: self.fleet.chain.held)
 
     def rest(self, unless: Condition = never, *, needs_are_met: bool = True) -> None:
         """Until the agents have done what they can with the inputs that have reached them."""
         debts = due.debts(self.fleet, needs_are_met=needs_are_met)
-        self._settle(debts, unless=unless, is_in_vain=lambda: any(each.is_request for each in held_inputs(self.fleet)))
+        self._settle(debts, unless=unless, is_in_vain=lambda: any(each.is_request for each in self.fleet.chain.held))
         self.await_calm(self.fleet.quiet, unless)
 
     def await_calm(self, seconds: float, unless: Condition = never) -> None:
@@ -248,21 +243,7 @@ class Gate(Rule):
         self.fleet.kill(instances)
         self.fleet.state.running |= set(instances)
         self.fleet.start(instances)
-        if self.fleet.comparable and self.fleet.comparable.is_patient:
-            self._await_redelivery()
-        else:
-            self.has_hurried_jetstream |= redeliver(self.fleet, self.agent)
-
-    def _await_redelivery(self) -> None:
-        owed = [each.reply for each in unanswered(self.fleet.history) if agent_of(each.instance) == self.agent]
-
-        def has_come() -> bool:
-            arrived = [*(each.seen for each in held_inputs(self.fleet)), *self.fleet.history.delivered[before:]]
-            messages = {acks.message_in(each.reply) for each in arrived if acks.is_ack_subject(each.reply)}
-            return all(acks.message_in(reply) in messages for reply in owed)
-
-        before = len(self.fleet.history.delivered)
-        self.wait(has_come, _LONGEST_ACK_WAIT)
+        redeliver(self.fleet, self.agent)
 
 
 def all_gates(fleet: Deployment) -> list[Gate]:
@@ -273,10 +254,6 @@ def all_gates(fleet: Deployment) -> list[Gate]:
 def open_gates(fleet: Deployment) -> list[Gate]:
     """Those whose trouble is not over."""
     return [gate for gate in all_gates(fleet) if not gate.is_over]
-
-
-def held_inputs(fleet: Deployment) -> list[Input]:
-    return [waiting for gate in all_gates(fleet) for waiting in gate.held]
 
 
 def is_hurried(fleet: Deployment) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from ..bus.nats.protocol import acks
 from ..deployment import Deployment, due
-from ..deployment.changes import redeliver
+from ..deployment.redelivery import redeliver
 from ..errors import OutOfTime
 from ..scenario.asks import LOST_ANSWERS, Way
 from ..scenario.case import agent_of

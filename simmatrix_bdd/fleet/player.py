@@ -10,7 +10,7 @@ from ..deployment.due import Mark
 from ..deployment.settling import Due, settle, usual_calm
 from ..errors import CannotTell, FleetFailure
 from ..faults.base import ChaosFault, Fault
-from ..faults.gate import follow_event, held_inputs, is_hurried, open_gates, require_no_gate
+from ..faults.gate import follow_event, is_hurried, open_gates, require_no_gate
 from ..faults.troubles.idle import Idle
 from ..history.debts import open_calls
 from ..history.latest_signal import of_latest_signal
@@ -222,7 +222,7 @@ class Player:
             self._awaits_debts, is_sure = True, False
         if is_hurried(deployment):
             return
-        if not held_inputs(deployment):
+        if not deployment.chain.held:
             self._await_effects(since, is_sure)
             deployment.note_contents()
         self.snapshots.take()

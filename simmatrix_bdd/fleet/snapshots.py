@@ -9,8 +9,8 @@ from ..checks.promises import reads_own_tables
 from ..checks.verdicts import check_counts
 from ..contract.keys.signal import is_direct
 from ..deployment import Deployment
-from ..deployment.changes import redeliver
 from ..deployment.due import Mark, unacknowledged, without_stand_ins
+from ..deployment.redelivery import redeliver
 from ..deployment.settling import settle, usual_calm, watch
 from ..deployment.unsettled import kept_unacknowledged
 from ..errors import CannotTell, FleetFailure

@@ -3,9 +3,11 @@
 import pytest
 
 from tests.support.projects import Project
+from tests.support.rig import need_backend
 
 AGENT = """
     import asyncio, os, sqlite3, time, nats
+    from nats.js.api import ConsumerConfig
 
     async def main():
         db = sqlite3.connect(os.environ["DB"], isolation_level=None)
@@ -14,12 +16,19 @@ AGENT = """
 
         async def work(message):
             lease = "INSERT INTO leases VALUES (?, ?) ON CONFLICT DO UPDATE SET until = excluded.until WHERE until < ?"
-            if db.execute(lease, [message.data, time.time() + LEASE, time.time()]).rowcount:
-                db.execute("INSERT OR IGNORE INTO done VALUES (?)", [message.data])
+            try:
+                if db.execute(lease, [message.data, time.time() + LEASE, time.time()]).rowcount:
+                    await bus.publish("progress", message.data)
+                    await bus.flush()
+                    await asyncio.sleep(0.2)
+                    db.execute("INSERT OR IGNORE INTO done VALUES (?)", [message.data])
+            except sqlite3.Error:
+                os._exit(1)
             await message.ack()
 
         bus = await nats.connect(os.environ["NATS_URL"])
-        await bus.jetstream().subscribe("job", durable="worker", cb=work, manual_ack=True)
+        config = ConsumerConfig(ack_wait=ACK_WAIT)
+        await bus.jetstream().subscribe("job", durable="worker", cb=work, manual_ack=True, config=config)
         await asyncio.Event().wait()
 """
 CONTRACT = """
@@ -27,15 +36,39 @@ CONTRACT = """
     fleet: leases
     env: {NATS_URL: "{{ nats_url }}", DB: "{{ db_path }}"}
     signal: {subject: job, payload: {id: "{{ id }}"}}
-    bus: {jetstream: true, streams: {JOBS: [job]}}
-    state: {ignore: [leases]}
+    bus: {jetstream: true, streams: {JOBS: [job]}, timeout: 10s}
+    state: {ignore: [leases, progress]}
     agents: {worker: {python: "worker:main"}}
-    survives: [crashes]
+    survives: [crashes, errors]
 """
+CRASH = """
+    Scenario: a crash with the lease in hand
+      When worker crashes after publish 1 for its input 1 on "job"
+      And one signal is sent
+      Then the fleet ends as it would have without the trouble
+"""
+HURRIED, LOST = "only differs when hurried", "found 0"
 
 
-@pytest.mark.parametrize(("lease", "code", "words"), [(5, 0, "only differs when hurried"), (60, 1, "found 0")])
-def test_a_lease_is_right_only_if_it_is_shorter_than_the_ack_wait(tmp_path, lease, code, words):
-    project = Project(tmp_path).write("worker.py", AGENT.replace("LEASE", str(lease))).write("simmatrix.yaml", CONTRACT)
-    done = project.generate().behave("--tags=@survives")
+def leases(folder, lease, ack_wait=30):
+    agent = AGENT.replace("LEASE", str(lease)).replace("ACK_WAIT", str(ack_wait))
+    return Project(folder).write("worker.py", agent).write("simmatrix.yaml", CONTRACT).generate()
+
+
+@pytest.mark.parametrize("claim", ["crashes", "errors"])
+@pytest.mark.parametrize(("lease", "code", "words"), [(20, 0, HURRIED), (60, 1, LOST)])
+def test_a_lease_is_right_only_if_it_is_shorter_than_the_ack_wait(tmp_path, claim, lease, code, words):
+    done = leases(tmp_path, lease).behave(f"--tags=@survives-{claim}")
     assert (done.code, words in done.out) == (code, True), done.out
+
+
+@pytest.mark.parametrize("backend", ["process"])
+@pytest.mark.parametrize(("lease", "is_blamed"), [(6, False), (600, True)])
+def test_so_it_is_on_real_brokers(tmp_path, backend, lease, is_blamed):
+    need_backend(backend)
+    project = leases(tmp_path, lease, ack_wait=8).edit("simmatrix.yaml", "timeout: 10s", "timeout: 10s, watch: 1s")
+    project.edit("simmatrix.yaml", '"worker:main"', '"worker:main", consumes: job, produces: progress, durable: true')
+    project.feature(CRASH)
+    done = project.behave("features/own.feature", "-D", f"backend={backend}")
+    assert (LOST in done.out) == is_blamed, done.out
+    assert is_blamed or "0 failed" in done.out, done.out

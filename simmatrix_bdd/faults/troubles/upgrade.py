@@ -8,7 +8,7 @@ from itertools import cycle
 from typing import ClassVar
 
 from ...deployment import Deployment
-from ...deployment.changes import redeliver
+from ...deployment.redelivery import redeliver
 from ...deployment.versions import MIGRATE
 from ...errors import CannotTell, PointMissed
 from ...rule_chain import Input, Rule

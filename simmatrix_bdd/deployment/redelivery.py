@@ -1,0 +1,41 @@
+"""Has JetStream deliver again at once what it would deliver after `ack_wait`.
+
+An agent may rightly count on that wait, as with a lease. So a case that differs is played again with patience.
+"""
+
+from ..bus.nats.protocol import acks
+from ..history.debts import unanswered
+from ..scenario.case import agent_of
+from .deployment import Deployment
+
+_VIRTUAL_PATIENCE = 3600.0
+_USUAL_ACK_WAIT = 30.0
+
+
+def redeliver(deployment: Deployment, agent: str | None = None) -> bool:
+    """False if all has been acknowledged."""
+    owed = _owed(deployment, agent)
+    is_patient = deployment.comparable and deployment.comparable.is_patient
+    late = _await_redelivery(deployment, owed) if is_patient else owed
+    for reply in late:
+        deployment.world.acknowledge(reply, acks.AGAIN)
+        deployment.has_hurried_jetstream = True
+    return bool(owed)
+
+
+def _owed(deployment: Deployment, agent: str | None) -> list[str]:
+    """The reply subjects of the deliveries."""
+    return [each.reply for each in unanswered(deployment.history) if agent in (None, agent_of(each.instance))]
+
+
+def _await_redelivery(deployment: Deployment, owed: list[str]) -> list[str]:
+    """Returns those that have not come again in time."""
+
+    def late() -> list[str]:
+        at_a_gate = {acks.message_in(each.seen.reply) for each in deployment.chain.held if each.is_durable}
+        still_owed = _owed(deployment, None)
+        return [reply for reply in owed if reply in still_owed and acks.message_in(reply) not in at_a_gate]
+
+    real_patience = _USUAL_ACK_WAIT + deployment.contract.bus.timeout
+    deployment.wait(lambda: not late(), _VIRTUAL_PATIENCE if deployment.backend == "in-process" else real_patience)
+    return late()
