@@ -9,7 +9,7 @@ from ..errors import CannotTell, FleetFailure, PointMissed
 from ..faults.effects import Interruption
 from ..faults.troubles.crash import Crash
 from ..faults.troubles.fail import Fail, failings
-from ..faults.troubles.preemption import Choice, chooser_of
+from ..faults.troubles.preemption import Choice, HeldUp, chooser_of
 from ..fleet.advice import advise
 from ..fleet.simfleet import SimFleet
 from ..history.output.text import printable
@@ -126,11 +126,7 @@ def _explain(failure: FleetFailure, fleet: SimFleet, point: Point, result: Claim
     """Puts the point above the failure, and below it what to do and how to repeat it."""
     where = f"({result.claim}, case {fleet.case.id}, {fleet.backend}, seed {fleet.seed})"
     failure.context.insert(0, f"{result.agent} does not survive {point.words}  {where}")
-    for choice in chooser_of(fleet.deployment).choices:
-        if choice.was_preempted:
-            detail = " ".join(mask(choice.step.detail).split())[:_LONGEST_DETAIL]
-            aside = f" ({detail})" if detail else ""
-            failure.details.append(printable(f"It takes this order: {choice.preemption.sentence()}{aside}."))
+    failure.details += map(printable, _order_taken(chooser_of(fleet.deployment).choices))
     crashes = [event for event in fleet.case.timeline if isinstance(event, Crash)]
     if isinstance(failure, EndStateDiffers) and any((c.side, c.effect) == ("before", "publish") for c in crashes):
         failure.details.append(
@@ -138,6 +134,20 @@ def _explain(failure: FleetFailure, fleet: SimFleet, point: Point, result: Claim
         )
     advise(failure, fleet.deployment)
     failure.advice.steps = list(step_lines(_steps(point.arranged, failure)))
+
+
+def _order_taken(choices: list[Choice]) -> Iterator[str]:
+    """What an instance read before it was held up is what has gone stale."""
+    reads: dict[str, str] = {}
+    for choice in choices:
+        step = choice.step
+        detail = " ".join(mask(step.detail).split())[:_LONGEST_DETAIL]
+        if choice.was_preempted:
+            yield f"It takes this order: {choice.preemption.sentence()}{f' ({detail})' if detail else ''}."
+            if isinstance(choice.preemption, HeldUp) and reads.get(step.instance):
+                yield f"What it had read last may be out of date by then: {reads[step.instance]}"
+        if step.kind == "query" and not step.writes:
+            reads[step.instance] = detail
 
 
 def arranging_steps(arranged: CaseBuilder) -> Iterator[Step]:

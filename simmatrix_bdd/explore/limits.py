@@ -25,6 +25,8 @@ def why_no_point(setup: Setup, claim: Claim) -> str:
 def limits(setup: Setup, agent: str, claim: Claim) -> Iterator[str]:
     if claim == "errors" and setup.contract.llm:
         yield "no request to the scripted model was failed"
+    if claim == "concurrency" and max(setup.contract.agents[agent].instances) == 1:
+        yield "an agent that runs once was not raced against a second instance; `instances: [1, 2]` tries that"
     if setup.backend == "in-process":
         return
     unseen = unseen_stores(setup.contract, setup.backend)

@@ -1,5 +1,6 @@
 """Races that no await opens are found by trying other schedules, which can be pasted."""
 
+import json
 import re
 
 import pytest
@@ -32,10 +33,19 @@ def till(tmp_path):
     return project.write("probe.py", TILL).write("till.sql", "CREATE TABLE till (coins); INSERT INTO till VALUES (0);")
 
 
+def test_a_race_that_takes_two_instances_passes_with_one_and_the_run_says_so(till):
+    contract = json.loads(till.read("simmatrix.yaml"))
+    contract["agents"]["a"]["instances"] = [1]
+    done = till.write("simmatrix.yaml", json.dumps(contract)).generate().behave("--tags=@survives")
+    assert (done.code, "not raced against a second instance" in done.out) == (0, True), done.out
+
+
 def test_a_lost_update_is_found_and_its_steps_fail_until_it_is_mended(till):
     assert till.generate().behave("--tags=@survives", "-Dschedules=0").code == 0
     found = till.behave("--tags=@survives")
     assert re.search(r"It takes this order: a-\d is held up at its query 2 \(UPDATE till", found.out), found.out
+    assert "may be out of date by then: SELECT coins FROM till" in found.out
+    assert "not raced against a second instance" not in found.out
     steps = re.findall(
         r"(?m)^ +((?:Given|When|And|Then) .*)", found.out.partition("Paste to repeat it:")[2].partition("rerun")[0]
     )
