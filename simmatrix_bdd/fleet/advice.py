@@ -6,13 +6,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..deployment import Deployment
-from ..errors import FleetFailure
+from ..errors import FleetFailure, Harm
 from ..faults import remedies
 from ..faults.base import Fault
 from ..faults.gate import all_gates
 from ..history.entries import Place
 from ..history.output.text import printable
-from ..history.timeline import Timeline, side_by_side, timeline_of
+from ..history.repeats import follows_anothers_repeat, repeated_write
+from ..history.timeline import Happening, Timeline, side_by_side, timeline_of
 from ..scenario.case import agent_of
 from ..scenario.events import Kill, Stop
 
@@ -21,19 +22,35 @@ _LONGEST_LINE = 160
 
 def advise(failure: FleetFailure, fleet: Deployment) -> None:
     """Saying it twice changes nothing."""
-    failure.advice.remedies = list(dict.fromkeys(filter(None, _remedies(failure, fleet))))
-    if found := telling_place(timeline_of(fleet.history), getattr(failure, "undisturbed", ())):
+    timeline = timeline_of(fleet.history)
+    failure.advice.remedies = list(dict.fromkeys(filter(None, _remedies(failure, fleet, timeline))))
+    if found := telling_place(timeline, failure):
         words, place = found
         failure.advice.place = [f"{words} at:", *_lines(place, fleet.contract.folder)]
 
 
-def _remedies(failure: FleetFailure, fleet: Deployment) -> Iterator[str]:
+def _repeated_write(failure: FleetFailure, timeline: Timeline) -> Happening | None:
+    if failure.harm == "lost":
+        return None
+    return repeated_write(timeline, getattr(failure, "undisturbed", ()), getattr(failure, "parts", ()))
+
+
+def _remedies(failure: FleetFailure, fleet: Deployment, timeline: Timeline) -> Iterator[str]:
+    write = _repeated_write(failure, timeline)
+    if write and follows_anothers_repeat(write, timeline):
+        agent = agent_of(write.sender)
+        yield f"Mend {agent}, which got the same message twice and did its work twice. {remedies.IDEMPOTENT}"
+    else:
+        yield from _remedies_of_the_troubles(fleet, "doubled" if write else failure.harm)
+    yield from (gate.advice for gate in all_gates(fleet) if gate.is_over)
+
+
+def _remedies_of_the_troubles(fleet: Deployment, harm: Harm) -> Iterator[str]:
     for action in fleet.history.actions:
         if isinstance(action.event, Fault):
-            yield action.event.remedy(failure.harm)
+            yield action.event.remedy(harm)
         elif isinstance(action.event, Stop | Kill) and fleet.comparable and not fleet.case.involves_the_previous:
             yield remedies.REMEMBER
-    yield from (gate.advice for gate in all_gates(fleet) if gate.is_over)
 
 
 def _lines(place: Place | None, folder: Path) -> Iterator[str]:
@@ -43,8 +60,12 @@ def _lines(place: Place | None, folder: Path) -> Iterator[str]:
         place = place.caller
 
 
-def telling_place(timeline: Timeline, undisturbed: Timeline) -> tuple[str, Place] | None:
+def telling_place(timeline: Timeline, failure: FleetFailure) -> tuple[str, Place] | None:
     """With the start of a sentence about it. A trouble in the midst of the agent's work says most."""
+    write = _repeated_write(failure, timeline)
+    if write and write.place and follows_anothers_repeat(write, timeline):
+        return f"For the write that it made twice, {write.sender} was", write.place
+    undisturbed: Timeline = getattr(failure, "undisturbed", ())
     troubles = [each for each in timeline if each.kind in ("trouble", "life")]
     for each in troubles:
         if each.place:

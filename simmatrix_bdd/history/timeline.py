@@ -40,7 +40,7 @@ class Happening(NamedTuple):
     @property
     def key(self) -> tuple[str, ...]:
         """Alike for the same thing in another run."""
-        return self.kind, self.name or self.text, _agent(self.sender), _agent(self.receiver)
+        return self.kind, self.name or self.text, agent_at(self.sender), agent_at(self.receiver)
 
     @property
     def is_an_effect(self) -> bool:
@@ -50,7 +50,7 @@ class Happening(NamedTuple):
 Timeline = tuple[Happening, ...]
 
 
-def _agent(lifeline: str) -> str:
+def agent_at(lifeline: str) -> str:
     return agent_of(lifeline) if lifeline.rpartition("-")[2].isdigit() else lifeline
 
 

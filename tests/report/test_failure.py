@@ -129,6 +129,42 @@ def test_a_second_copy_is_shown_at_the_write_that_it_repeats_and_not_at_the_firs
     assert f"run lacks, till-1 was at:\n      shop.py:{line_of(project, 'INSERT INTO slips')}  " in out
 
 
+def test_an_agent_that_only_passes_a_copy_on_is_not_the_one_to_mend(tmp_path):
+    project = tills(tmp_path, "duplicates", 'await bus.publish("sale.saved", message.data)')
+    out, _ = failure(project, "--stop")
+    assert in_order(out, "made twice, printer-1 was at", f"shop.py:{line_of(project, 'INSERT INTO')}  ", "Mend printer")
+
+
+def test_an_agent_that_passes_a_copy_on_under_a_new_id_is(tmp_path):
+    handler = """
+        import uuid
+        await bus.publish("sale.saved", json.dumps({"id": str(uuid.uuid4())}).encode())
+    """
+    out, _ = failure(tills(tmp_path, "duplicates", handler))
+    assert "Mend printer" not in out
+    assert "till-1 was at" in out
+
+
+def test_a_retry_that_repeats_an_update_is_told_to_be_idempotent(tmp_path):
+    handler = """
+        db = sqlite3.connect(os.environ["DB"], isolation_level=None)
+        for _ in range(2):
+            try:
+                db.execute("UPDATE sales SET id = id || '!'")
+                db.execute("INSERT INTO slips VALUES ('own')")
+                break
+            except sqlite3.Error:
+                pass
+        db.close()
+        await bus.publish("sale.saved", message.data)
+    """
+    project = tills(tmp_path, "errors", handler)
+    project.write("tables.sql", project.read("tables.sql") + "INSERT INTO sales VALUES ('sold');")
+    out, _ = failure(project)
+    assert "The retry does again what had been done before the error" in out
+    assert "nak()" not in out
+
+
 def test_what_a_restart_forgets_has_a_line_and_a_remedy(tmp_path):
     handler = """
         till.count = getattr(till, "count", 0) + 1

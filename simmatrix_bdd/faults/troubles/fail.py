@@ -9,6 +9,7 @@ from ...errors import CannotTell, Harm, PointMissed
 from ...scenario.asks import JETSTREAM, LOST_ANSWERS, Ask, AskKind, Way
 from ...scenario.case import agent_of, known_agent
 from ...scenario.phrase import Phrase
+from .. import remedies
 from ..asks import Asked, AskLog
 from ..gate import Gate, GatedTrouble
 from ..recovery import await_recovery
@@ -47,10 +48,13 @@ class Fail(GatedTrouble):
                 "With no answer, it may have happened all the same. Set a timeout, and try again with the same "
                 "idempotency key or message id, or look first whether it has happened."
             )
-        return (
+        if harm == "doubled":
+            return f"The retry does again what had been done before the error. {remedies.IDEMPOTENT}"
+        retry = (
             "Roll back and try again, or hand the message back with nak(). "
             "Acknowledge, or answer with success, only once the work is done."
         )
+        return f"{retry} {remedies.OUTBOX}" if self.ask == "publish" else retry
 
     def means(self, ask: Ask) -> bool:
         is_own = (agent_of(ask.instance), ask.kind) == (self.agent, self.ask)

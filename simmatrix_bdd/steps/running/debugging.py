@@ -25,7 +25,7 @@ def debug_failure(session: Session, failure: FleetFailure) -> None:
         first = setup.fleet(case)
         with suppress(FleetFailure, CannotTell), first:
             first.run()
-        found = telling_place(timeline_of(first.history), getattr(failure, "undisturbed", ()))
+        found = telling_place(timeline_of(first.history), failure)
     if not case or not found:
         session.note("--pdb found no line of an agent's own at a trouble, or after it. Use breakpoint()")
         return
