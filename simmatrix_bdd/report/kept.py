@@ -25,12 +25,13 @@ _LIST = ".simmatrix-kept"
 def keep_case(folder: Path, fleet: Deployment, *, with_stores: bool) -> list[str]:
     """Returns the files, by their paths in the folder of the run."""
     remove_case(folder)
+    if len(list(folder.parent.glob(f"*/{_LIST}"))) >= MOST_CASES:
+        return []
     files = {f"{name}.log": printable(text).encode() for name, text in fleet.outputs().items() if text}
     if with_stores and fleet.is_open:
         files |= {f"{name}.db": content for name, content in _stores(fleet)}
-    if not files or len(list(folder.parent.glob(f"*/{_LIST}"))) >= MOST_CASES:
-        return []
-    _write(folder, files.items())
+    if files:
+        _write(folder, files.items())
     return [f"{CASES}/{folder.name}/{name}" for name in files]
 
 

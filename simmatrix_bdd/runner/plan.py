@@ -26,6 +26,7 @@ from ..steps.running.registry import our_steps, use_fleet_names
 from .settings import Settings
 from .workers.chunks import STREAMED, Chunk, Loader
 
+_OF_A_CLAIM = "A claim's case is known only if it failed in the results folder's last run; else use its rerun line"
 _MOST_SEARCHED = 1_000_000
 
 
@@ -127,7 +128,7 @@ class Plan:
 
     def _find_row(self, case: str, hint: int | None) -> int:
         if not self.contract.has_flow:
-            raise CannotTell(f"no selected scenario is the case {case}")
+            raise CannotTell(f"no selected scenario is the case {case}. {_OF_A_CLAIM}")
         rows = self.loader.rows
         hinted = [hint] if hint is not None and hint < rows.total else []
         for index in chain(hinted, range(rows.total if rows.total <= _MOST_SEARCHED else 0)):
@@ -138,7 +139,7 @@ class Plan:
                 f"the case {case} is not in the features, and {rows.total:,} rows are too many to search; "
                 "give it as ID@ROW, as its rerun line does"
             )
-        raise CannotTell(f"neither a selected scenario nor a row of the matrix is the case {case}")
+        raise CannotTell(f"neither a selected scenario nor a row of the matrix is the case {case}. {_OF_A_CLAIM}")
 
     def _may_select_rows(self) -> bool:
         """Whether the tags can select any row. Where they select some, workers pass over the others."""

@@ -1,6 +1,8 @@
 """Claims on fleets whose store is reached through a relay: each defect is red, and its mended twin green."""
 
 import re
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -40,6 +42,17 @@ def test_a_defect_is_found(tmp_path, backend, claim, style, words):
     done = claimed(tmp_path, style, claim, backend)
     assert re.search("does not survive", done.out), done.out
     assert re.search(words, done.out), done.out
+
+
+@pytest.mark.parametrize("style", ["mark_then_count", "sql_mark_then_count"])
+def test_keep_copies_a_server_store_into_a_file(tmp_path, style):
+    done = (
+        turnstiles(tmp_path, style, "crashes", "in-process").generate().simmatrix("run", "--tags=@survives", "--keep")
+    )
+    (file,) = re.findall(r"store: sqlite3 (\S+)", done.out)
+    with closing(sqlite3.connect(tmp_path / file)) as kept:
+        inserts = [line for line in kept.iterdump() if line.startswith("INSERT")]
+    assert len([line for line in inserts if "seen" in line]) == 1, inserts
 
 
 @pytest.mark.parametrize(

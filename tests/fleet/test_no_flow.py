@@ -237,4 +237,6 @@ def test_the_commands_know_that_there_is_no_matrix(tmp_path):
     assert json.loads(project.simmatrix("plan", "--json").out)["rows"]["matrix"] == 0
     assert "--full needs the fleet's flow" in project.simmatrix("run", "--full").out
     assert "All held. Scenarios: 2 passed" in project.simmatrix("run", "--tags", "@ci").out
-    assert "rows under @matrix" not in project.read("simmatrix-results/report.html")
+    page = project.read("simmatrix-results/report.html")
+    assert "rows under @matrix" not in page
+    assert "What losing each agent costs" not in page
