@@ -1,5 +1,6 @@
 """Load alone never blames a fleet, and never acquits one. Busy loops starve the machine for a few seconds each time."""
 
+import json
 import os
 import subprocess
 import sys
@@ -15,7 +16,7 @@ from tests.fleets.planted import results
 from tests.support.needs import need
 from tests.support.probes import probe_project
 from tests.support.projects import Project
-from tests.support.rig import need_backend
+from tests.support.rig import FLEET, need_backend
 
 pytestmark = [pytest.mark.external, pytest.mark.alone]
 WORK = """
@@ -30,10 +31,10 @@ GIVES_UP = "if work(0.2) < 0.6: await say(1)"
 
 
 @contextmanager
-def load():
+def load(loops_a_core=8, **options):
     with ExitStack() as loops:
-        for _ in range(8 * os.cpu_count()):
-            loop = loops.enter_context(subprocess.Popen(["sh", "-c", "while :; do :; done"]))
+        for _ in range(loops_a_core * os.cpu_count()):
+            loop = loops.enter_context(subprocess.Popen(["sh", "-c", "while :; do :; done"], **options))
             loops.callback(loop.kill)
         yield
 
@@ -82,6 +83,40 @@ def test_an_undisturbed_run_that_was_held_up_is_not_kept_for_later_scenarios(tmp
     assert usual.state() is first
     forget_starved_runs()
     assert usual.state() is not first
+
+
+def contained(folder, top):
+    need_backend("docker")
+    service = {
+        "image": "simmatrix-test-agent",
+        "build": {"context": str(FLEET), "args": {"PYTHON_IMAGE": "${PYTHON_IMAGE:-python:3.12-slim}"}},
+        "user": "root",
+        "volumes": [".:/app:ro"],
+        "command": ["python", "-c", "import asyncio, probe; asyncio.run(probe.main())"],
+    }
+    services = {"bus": {"image": "${NATS_IMAGE:-nats:2}"}, "a": service}
+    keys = {"backend": "docker", "docker": {"compose": "compose.yml", "broker": "bus"}, "bus": {"timeout": "4s"}}
+    project = probe_project(folder, top=WORK + top, agent={"service": "a"}, **keys)
+    return project.write("compose.yml", json.dumps({"services": services}))
+
+
+def test_a_container_that_load_slows_at_its_start_gets_that_time_back(tmp_path):
+    contract = contained(tmp_path, "    work(1.5)").contract
+    with SimFleet(contract):  # builds the image
+        pass
+    with ExitStack() as stack:
+        with load(3, start_new_session=True):  # Linux may share the cores out by session
+            fleet = stack.enter_context(SimFleet(contract))
+        fleet.signal()
+        fleet.verify()
+
+
+def test_a_container_that_is_never_ready_on_a_calm_machine_still_fails(tmp_path):
+    with (
+        pytest.raises(FleetFailure, match="was not ready"),
+        SimFleet(contained(tmp_path, "    time.sleep(600)").contract),
+    ):
+        pass
 
 
 SAGA = {

@@ -77,7 +77,8 @@ class LostTime:
             return
         self._looked, crowd = now, threads_for_each_core()
         losses, own = self._loss_of_each(), self._own_loss()
-        if None in self._processes.values() and crowd >= 2 * CROWDED:
+        unseen = {instance for instance, pid in self._processes.items() if pid is None}
+        if (unseen and crowd >= 2 * CROWDED) or (unseen & self._starting and crowd > 1):  # a start is all work
             own = span * (1 - 1 / crowd)  # what a thread that wanted a core all the time would have lost
         at_work = [loss for instance, loss in losses.items() if instance not in self._starting | self._ending]
         if not self._starting:
