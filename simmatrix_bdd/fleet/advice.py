@@ -12,10 +12,10 @@ from ..faults.base import Fault
 from ..faults.gate import all_gates
 from ..history.entries import Place
 from ..history.output.text import printable
-from ..history.repeats import follows_anothers_repeat, repeated_write
 from ..history.timeline import Happening, Timeline, side_by_side, timeline_of
 from ..scenario.case import agent_of
 from ..scenario.events import Kill, Stop
+from .repeats import follows_anothers_repeat, repeated_write
 
 _LONGEST_LINE = 160
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterator
 
-from .timeline import BUS, Happening, Timeline, agent_at
+from ..history.timeline import BUS, Happening, Timeline, agent_at
 
 
 def repeated_write(found: Timeline, undisturbed: Timeline, tables: Collection[str]) -> Happening | None:
