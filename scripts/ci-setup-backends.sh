@@ -5,6 +5,12 @@ if ! dpkg --status nats-server debootstrap >/dev/null 2>&1; then
     DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends nats-server debootstrap
 fi
 
+# On an engine that has deadlocked, every docker test would wait out its time limit.
+if ! timeout 60 docker network ls >/dev/null; then
+    echo "The Docker Engine does not list its networks: start or restart it." >&2
+    return 1
+fi
+
 # Debian's docker-compose is version 1.
 if [ ! -x .tools/compose/bin/docker-compose ]; then
     micromamba create --yes --quiet --prefix "$PWD/.tools/compose" --channel conda-forge 'docker-compose=2.40'

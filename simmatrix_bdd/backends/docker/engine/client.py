@@ -11,6 +11,7 @@ from docker.errors import DockerException, NotFound
 from ....errors import CannotTell
 
 LABEL = "simmatrix.run"
+_PATIENCE = 120
 Json = dict[str, Any]
 
 
@@ -38,13 +39,23 @@ def find_engine() -> str:
 
 def connect(address: str) -> APIClient:
     try:
-        client = APIClient(address, version="auto", timeout=120, max_pool_size=32)
+        client = APIClient(address, version="auto", timeout=_PATIENCE, max_pool_size=32)
     except DockerException as error:
         raise CannotTell(
             f"no Docker Engine answers at {address}: start it, and check that this user may use it ({error})"
         ) from None
     client.trust_env = False  # a socket needs no proxy, and a thread must not list variables that another may change
+    _check_networks(client, address)
     return client
+
+
+def _check_networks(client: APIClient, address: str) -> None:
+    """An engine whose networking has deadlocked still tells its version, and Compose waits for it without end."""
+    try:
+        client.networks(filters={"label": LABEL})
+    except (DockerException, OSError) as error:
+        client.close()
+        raise CannotTell(f"the Docker Engine at {address} does not list its networks: restart it ({error})") from None
 
 
 def remove_labelled(address: str, run: str) -> list[str]:
