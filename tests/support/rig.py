@@ -3,6 +3,7 @@
 import itertools
 import json
 import re
+import subprocess
 from contextlib import closing, contextmanager
 from functools import cache
 from pathlib import Path
@@ -33,7 +34,11 @@ def _lack(backend):
         if backend == "process":
             find_server()
         elif backend == "docker":
-            connect(find_engine()).close()
+            engine = find_engine()
+            # The SDK leaves a socket open when no engine runs, and that warning would fail some later test.
+            if subprocess.run(["docker", "version"], capture_output=True).returncode:
+                return f"no Docker Engine answers at {engine}"
+            connect(engine).close()
             find_compose()
     except CannotTell as error:
         return str(error)
