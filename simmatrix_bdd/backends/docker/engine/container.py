@@ -3,7 +3,7 @@
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from http import HTTPStatus
 
 from docker import APIClient
@@ -11,6 +11,7 @@ from docker.errors import APIError, DockerException
 
 from .attached import Attached
 from .client import Json, remove_container, trying
+from .turns import turn_to_leave
 
 
 class Container:
@@ -71,7 +72,8 @@ class Container:
         self.signal(self._config.get("StopSignal") or "SIGTERM")
 
     def kill(self) -> None:
-        self.signal("SIGKILL")
+        with turn_to_leave(self._api):
+            self.signal("SIGKILL")
         if self._follower:
             self._follower.join()
 
@@ -99,7 +101,8 @@ class Container:
                     raise
 
     def remove(self) -> None:
-        with trying(f"remove {self.name}"):
+        turn = turn_to_leave(self._api) if self.running else nullcontext()
+        with turn, trying(f"remove {self.name}"):
             remove_container(self._api, self.name)
         if self._follower:
             self._follower.join()

@@ -18,6 +18,7 @@ from ....errors import CannotTell
 from ....network.relay_thread import RelayThread
 from ..engine.attached import Attached
 from ..engine.client import Json, remove_container, trying
+from ..engine.turns import turn_to_leave
 from .relay_image import SCRIPT, VARIABLE
 from .tunnel import Channel, Tunnel
 
@@ -116,5 +117,5 @@ class Relay:
 
     def remove(self) -> None:
         self._removed = True
-        with trying(f"remove {self.name}"):
+        with turn_to_leave(self._api), trying(f"remove {self.name}"):
             remove_container(self._api, self.name)
