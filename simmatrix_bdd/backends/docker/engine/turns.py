@@ -9,15 +9,14 @@ import threading
 from contextlib import AbstractContextManager, nullcontext
 
 from docker import APIClient
-from docker.utils import version_lt
 
-_API_OF_ENGINE_23 = "1.42"
+_API_OF_ENGINE_23 = (1, 42)
 _TURN = threading.Lock()
 """Other processes have networks of their own."""
 
 
 def needs_turns(api: APIClient) -> bool:
-    return bool(version_lt(api.api_version, _API_OF_ENGINE_23))
+    return tuple(map(int, api.api_version.split("."))) < _API_OF_ENGINE_23
 
 
 def turn_to_leave(api: APIClient) -> AbstractContextManager[object]:
