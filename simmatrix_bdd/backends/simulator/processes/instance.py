@@ -114,8 +114,9 @@ class Instance(VirtualProcess):
             self.scheduler.poll()
 
     def _close_connections(self) -> None:
-        while self.connections:
-            connection, close = self.connections.popitem()
+        still_open = list(self.connections.items())  # the collector may take any that is not held
+        self.connections.clear()
+        for connection, close in reversed(still_open):
             with contextlib.suppress(Exception):
                 close(connection)
 
