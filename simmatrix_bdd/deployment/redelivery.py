@@ -15,8 +15,7 @@ _USUAL_ACK_WAIT = 30.0
 def redeliver(deployment: Deployment, agent: str | None = None) -> bool:
     """False if all has been acknowledged."""
     owed = _owed(deployment, agent)
-    is_patient = deployment.comparable and deployment.comparable.is_patient
-    late = _await_redelivery(deployment, owed) if is_patient else owed
+    late = _await_redelivery(deployment, owed) if deployment.is_patient else owed
     for reply in late:
         deployment.world.acknowledge(reply, acks.AGAIN)
         deployment.has_hurried_jetstream = True
@@ -36,6 +35,10 @@ def _await_redelivery(deployment: Deployment, owed: list[str]) -> list[str]:
         still_owed = _owed(deployment, None)
         return [reply for reply in owed if reply in still_owed and acks.message_in(reply) not in at_a_gate]
 
+    def is_over() -> bool:
+        """None comes that has used up its deliveries. While the harness waited, a timer could hide that loss."""
+        return not late() or not deployment.world.awaits_ack()
+
     real_patience = _USUAL_ACK_WAIT + deployment.contract.bus.timeout
-    deployment.wait(lambda: not late(), _VIRTUAL_PATIENCE if deployment.backend == "in-process" else real_patience)
+    deployment.wait(is_over, _VIRTUAL_PATIENCE if deployment.backend == "in-process" else real_patience)
     return late()

@@ -72,3 +72,25 @@ def test_so_it_is_on_real_brokers(tmp_path, backend, lease, is_blamed):
     done = project.behave("features/own.feature", "-D", f"backend={backend}")
     assert (LOST in done.out) == is_blamed, done.out
     assert is_blamed or "0 failed" in done.out, done.out
+
+
+def test_so_it_is_for_an_agent_that_pulls(tmp_path):
+    pushed = 'await bus.jetstream().subscribe("job", durable="worker", cb=work, manual_ack=True, config=config)'
+    pulled = """jobs = await bus.jetstream().pull_subscribe("job", durable="worker", config=config)
+    while True:
+        try:
+            await work(*await jobs.fetch(1, timeout=5))
+        except asyncio.TimeoutError:
+            await asyncio.sleep(3)"""
+    done = leases(tmp_path, 20).edit("worker.py", pushed, pulled).behave("--tags=@survives-crashes")
+    assert (done.code, HURRIED in done.out) == (0, True), done.out
+
+
+def test_no_time_is_given_to_a_message_that_has_used_up_its_deliveries(tmp_path):
+    """In that time, the purge would remove the difference."""
+    purge = """await asyncio.sleep(1800)
+    db.execute("DELETE FROM done")
+    await asyncio.Event().wait()"""
+    project = leases(tmp_path, 20).edit("worker.py", "ack_wait=30", "ack_wait=30, max_deliver=1")
+    done = project.edit("worker.py", "await asyncio.Event().wait()", purge).behave("--tags=@survives-crashes")
+    assert (done.code, LOST in done.out, HURRIED in done.out) == (1, True, False), done.out

@@ -190,7 +190,8 @@ class InProcessWorld:
         ended = sum(process.status is not None for process in self._started)
         sent = len(self._history.published) + len(self._history.intercepted)
         served = self._harness.turns if "_harness" in vars(self) else 0
-        return sent, len(self._history.delivered), interests, written, ended, served, self._network.changes
+        received = len(self._history.delivered) + self._case.chain.serials.total()  # a rule may keep one waiting
+        return sent, received, interests, written, ended, served, self._network.changes
 
     def expects_work(self, until: float) -> bool:
         return self.clock.next_due <= until or self.awaits_ack()
