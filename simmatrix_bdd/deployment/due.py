@@ -4,10 +4,9 @@ from collections import Counter
 from dataclasses import dataclass
 
 from ..checks.answers import is_refusal
-from ..history.debts import open_calls, owes_messages, records_due, unanswered
+from ..history.debts import open_calls, owes_messages, records_due, unanswered_in_the_flow
 from ..history.entries import Delivery, Effect
 from ..history.tables import Contents, Table, Tables, size
-from ..history.traffic import Kind
 from ..predict.oracle import Outcome
 from ..scenario.case import agent_of
 from ..scenario.journey import is_a_journey
@@ -108,10 +107,7 @@ def unacknowledged(deployment: Deployment) -> list[Delivery]:
     """What JetStream will deliver again to an agent that runs, if that is no periodic message."""
     history = deployment.history
     running = set(map(agent_of, deployment.working)) - history.flow.bystanders
-    waiting = [each for each in unanswered(history) if agent_of(each.instance) in running]
-    waiting = [
-        each for each in waiting if history.traffic.kind(each.subject) is Kind.FLOW and not history.is_periodic(each)
-    ]
+    waiting = [each for each in unanswered_in_the_flow(history) if agent_of(each.instance) in running]
     return waiting if waiting and deployment.world.awaits_ack() else []
 
 

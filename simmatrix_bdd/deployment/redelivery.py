@@ -7,9 +7,12 @@ from ..bus.nats.protocol import acks
 from ..history.debts import unanswered
 from ..scenario.case import agent_of
 from .deployment import Deployment
+from .due import unacknowledged
+from .settling import settle, usual_calm
 
 _VIRTUAL_PATIENCE = 3600.0
 _USUAL_ACK_WAIT = 30.0
+_MOST_RETRIES = 200
 
 
 def redeliver(deployment: Deployment, agent: str | None = None) -> bool:
@@ -39,6 +42,28 @@ def _await_redelivery(deployment: Deployment, owed: list[str]) -> list[str]:
         """None comes that has used up its deliveries. While the harness waited, a timer could hide that loss."""
         return not late() or not deployment.world.awaits_ack()
 
-    real_patience = _USUAL_ACK_WAIT + deployment.contract.bus.timeout
-    deployment.wait(is_over, _VIRTUAL_PATIENCE if deployment.backend == "in-process" else real_patience)
+    deployment.wait(is_over, _patience(deployment))
     return late()
+
+
+def await_retries(deployment: Deployment) -> bool:
+    """Whether messages were still being tried, and have now been acknowledged."""
+    tries: set[str] = set()
+
+    def is_over() -> bool:
+        waiting = unacknowledged(deployment)
+        tries.update(each.reply for each in waiting)
+        return not waiting or len(tries) > _MOST_RETRIES
+
+    deployment.wait(is_over, _patience(deployment))
+    left = set(map(acks.message_in, _owed(deployment, None)))
+    if not tries or left.intersection(map(acks.message_in, tries)):
+        return False
+    settle(deployment, calm=usual_calm(deployment))
+    return True
+
+
+def _patience(deployment: Deployment) -> float:
+    if deployment.backend == "in-process":
+        return _VIRTUAL_PATIENCE
+    return _USUAL_ACK_WAIT + deployment.contract.bus.timeout

@@ -13,6 +13,7 @@ from ..checks.end_states.running_totals import may_be_flags, numbers_at
 from ..checks.end_states.unsteady import without_the_unsteady
 from ..checks.end_states.versions import compare_with_either, parts_apart, values_left_behind
 from ..deployment.due import unacknowledged
+from ..deployment.redelivery import await_retries
 from ..errors import CannotTell, FleetFailure, PointMissed
 from ..faults.gate import all_gates
 from ..faults.troubles.fail import failings
@@ -337,14 +338,23 @@ class Trial:
                 "the wait that the trouble brings about changes the end state by itself, as a timeout would"
             )
         if self._runs_before_blame and (twin := self._others.patient_twin()) and _holds(twin):
-            raise PointMissed("it ends right if JetStream delivers again after ack_wait, and only differs when hurried")
+            raise PointMissed(
+                "it ends right if JetStream delivers again in its own time, and only differs when hurried"
+            )
 
 
 def _holds(fleet: SimFleet) -> bool:
     try:
         with fleet:
             fleet.run()
-            Trial(fleet, Leniency()).judge()
+            return _ends_right(fleet) or (await_retries(fleet.deployment) and _ends_right(fleet))
     except (FleetFailure, CannotTell):
+        return False
+
+
+def _ends_right(fleet: SimFleet) -> bool:
+    try:
+        Trial(fleet, Leniency()).judge()
+    except FleetFailure:
         return False
     return True

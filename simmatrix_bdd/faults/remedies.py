@@ -9,6 +9,7 @@ OUTBOX = (
     "also after a start. Or take the input through JetStream, acknowledge it last, and publish on every delivery, "
     "even if the row is there already."
 )
+DELIVERIES = "If work is missing, max_deliver has to leave a delivery after the trouble, and after any lease has ended."
 REMEMBER = "Keep what the agent has to remember, and its timers, in a store, and load them at each start."
 ATOMIC = (
     "Read and write in one step: UPDATE ... SET n = n + 1 WHERE ..., a unique constraint, or a transaction that "

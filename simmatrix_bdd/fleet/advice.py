@@ -5,11 +5,13 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from ..bus.nats.protocol import acks
 from ..deployment import Deployment
 from ..errors import FleetFailure, Harm
 from ..faults import remedies
 from ..faults.base import Fault
 from ..faults.gate import all_gates
+from ..history.debts import unanswered_in_the_flow
 from ..history.entries import Place
 from ..history.output.text import printable
 from ..history.timeline import Happening, Timeline, side_by_side, timeline_of
@@ -36,6 +38,7 @@ def _repeated_write(failure: FleetFailure, timeline: Timeline) -> Happening | No
 
 
 def _remedies(failure: FleetFailure, fleet: Deployment, timeline: Timeline) -> Iterator[str]:
+    yield from _remedies_for_lacking_acks(failure, fleet)
     write = _repeated_write(failure, timeline)
     if write and follows_anothers_repeat(write, timeline):
         agent = agent_of(write.sender)
@@ -43,6 +46,17 @@ def _remedies(failure: FleetFailure, fleet: Deployment, timeline: Timeline) -> I
     else:
         yield from _remedies_of_the_troubles(fleet, "doubled" if write else failure.harm)
     yield from (gate.advice for gate in all_gates(fleet) if gate.is_over)
+
+
+def _remedies_for_lacking_acks(failure: FleetFailure, fleet: Deployment) -> Iterator[str]:
+    """Only for agents that acknowledge in the undisturbed run, since some consumers need no ack."""
+    undisturbed: Timeline = getattr(failure, "undisturbed", ())
+    acknowledging = {agent_of(each.sender) for each in undisturbed if each.name == "ack"}
+    for each in unanswered_in_the_flow(fleet.history):
+        if (agent := agent_of(each.instance)) in acknowledging:
+            count = acks.deliveries_in(each.reply)
+            times = "once" if count == 1 else f"{count} times"
+            yield f'{agent} never acknowledged a message on "{each.channel}", which came {times}. {remedies.DELIVERIES}'
 
 
 def _remedies_of_the_troubles(fleet: Deployment, harm: Harm) -> Iterator[str]:

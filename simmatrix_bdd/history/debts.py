@@ -11,6 +11,7 @@ from ..predict.flow import Handler
 from ..predict.plans import HandlerPlan
 from .entries import Delivery
 from .record import History
+from .traffic import Kind
 
 
 def owes_messages(history: History, instances: Collection[str], *, needs_are_met: bool = False) -> bool:
@@ -46,6 +47,12 @@ def unanswered(history: History) -> list[Delivery]:
     answered = {message.subject for message in history.published if acks.effect_of(message.subject, message.payload)}
     latest = {acks.message_in(each.reply): each for each in history.delivered if acks.is_ack_subject(each.reply)}
     return [delivery for delivery in latest.values() if delivery.reply not in answered]
+
+
+def unanswered_in_the_flow(history: History) -> list[Delivery]:
+    """Without periodic messages, and what an agent only watches."""
+    of_the_flow = (each for each in unanswered(history) if history.traffic.kind(each.subject) is Kind.FLOW)
+    return [each for each in of_the_flow if not history.is_periodic(each)]
 
 
 def open_calls(history: History, instances: Collection[str]) -> list[Delivery]:

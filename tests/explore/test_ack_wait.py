@@ -94,3 +94,26 @@ def test_no_time_is_given_to_a_message_that_has_used_up_its_deliveries(tmp_path)
     project = leases(tmp_path, 20).edit("worker.py", "ack_wait=30", "ack_wait=30, max_deliver=1")
     done = project.edit("worker.py", "await asyncio.Event().wait()", purge).behave("--tags=@survives-crashes")
     assert (done.code, LOST in done.out, HURRIED in done.out) == (1, True, False), done.out
+
+
+def handing_back(folder, max_deliver):
+    """Its lease outlasts bus.watch, and it hands the message back until the lease has ended."""
+    project = leases(folder, 200).edit("worker.py", "ack_wait=30", f"ack_wait=30, max_deliver={max_deliver}")
+    later = "    else:\n                return await message.nak(delay=25)\n        except sqlite3.Error:"
+    return project.edit("worker.py", "except sqlite3.Error:", later).behave("--tags=@survives-crashes")
+
+
+def test_an_agent_that_is_still_retrying_when_the_watch_ends_is_not_blamed(tmp_path):
+    done = handing_back(tmp_path, max_deliver=12)
+    assert (done.code, HURRIED in done.out) == (0, True), done.out
+
+
+def test_one_whose_deliveries_run_out_first_is_blamed_and_told_so(tmp_path):
+    done = handing_back(tmp_path, max_deliver=3)
+    assert (done.code, LOST in done.out) == (1, True), done.out
+    assert 'worker never acknowledged a message on "job", which came 3 times' in done.out
+
+
+def test_one_that_acknowledges_hears_nothing_of_max_deliver(tmp_path):
+    done = leases(tmp_path, 60).behave("--tags=@survives-crashes")
+    assert (done.code, "max_deliver" in done.out) == (1, False), done.out

@@ -30,6 +30,11 @@ def message_in(ack_subject: str) -> tuple[str, str]:
     return consumer_in(ack_subject), tokens[_stream_at(tokens) + 3]
 
 
+def deliveries_in(ack_subject: str) -> int:
+    tokens = ack_subject.split(".")
+    return int(tokens[_stream_at(tokens) + 2])
+
+
 def as_redelivery(reply: str) -> str:
     if not is_ack_subject(reply):
         return reply
