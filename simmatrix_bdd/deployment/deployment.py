@@ -105,7 +105,6 @@ class Deployment:
         """So many more times, any other instance that ends by itself is started again, as by a supervisor."""
         self.restarted: list[tuple[float, str, int]] = []
         """When that was, the instance, and its exit status."""
-        self.is_patient = bool(comparable and comparable.is_patient)
         self.has_hurried_jetstream = False
         """A message was sent again at once, which a server does only after `ack_wait`."""
         self.signals_at_once = 1

@@ -18,10 +18,13 @@ _MOST_RETRIES = 200
 def redeliver(deployment: Deployment, agent: str | None = None) -> bool:
     """False if all has been acknowledged."""
     owed = _owed(deployment, agent)
-    late = _await_redelivery(deployment, owed) if deployment.is_patient else owed
+    if deployment.comparable and deployment.comparable.is_patient:
+        late = _await_redelivery(deployment, owed)
+    else:
+        late = owed
+        deployment.has_hurried_jetstream |= bool(owed)
     for reply in late:
         deployment.world.acknowledge(reply, acks.AGAIN)
-        deployment.has_hurried_jetstream = True
     return bool(owed)
 
 

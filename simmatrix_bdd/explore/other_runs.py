@@ -171,9 +171,9 @@ class OtherRuns:
                 yield reference(self._setup, replace(self._case, timeline=tuple(timeline))), troubles
 
     def patient_twin(self) -> SimFleet | None:
-        """The same case, if JetStream was hurried in it with no wait."""
+        """The same case, if JetStream was hurried in it."""
         fleet = self._fleet
-        if fleet.deployment.is_patient or not fleet.deployment.has_hurried_jetstream:
+        if not fleet.deployment.has_hurried_jetstream:
             return None
         timeline = tuple(event for played in fleet.player.played for event in played.events)
         return self._setup.fleet(replace(fleet.case, timeline=timeline), Comparable(is_patient=True))
